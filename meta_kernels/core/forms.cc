@@ -1,0 +1,128 @@
+#include "meta_kernels/core/forms.h"
+
+#include <cstddef>
+
+#include "c10/core/ScalarType.h"
+#include "c10/util/Exception.h"
+#include "meta_kernels/core/allocate.h"
+#include "meta_kernels/core/call.h"
+#include "meta_kernels/core/check.h"
+#include "meta_kernels/core/registry.h"
+#include "meta_kernels/core/signature.h"
+#include "meta_kernels/core/strides.h"
+#include "meta_kernels/core/traits.h"
+#include "meta_kernels/core/validate.h"
+
+namespace faux::internal {
+namespace {
+
+void CheckDevices(const Call& call, Devices devices) {
+  if (devices == Devices::kCheckedByRule) return;
+  const TensorMeta* first = nullptr;
+  for (const Argument& argument : call.arguments) {
+    for (const TensorMeta& tensor : argument.tensors()) {
+      if (!tensor.defined()) continue;
+      if (devices == Devices::kCpuScalarsMix && tensor.is_cpu_scalar()) {
+        continue;
+      }
+      if (first == nullptr) first = &tensor;
+      FAUX_CHECK(tensor.device == first->device,
+                 "tensors must be on one device, but are on ", first->device,
+                 " and ", tensor.device);
+    }
+  }
+}
+
+void CheckWritable(const char* name, const TensorMeta& written,
+                   const TensorMeta& result, const Traits& traits) {
+  const bool scalar_moves = traits.devices != Devices::kSame &&
+                            result.is_cpu_scalar() && written.is_cuda();
+  if (!scalar_moves) CheckSameDevice(name, written, result.device);
+  if (traits.out_dtype == OutDtype::kSame) {
+    CheckDtype(name, written, result.dtype);
+  } else if (traits.out_dtype == OutDtype::kCastable) {
+    FAUX_CHECK(c10::canCast(result.dtype, written.dtype), "a result of ",
+               DtypeName(result.dtype), " cannot be cast to ", name,
+               ", which is ", DtypeName(written.dtype));
+  }
+  if (traits.overlap != Overlap::kUnchecked) CheckNoInternalOverlap(written);
+}
+
+void CheckOverlapWithInputs(const TensorMeta& written,
+                            c10::ArrayRef<Argument> inputs, Overlap overlap) {
+  if (overlap < Overlap::kPartlyWithInputs) return;
+  for (const Argument& argument : inputs) {
+    for (const TensorMeta& input : argument.tensors()) {
+      if (overlap == Overlap::kWithInputs) {
+        CheckNoOverlap(written, input);
+      } else {
+        CheckNoPartialOverlap(written, input);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+TensorMeta WriteOut(const TensorMeta& out, const TensorMeta& result,
+                    const Traits& traits) {
+  CheckWritable("out", out, result, traits);
+  if (out.sizes == result.sizes) return Itself(out);
+  if (!out.empty()) {
+    TORCH_WARN("An output with one or more elements was resized from ",
+               Sizes(out.sizes), " to ", Sizes(result.sizes),
+               ". PyTorch deprecates this; resize it to zero elements first.");
+  }
+  TensorMeta resized = Resized(out, result.sizes);
+  if (traits.out_strides == OutStrides::kLikeResult) {
+    resized.strides = result.strides;
+    resized.storage.nbytes = Max(resized.storage.nbytes, SpannedBytes(resized));
+  }
+  return Itself(std::move(resized));
+}
+
+TensorMeta WriteInPlace(const TensorMeta& self, const TensorMeta& result,
+                        const Traits& traits) {
+  CheckWritable("self", self, result, traits);
+  FAUX_CHECK(self.sizes == result.sizes, "a result with sizes ",
+             Sizes(result.sizes), " does not fit self, with sizes ",
+             Sizes(self.sizes));
+  return Itself(self);
+}
+
+void RunRule(const Rule& rule, const Call& call, Results& results) {
+  CheckDevices(call, rule.traits.devices);
+  rule.run(rule.data, call, results);
+}
+
+void RunInPlace(const Rule& functional, const Call& call, Results& results) {
+  RunRule(functional, call, results);
+  const TensorMeta& self = Parameter<TensorMeta>(call, 0);
+  CheckOverlapWithInputs(self, call.arguments.slice(1),
+                         functional.traits.overlap);
+  TensorMeta& result = results.tensors.front();
+  result = WriteInPlace(self, result, functional.traits);
+}
+
+void RunOut(const Rule& functional, const Call& call, size_t out_count,
+            Results& results) {
+  const auto inputs =
+      call.arguments.slice(0, call.arguments.size() - out_count);
+  RunRule(functional, {inputs, call.environment}, results);
+  size_t next = 0;
+  for (size_t i = inputs.size(); i < call.arguments.size(); ++i) {
+    FAUX_CHECK(!call.arguments[i].is_none(), "out must not be undefined");
+    for (const TensorMeta& out : call.arguments[i].tensors()) {
+      FAUX_CHECK(next < results.tensors.size(), "more out tensors than the ",
+                 results.tensors.size(), " results");
+      CheckOverlapWithInputs(out, inputs, functional.traits.overlap);
+      TensorMeta& result = results.tensors[next++];
+      result = result.defined() ? WriteOut(out, result, functional.traits)
+                                : Itself(out);
+    }
+  }
+  FAUX_CHECK(next == results.tensors.size(), next, " out tensors for ",
+             results.tensors.size(), " results");
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,28 @@
+// The GPU that fake CUDA stands for. It decides which kernels PyTorch would
+// pick, such as flash or cuDNN attention.
+//
+//   faux::FakeMode mode({.cuda = faux::DeviceProfile::Named("ampere")});
+
+#ifndef FAUX_META_KERNELS_DEVICE_PROFILE_H_
+#define FAUX_META_KERNELS_DEVICE_PROFILE_H_
+
+#include <cstdint>
+#include <string_view>
+
+namespace faux {
+
+// The defaults describe Hopper (H100, H200) with cuDNN 9.19.
+struct DeviceProfile {
+  // An architecture ("volta", "turing", "ampere", "ada", "hopper",
+  // "blackwell") or a capability ("sm_86"). Throws c10::ValueError otherwise.
+  static DeviceProfile Named(std::string_view name);
+
+  // The compute capability as ten times major plus minor.
+  int capability = 90;
+  // As cudnnGetVersion() gives it; 0 for no cuDNN.
+  int64_t cudnn_version = 91900;
+};
+
+}  // namespace faux
+
+#endif  // FAUX_META_KERNELS_DEVICE_PROFILE_H_

@@ -1,0 +1,93 @@
+"""Runs the linters; `./dev lint [--fix] [FILE...]` sets up what they need."""
+
+import argparse
+import concurrent.futures
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+
+LINTERS = pathlib.Path(os.environ["FAUX_LINTERS"])
+PACKAGE_SOURCES = "python/src/"
+
+Command = Sequence[str | pathlib.Path]
+
+
+def project_files() -> list[str]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(listing, check=True, capture_output=True, text=True).stdout.split("\n")
+    return [name for name in names if os.path.isfile(name)]
+
+
+def compiler_flags() -> list[str]:
+    prefix, torch = os.environ["FAUX_PREFIX"], os.environ["FAUX_LIBTORCH"]
+    target = "x86_64-conda-linux-gnu"
+    libraries = [
+        f"{torch}/include",
+        f"{torch}/include/torch/csrc/api/include",
+        f"{prefix}/include",
+        f"{prefix}/include/python3.12",
+    ]
+    return [
+        "-std=c++20",
+        "-DNDEBUG",
+        f"--target={target}",
+        f"--gcc-toolchain={prefix}",
+        f"--sysroot={prefix}/{target}/sysroot",
+        "-I.",
+        *(f"-isystem{folder}" for folder in libraries),
+    ]
+
+
+def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Command]:
+    def ending(*suffixes: str) -> list[str]:
+        return [name for name in files if name.endswith(suffixes)]
+
+    if cc := ending(".cc", ".h"):
+        yield [LINTERS / "clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"]), *cc]
+    if starlark := ending(".bazel", ".bzl", ".BUILD", "WORKSPACE"):
+        flags = ["--lint=fix"] if fix else ["--lint=warn", "--mode=check"]
+        yield [LINTERS / "buildifier", *flags, *starlark]
+    if python := ending(".py", ".pyi"):
+        yield [LINTERS / "ruff", "format", "--quiet", *([] if fix else ["--check"]), *python]
+        yield [LINTERS / "ruff", "check", "--quiet", *(["--fix"] if fix else []), *python]
+    if fix:
+        return
+    if typed := [name for name in python if not name.startswith("tests/")]:
+        # mypy names a package after its folder.
+        shutil.copytree(PACKAGE_SOURCES, scratch / "fauxtensor")
+        others = [name for name in typed if not name.startswith(PACKAGE_SOURCES)]
+        checker = [LINTERS / "mypy", "--python-executable", sys.executable, "--no-error-summary"]
+        yield [*checker, scratch / "fauxtensor", *others]
+    for source in ending(".cc"):
+        yield [LINTERS / "clang-tidy", "--quiet", source, "--", *compiler_flags()]
+
+
+def passes(command: Command) -> bool:
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if done.returncode != 0:
+        print(f"{pathlib.Path(command[0]).name} failed:\n{done.stdout}{done.stderr}", flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint", description="Runs the linters.")
+    parser.add_argument("--fix", action="store_true", help="apply the formatters instead")
+    parser.add_argument("files", nargs="*", help="relative to the root; by default all")
+    options = parser.parse_args()
+    workers = 1 if options.fix else len(os.sched_getaffinity(0))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        concurrent.futures.ThreadPoolExecutor(workers) as pool,
+    ):
+        todo = commands(options.files or project_files(), options.fix, pathlib.Path(scratch))
+        results = list(pool.map(passes, todo))
+    print(f"lint: {results.count(True)} passed, {results.count(False)} failed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Creates the conda environments that ./dev builds and lints with.
+
+readonly BUILD_PACKAGES=(
+  bazel=7.7.1 gxx_linux-64=12 sysroot_linux-64=2.28 lld=22 python=3.12 pip
+  libabseil=20260107 gtest=1.17 gmock=1.17 benchmark=1.9 nlohmann_json=3.12 zlib
+)
+readonly PYTHON_PACKAGES=(numpy expecttest pytest)
+readonly LINT_PACKAGES=(
+  clang-tools=22 clang-format=22 buildifier=8.5 ruff=0.16 mypy=1.20 python=3.12
+)
+readonly CACHE=${FAUX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faux}
+
+find_conda() {
+  local program
+  for program in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    command -v "$program" && return
+  done
+  cat >&2 <<'EOF'
+dev: Faux takes its compiler, Bazel and libraries from conda-forge, and found
+no micromamba, mamba or conda on PATH. Install one of them and run this again:
+https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
+EOF
+  return 1
+}
+
+# environment NAME CONDA_PACKAGE... [-- PIP_REQUIREMENT...]
+# Sets $prefix. The folder is named after its contents, so a changed list gets
+# a new one, and an interrupted set-up starts over.
+environment() {
+  local name=$1 packages=() conda
+  shift
+  prefix=$CACHE/$name-$(printf '%s\n' "$@" | sha256sum | cut -c1-8)
+  [[ -e $prefix/.complete ]] && return
+  conda=$(find_conda)
+  while (($#)) && [[ $1 != -- ]]; do packages+=("$1") && shift; done
+  mkdir -p "$CACHE"
+  (
+    flock 9
+    [[ -e $prefix/.complete ]] && exit
+    echo "dev: setting up $prefix (once; a few minutes)"
+    rm -rf "$prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
+      --channel conda-forge "${packages[@]}"
+    if (($# > 1)); then
+      "$prefix/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2}"
+    fi
+    touch "$prefix/.complete"
+  ) 9>"$prefix.lock" >&2
+}
+
+# Sets the variables by hand, since `micromamba run bazel` never returns.
+use_toolchain() {
+  local torch=${FAUX_TORCH:-torch==2.11.0}
+  if [[ -d $torch ]]; then
+    environment toolchain "${BUILD_PACKAGES[@]}" -- "${PYTHON_PACKAGES[@]}"
+    FAUX_LIBTORCH=$(realpath "$torch")
+    if [[ -e $FAUX_LIBTORCH/__init__.py ]]; then
+      export PYTHONPATH=${FAUX_LIBTORCH%/*}${PYTHONPATH:+:$PYTHONPATH}
+    fi
+  else
+    environment toolchain "${BUILD_PACKAGES[@]}" -- "${PYTHON_PACKAGES[@]}" "$torch"
+    FAUX_LIBTORCH=$prefix/lib/python3.12/site-packages/torch
+  fi
+  export FAUX_LIBTORCH FAUX_PREFIX=$prefix PYTHONNOUSERSITE=1
+  export PATH=$prefix/bin:$PATH JAVA_HOME=$prefix/lib/jvm
+  export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc
+}
+
+use_linters() {
+  environment linters "${LINT_PACKAGES[@]}"
+  export FAUX_LINTERS=$prefix/bin
+}
