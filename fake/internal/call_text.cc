@@ -1,0 +1,151 @@
+#include "fake/internal/call_text.h"
+
+#include <charconv>
+#include <cstddef>
+#include <ostream>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+#include "fake/internal/layouts.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/dtypes.h"
+
+namespace faux::internal {
+namespace {
+
+// The shortest text that reads back as the same double, and not as an integer.
+void PrintDouble(std::ostream& out, double value) {
+  char buffer[32];
+  const std::string_view text(
+      buffer, std::to_chars(buffer, std::end(buffer), value).ptr);
+  out << text << (text.find_first_of(".en") == std::string::npos ? ".0" : "");
+}
+
+bool IsStrided(const at::Tensor& tensor) {
+  return tensor.has_storage() && !HasOtherLayout(tensor.key_set());
+}
+
+bool IsDefault(const c10::Argument& argument, const c10::IValue& value) {
+  const auto& fallback = argument.default_value();
+  if (!fallback) return false;
+  if (fallback->isNone()) {
+    return value.isNone() || (value.isTensor() && !value.toTensor().defined());
+  }
+  return fallback->tagKind() == value.tagKind() && *fallback == value;
+}
+
+// Enums are boxed as integers, so only the schema knows their names.
+bool PrintEnum(std::ostream& out, const c10::Argument& argument,
+               const c10::IValue& value) {
+  if (!value.isInt()) return false;
+  c10::TypePtr type = argument.real_type();
+  if (const auto optional = type->cast<c10::OptionalType>()) {
+    type = optional->getElementType();
+  }
+  const int64_t number = value.toInt();
+  const auto print_from = [&](c10::ArrayRef<const char*> names) {
+    if (number < 0 || number >= std::ssize(names)) return false;
+    out << names[number];
+    return true;
+  };
+  switch (type->kind()) {
+    case c10::TypeKind::ScalarTypeType:
+      out << DtypeName(value.toScalarType());
+      return true;
+    case c10::TypeKind::MemoryFormatType:
+      return print_from(kMemoryFormatNames);
+    case c10::TypeKind::LayoutType:
+      return print_from(kLayoutNames);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+void ValuePrinter::Count(Values values) {
+  ForEachTensor(values, [&](const at::Tensor& tensor) {
+    if (!IsStrided(tensor)) return;
+    ++storages_[tensor.storage().unsafeGetStorageImpl()].count;
+  });
+}
+
+void ValuePrinter::PrintTensor(std::ostream& out, const at::Tensor& tensor) {
+  if (!tensor.defined()) {
+    out << "None";
+  } else if (!IsStrided(tensor)) {
+    out << OtherLayoutName(tensor.key_set()) << " "
+        << DtypeName(tensor.scalar_type());
+    if (!tensor.is_nested()) out << tensor.sym_sizes();
+  } else {
+    Use& use = storages_[tensor.storage().unsafeGetStorageImpl()];
+    if (use.count > 1 && use.number < 0) use.number = next_number_++;
+    internal::PrintTensor(out, MetaOf(tensor), use.number);
+  }
+}
+
+void ValuePrinter::Print(std::ostream& out, const c10::IValue& value) {
+  if (value.isTensor()) {
+    PrintTensor(out, value.toTensor());
+  } else if (value.isList()) {
+    const char* separator = "";
+    out << "[";
+    for (const c10::IValue& item : value.toListRef()) {
+      out << std::exchange(separator, ", ");
+      Print(out, item);
+    }
+    out << "]";
+  } else if (value.isDouble()) {
+    PrintDouble(out, value.toDouble());
+  } else if (value.isComplexDouble()) {
+    out << "complex(";
+    PrintDouble(out, value.toComplexDouble().real());
+    out << ", ";
+    PrintDouble(out, value.toComplexDouble().imag());
+    out << ")";
+  } else if (value.isString()) {
+    out << '"' << value.toStringView() << '"';
+  } else if (value.isStorage()) {
+    out << MetaOf(value.toStorage());
+  } else if (value.isGenerator()) {
+    out << "None";
+  } else {
+    out << value;
+  }
+}
+
+void ValuePrinter::PrintCall(std::ostream& out, const Operator& op,
+                             Values arguments) {
+  out << op.name() << "(";
+  const char* separator = "";
+  bool by_name = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const c10::Argument& argument = op.schema().arguments()[i];
+    by_name |= argument.kwarg_only() || argument.default_value().has_value();
+    if (IsDefault(argument, arguments[i])) continue;
+    out << std::exchange(separator, ", ");
+    if (by_name) out << argument.name() << "=";
+    if (!PrintEnum(out, argument, arguments[i])) Print(out, arguments[i]);
+  }
+  out << ")";
+}
+
+std::string DescribeCall(const Operator& op, Values values) {
+  const Values arguments =
+      values.slice(values.size() - op.schema().arguments().size());
+  ValuePrinter printer;
+  printer.Count(arguments);
+  std::ostringstream out;
+  printer.PrintCall(out, op, arguments);
+  return out.str();
+}
+
+std::string DescribeValue(const c10::IValue& value) {
+  std::ostringstream out;
+  ValuePrinter().Print(out, value);
+  return out.str();
+}
+
+}  // namespace faux::internal

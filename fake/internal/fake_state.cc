@@ -1,0 +1,143 @@
+#include "fake/internal/fake_state.h"
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "fake/internal/call_text.h"
+#include "fake/internal/hook.h"
+#include "fake/internal/layouts.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/run_kernel.h"
+#include "fake/internal/run_rule.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+// LibTorch turns numbers into real 0-dim CPU tensors behind the hook's back.
+bool NeedsTwin(const at::Tensor& tensor, const Slot& slot) {
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  if (IsFake(impl)) [[likely]] {
+    return false;
+  }
+  return slot.written || impl.dim() != 0 || !impl.is_cpu() ||
+         impl.requires_grad();
+}
+
+struct Inputs {
+  c10::DispatchKeySet keys;
+  bool need_twins = false;
+  bool ask_for_other_layout = false;
+};
+
+Inputs Survey(const Plan& plan, Values arguments) {
+  Inputs inputs;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Slot& slot = plan.arguments[i];
+    if (slot.type == Slot::Type::kTensors) {
+      ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
+        inputs.keys = inputs.keys | tensor.key_set();
+        inputs.need_twins |= NeedsTwin(tensor, slot);
+      });
+    } else if (slot.type == Slot::Type::kLayout && !arguments[i].isNone()) {
+      inputs.ask_for_other_layout |= arguments[i].toLayout() != c10::kStrided;
+    } else if (slot.type == Slot::Type::kStorage) {
+      inputs.need_twins |=
+          !IsFake(*arguments[i].toStorage().unsafeGetStorageImpl());
+    }
+  }
+  return inputs;
+}
+
+void RunStrided(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
+  switch (op.plan().strategy) {
+    case Strategy::kRule:
+    case Strategy::kInPlaceForm:
+    case Strategy::kOutForm:
+      return RunPlannedRule(op, stack);
+    case Strategy::kDecompose:
+    case Strategy::kDecomposeImplicitly:
+      return RunComposite(op, stack);
+    case Strategy::kForeign:
+      return RunForeign(op, stack);
+    case Strategy::kPassBy:
+      return PassOn(op, keys, stack);
+    case Strategy::kUnsupported:
+      ThrowUnsupported({"Faux has no rule for ", DescribeCall(op, stack)});
+  }
+}
+
+}  // namespace
+
+void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
+                       Stack& stack) {
+  const Plan& plan = op.plan();
+  const Inputs inputs =
+      Survey(plan, torch::jit::last(stack, plan.arguments.size()));
+  const bool all_real = !inputs.keys.has(c10::DispatchKey::Fake);
+  if (all_real && !plan.returns_tensors && !plan.writes) [[unlikely]] {
+    // A question about real tensors, such as item(), has a real answer.
+    const RealScope real;
+    return PassOn(op, keys, stack);
+  }
+  if (inputs.need_twins || (all_real && plan.lifts_literal)) [[unlikely]] {
+    return HandleRealInputs(op, keys, stack);
+  }
+  if (op.has_user_rules() && RunUserRule(op, keys, stack)) return;
+  if (inputs.ask_for_other_layout || HasOtherLayout(inputs.keys)) [[unlikely]] {
+    return RunOtherLayout(op, inputs.keys, stack);
+  }
+  RunStrided(op, keys, stack);
+}
+
+void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
+                                 Stack& stack) {
+  const Plan& plan = op.plan();
+  const size_t first = stack.size() - plan.arguments.size();
+  std::vector<std::pair<at::Tensor, at::Tensor>> written;
+  for (size_t i = 0; i < plan.arguments.size(); ++i) {
+    const auto admit = [&] {
+      FAUX_CHECK(
+          options_.allow_real_inputs, "argument '",
+          op.schema().arguments()[i].name(), "' of ", op.name(),
+          " is real, among fake tensors. Convert it with FromTensor "
+          "(from_tensor in Python), or set allow_real_inputs. The call: ",
+          DescribeCall(op, stack));
+    };
+    c10::IValue& argument = stack[first + i];
+    if (argument.isStorage()) {
+      if (IsFake(*argument.toStorage().unsafeGetStorageImpl())) continue;
+      admit();
+      argument = converter_.TwinOf(argument.toStorage());
+    }
+    argument = MapTensors(argument, [&](const at::Tensor& tensor) {
+      if (plan.lifts_literal) return Twins().Of(tensor);
+      if (!NeedsTwin(tensor, plan.arguments[i])) return tensor;
+      admit();
+      if (!plan.arguments[i].written) return FromTensor(tensor);
+      // A throwaway twin, since the real tensor cannot follow a change.
+      return written.emplace_back(tensor, Twins().Of(tensor)).second;
+    });
+  }
+  Handle(op, keys, stack);
+  for (const auto& [real, twin] : written) {
+    FAUX_CHECK(SameLayout(real, twin), op.name(), " would change the real ",
+               MetaOf(real), " to ", MetaOf(twin),
+               "; convert it with FromTensor first");
+    for (size_t i = first; i < stack.size(); ++i) {
+      if (stack[i].isTensor() && stack[i].toTensor().is_same(twin)) {
+        stack[i] = real;
+      }
+    }
+  }
+}
+
+at::Tensor FakeState::FromTensor(const at::Tensor& tensor) {
+  if (!tensor.defined() || faux::IsFake(tensor)) return tensor;
+  const ModeScope scope(shared_from_this());
+  return converter_.Convert(tensor);
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,208 @@
+#include "fake/internal/hook.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ATen/core/dispatch/Dispatcher.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "c10/core/impl/PyInterpreterHooks.h"
+#include "fake/cuda/device_guard.h"
+#include "fake/internal/autograd_engine.h"
+#include "fake/internal/fake_state.h"
+#include "fake/internal/mode.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/stack.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+using c10::DispatchKey;
+using c10::DispatchKeySet;
+
+constexpr DispatchKeySet Below(DispatchKey key) {
+  return {DispatchKeySet::FULL_AFTER, key};
+}
+
+// The mode of calls on fake tensors outside any mode. Backward formulas make
+// real tensors there, which the user cannot help.
+std::shared_ptr<Mode> ImplicitMode() {
+  return std::make_shared<FakeState>(
+      FakeModeOptions{.allow_real_inputs = IsInBackward()});
+}
+
+// Where the Python key is below ours, its own fallback would switch ours off
+// for whatever a dispatch mode or a tensor subclass goes on to call.
+void CallPython(const c10::OperatorHandle& op, Stack* stack) {
+  constexpr DispatchKeySet kAbovePython =
+      (DispatchKeySet(DispatchKeySet::FULL) ^
+       Below(DispatchKey::Python).add(DispatchKey::Python)) -
+      DispatchKeySet({DispatchKey::Fake, kUnhookedOperatorKey});
+  const c10::impl::ExcludeDispatchKeyGuard guard(kAbovePython);
+  (*c10::impl::getGlobalPyInterpreter())->dispatch(op, stack);
+}
+
+class HookKernel final : public c10::OperatorKernel {
+ public:
+  explicit HookKernel(const Operator& op) : op_(op) {}
+
+  void operator()(const c10::OperatorHandle& handle, DispatchKeySet keys,
+                  Stack* stack) {
+    if (keys.has(DispatchKey::Python)) [[unlikely]] {
+      CallPython(handle, stack);
+    } else if (Mode* mode = CurrentMode()) [[likely]] {
+      mode->Handle(op_, keys, *stack);
+    } else {
+      const ModeScope scope(ImplicitMode());
+      CurrentMode()->Handle(op_, keys, *stack);
+    }
+  }
+
+ private:
+  const Operator& op_;
+};
+
+void EnterImplicitMode(const c10::OperatorHandle& op, DispatchKeySet keys,
+                       Stack* stack) {
+  const ModeScope scope(ImplicitMode());
+  op.redispatchBoxed((keys & Below(kEntryKey)).add(DispatchKey::Fake), stack);
+}
+
+void HookAndContinue(const c10::OperatorHandle& op, DispatchKeySet keys,
+                     Stack* stack) {
+  InstallHook();
+  op.redispatchBoxed(keys & Below(kUnhookedOperatorKey), stack);
+}
+
+// Never destroyed, since fake tensors may be in use until the process ends.
+class OperatorTable {
+ public:
+  static OperatorTable& Get() {
+    static auto* const table = new OperatorTable;
+    return *table;
+  }
+
+  void HookNewOperators() {
+    if (unhooked_count_.load(std::memory_order_acquire) == 0) return;
+    const std::scoped_lock hooking(hooking_mutex_);
+    std::vector<c10::OperatorName> names;
+    {
+      const std::scoped_lock lock(mutex_);
+      names.swap(unhooked_);
+    }
+    for (const c10::OperatorName& name : names) Hook(name);
+    unhooked_count_ -= names.size();
+  }
+
+  Operator* Find(std::string_view name) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = operators_.find(name);
+    return found == operators_.end() ? nullptr : found->second.get();
+  }
+
+  std::vector<const Operator*> All() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<const Operator*> all;
+    for (const auto& [name, op] : operators_) {
+      if (op->handle().hasSchema()) all.push_back(op.get());
+    }
+    return all;
+  }
+
+ private:
+  // Runs with the dispatcher locked, so it only takes notes.
+  class Listener final : public c10::OpRegistrationListener {
+   public:
+    explicit Listener(OperatorTable& table) : table_(table) {}
+
+    void onOperatorRegistered(const c10::OperatorHandle& op) override {
+      const std::scoped_lock lock(table_.mutex_);
+      table_.unhooked_.push_back(op.operator_name());
+      ++table_.unhooked_count_;
+    }
+    void onOperatorDeregistered(const c10::OperatorHandle& op) override {
+      if (Operator* known = table_.Find(c10::toString(op.operator_name()))) {
+        known->ForgetPlan();
+      }
+    }
+
+   private:
+    OperatorTable& table_;
+  };
+
+  OperatorTable() {
+    InstallFakeCuda();
+    auto& dispatcher = c10::Dispatcher::singleton();
+    registrations_.push_back(dispatcher.registerFallback(
+        kEntryKey,
+        c10::KernelFunction::makeFromBoxedFunction<EnterImplicitMode>(),
+        "faux"));
+    registrations_.push_back(dispatcher.registerFallback(
+        kUnhookedOperatorKey,
+        c10::KernelFunction::makeFromBoxedFunction<HookAndContinue>(), "faux"));
+    registrations_.push_back(
+        dispatcher.addRegistrationListener(std::make_unique<Listener>(*this)));
+  }
+
+  void Hook(const c10::OperatorName& name) {
+    auto& dispatcher = c10::Dispatcher::singleton();
+    const auto handle = dispatcher.findSchema(name);
+    if (!handle || Find(c10::toString(name)) != nullptr) return;
+    auto op = std::make_unique<Operator>(*handle);
+    const auto add = [&](DispatchKey key, c10::KernelFunction kernel) {
+      registrations_.push_back(dispatcher.registerImpl(
+          name, key, std::move(kernel), std::nullopt, nullptr, "faux"));
+    };
+    add(DispatchKey::Fake, c10::KernelFunction::makeFromBoxedFunctor(
+                               std::make_unique<HookKernel>(*op)));
+    add(kUnhookedOperatorKey, c10::KernelFunction::makeFallthrough());
+    const std::scoped_lock lock(mutex_);
+    const std::string_view key = op->name();
+    operators_.emplace(key, std::move(op));
+  }
+
+  // Held across calls into the dispatcher, which `mutex_` must never be.
+  std::mutex hooking_mutex_;
+  std::vector<c10::RegistrationHandleRAII> registrations_;
+  std::mutex mutex_;
+  std::vector<c10::OperatorName> unhooked_;
+  std::atomic<size_t> unhooked_count_ = 0;
+  absl::flat_hash_map<std::string_view, std::unique_ptr<Operator>> operators_;
+};
+
+}  // namespace
+
+void InstallHook() { OperatorTable::Get().HookNewOperators(); }
+
+Operator& FindOperator(std::string_view name) {
+  InstallHook();
+  Operator* op = OperatorTable::Get().Find(
+      absl::StrCat(absl::StrContains(name, "::") ? "" : "aten::",
+                   absl::StripSuffix(name, ".default")));
+  FAUX_CHECK_VALUE(op != nullptr && op->handle().hasSchema(),
+                   "there is no operator named '", name, "'");
+  return *op;
+}
+
+std::vector<const Operator*> AllOperators() {
+  InstallHook();
+  std::vector<const Operator*> all = OperatorTable::Get().All();
+  std::ranges::sort(all, {}, &Operator::name);
+  return all;
+}
+
+void PassOn(const Operator& op, DispatchKeySet keys, Stack& stack) {
+  op.handle().redispatchBoxed(keys & Below(DispatchKey::Fake), &stack);
+}
+
+}  // namespace faux::internal

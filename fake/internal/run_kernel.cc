@@ -1,0 +1,200 @@
+#include "fake/internal/run_kernel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "fake/cuda/device_guard.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/converter.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+using c10::DispatchKey;
+using c10::DispatchKeySet;
+
+std::atomic<bool (*)(const Operator&, Stack&)> foreign_runner = nullptr;
+
+// The metadata of the arguments that a call writes to.
+class Snapshot {
+ public:
+  Snapshot(const Plan& plan, Values arguments) {
+    for (size_t i = 0; plan.writes && i < arguments.size(); ++i) {
+      if (!plan.arguments[i].written) continue;
+      ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
+        entries_.push_back({tensor, tensor.storage(), MetaOf(tensor)});
+      });
+    }
+  }
+
+  void Restore() const {
+    for (const auto& [tensor, storage, meta] : entries_) {
+      storage.set_nbytes(meta.storage.nbytes.sym());
+      tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
+      SetLayout(*tensor.unsafeGetTensorImpl(), meta);
+    }
+  }
+
+ private:
+  struct Entry {
+    at::Tensor tensor;
+    c10::Storage storage;
+    TensorMeta meta;
+  };
+  std::vector<Entry> entries_;
+};
+
+// `run` gets a copy of the arguments, since it consumes those on the stack.
+void RunGuarded(const Operator& op, Stack& stack,
+                absl::FunctionRef<void(Values)> run) {
+  const Values top = torch::jit::last(stack, op.plan().arguments.size());
+  const c10::SmallVector<c10::IValue, 8> arguments(top);
+  const Snapshot snapshot(op.plan(), arguments);
+  try {
+    try {
+      run(arguments);
+    } catch (...) {
+      snapshot.Restore();
+      throw;
+    }
+  } catch (const OwnError& error) {
+    Throw(error.kind(),
+          error.reason() + " (in " + DescribeCall(op, arguments) + ")");
+  } catch (c10::Error& error) {
+    if (IsDataAccessError(error)) {
+      ThrowDataDependent({DescribeCall(op, arguments),
+                          " reads data, which a fake tensor does not have"});
+    }
+    error.add_context("in " + DescribeCall(op, arguments));
+    throw;
+  }
+}
+
+bool HasComposite(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd) ||
+         op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+         op.hasKernelForDispatchKey(
+             DispatchKey::CompositeExplicitAutogradNonFunctional);
+}
+
+// Where the results of a kernel that does not know devices belong.
+c10::Device ResultDevice(Values arguments) {
+  std::optional<c10::Device> device;
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isDevice()) return ResolveDevice(argument.toDevice());
+  }
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    if (tensor.is_cpu() && tensor.dim() == 0) return;
+    FAUX_CHECK(device.value_or(tensor.device()) == tensor.device(),
+               "tensors must be on one device, but are on ", *device, " and ",
+               tensor.device());
+    device = tensor.device();
+  });
+  return device.value_or(c10::kCPU);
+}
+
+template <typename Replace>
+void MapTop(Stack& stack, size_t count, const Replace& replace) {
+  for (size_t i = stack.size() - count; i < stack.size(); ++i) {
+    stack[i] = MapTensors(stack[i], replace);
+  }
+}
+
+// Makes fake tensors of the real and meta ones that a kernel returned.
+void AdoptResults(const Operator& op, Values arguments, Stack& stack) {
+  std::optional<Twins> moved;
+  Twins in_place;
+  const Stack originals = stack;
+  MapTop(stack, op.plan().returns_written.size(),
+         [&](const at::Tensor& result) {
+           if (result.is_meta()) {
+             if (!moved) moved.emplace(ResultDevice(arguments));
+             if (!moved->device()->is_meta()) return moved->Of(result);
+           }
+           return IsFake(*result.unsafeGetTensorImpl()) ? result
+                                                        : in_place.Of(result);
+         });
+}
+
+// A Meta kernel expects tensors on the meta device, so it gets twins there.
+void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
+  Twins to_meta(c10::kMeta);
+  Twins from_meta(ResultDevice(arguments));
+  std::vector<std::pair<at::Tensor, at::Tensor>> inputs;
+  MapTop(stack, arguments.size(), [&](const at::Tensor& input) {
+    const at::Tensor twin = to_meta.Of(input);
+    if (IsFake(*input.unsafeGetTensorImpl())) {
+      from_meta.Pair(twin, input);
+      inputs.emplace_back(input, twin);
+    }
+    return twin;
+  });
+  op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::Meta), &stack);
+  const Stack originals = stack;
+  MapTop(stack, op.plan().returns_written.size(),
+         [&](const at::Tensor& result) { return from_meta.Of(result); });
+  for (const auto& [input, twin] : inputs) {
+    const c10::Storage storage = from_meta.Of(twin.storage());
+    storage.set_nbytes(twin.storage().sym_nbytes());
+    input.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
+    SetLayout(*input.unsafeGetTensorImpl(), MetaOf(twin));
+  }
+}
+
+}  // namespace
+
+void RunComposite(const Operator& op, Stack& stack) {
+  RunGuarded(op, stack, [&](Values /*arguments*/) {
+    // With no CPU kernel, that entry of the table is the composite.
+    op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);
+  });
+}
+
+void RunForeign(const Operator& op, Stack& stack) {
+  RunGuarded(op, stack, [&](Values arguments) {
+    const auto run = foreign_runner.load();
+    if (run != nullptr && run(op, stack)) {
+      AdoptResults(op, arguments, stack);
+    } else if (op.handle().hasKernelForDispatchKey(DispatchKey::Meta)) {
+      RunMetaKernel(op, arguments, stack);
+    } else if (HasComposite(op.handle())) {
+      op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::Meta), &stack);
+    } else {
+      ThrowUnsupported(
+          {"the operator has no Meta or fake kernel; register "
+           "one, or a rule"});
+    }
+  });
+}
+
+bool RunUserRule(const Operator& op, DispatchKeySet keys, Stack& stack) {
+  thread_local std::vector<const c10::KernelFunction*> running;
+  const std::vector<Operator::UserRule> rules = op.user_rules();
+  const auto rule = std::find_if(rules.rbegin(), rules.rend(), [](auto& rule) {
+    return std::ranges::find(running, rule.get()) == running.end();
+  });
+  if (rule == rules.rend()) return false;
+  running.push_back(rule->get());
+  const absl::Cleanup finish = [] { running.pop_back(); };
+  RunGuarded(op, stack, [&](Values arguments) {
+    (*rule)->callBoxed(op.handle(), keys, &stack);
+    AdoptResults(op, arguments, stack);
+  });
+  return true;
+}
+
+void SetForeignKernelRunner(bool (*run)(const Operator&, Stack&)) {
+  foreign_runner = run;
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,171 @@
+#include "fake/internal/run_rule.h"
+
+#include <cstddef>
+#include <utility>
+
+#include "c10/util/SmallVector.h"
+#include "fake/internal/arguments.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+#include "meta_kernels/core/forms.h"
+
+namespace faux::internal {
+namespace {
+
+using Kind = Results::Value::Kind;
+using Tensors = c10::SmallVector<at::Tensor, 3>;
+
+c10::StorageImpl* InputStorage(const TensorMeta& result) {
+  return static_cast<c10::StorageImpl*>(const_cast<void*>(result.storage.id));
+}
+
+void ComputeResults(const Plan& plan, Values arguments, Results& results) {
+  const UnboxedArguments unboxed(plan, arguments);
+  if (plan.strategy == Strategy::kRule) {
+    RunRule(*plan.rule, unboxed.call(), results);
+  } else if (plan.strategy == Strategy::kInPlaceForm) {
+    RunInPlace(*plan.rule, unboxed.call(), results);
+  } else {
+    RunOut(*plan.rule, unboxed.call(), plan.out_count, results);
+  }
+  if (results.values.size() < plan.returns_written.size()) {
+    ThrowUnsupported({"the rule returns too few results"});
+  }
+}
+
+// Marks the results that the schema says are inputs, and checks that they can
+// take their new metadata.
+void PrepareWrites(const Plan& plan, Results& results) {
+  TensorMeta* next = results.tensors.begin();
+  for (size_t i = 0; i < plan.returns_written.size(); ++i) {
+    const Results::Value& value = results.values[i];
+    if (value.kind != Kind::kTensor && value.kind != Kind::kTensorList) {
+      continue;
+    }
+    for (int64_t left = value.number.value(); left > 0; --left) {
+      (next++)->same_tensor |= plan.returns_written[i] != 0;
+    }
+  }
+  for (const TensorMeta& result : results.tensors) {
+    if (!result.same_tensor) continue;
+    if (result.origin == nullptr) {
+      ThrowUnsupported({"the rule returns a new tensor for one written to"});
+    }
+    const c10::StorageImpl* storage = InputStorage(result);
+    FAUX_CHECK(storage == nullptr || storage->resizable() ||
+                   result.storage.nbytes <= Size(storage->sym_nbytes()),
+               "the storage is not resizable, but needs ",
+               result.storage.nbytes, " bytes");
+  }
+}
+
+c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
+                        const Tensors& wrapped) {
+  // A view of a real CPU scalar must not reach its data.
+  if (c10::StorageImpl* input = InputStorage(result); input && IsFake(*input)) {
+    return c10::Storage(
+        c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(input));
+  }
+  if (result.storage.group != 0) {
+    for (size_t i = 0; i < earlier.size(); ++i) {
+      if (earlier[i].storage.group == result.storage.group) {
+        return wrapped[i].storage();
+      }
+    }
+  }
+  return MakeFakeStorage(result.storage, result.device);
+}
+
+at::Tensor UpdateInput(const TensorMeta& result, c10::Storage storage) {
+  auto& input =
+      *static_cast<c10::TensorImpl*>(const_cast<void*>(result.origin));
+  if (IsFake(input)) {
+    if (Size(storage.sym_nbytes()) < result.storage.nbytes) {
+      storage.set_nbytes(result.storage.nbytes.sym());
+    }
+    if (!input.unsafe_storage().is_alias_of(storage)) {
+      input.set_storage_keep_dtype(std::move(storage));
+    }
+    if (AsSizes(input.sym_sizes()) != Sizes(result.sizes) ||
+        AsSizes(input.sym_strides()) != Sizes(result.strides) ||
+        Size(input.sym_storage_offset()) != result.offset) {
+      SetLayout(input, result);
+    }
+    if (input.is_conj() != result.conj) input._set_conj(result.conj);
+  }
+  return at::Tensor(
+      c10::intrusive_ptr<c10::TensorImpl,
+                         c10::UndefinedTensorImpl>::reclaim_copy(&input));
+}
+
+Tensors Wrap(TensorList results) {
+  Tensors wrapped;
+  for (const TensorMeta& result : results) {
+    if (!result.defined()) {
+      wrapped.emplace_back();
+      continue;
+    }
+    c10::Storage storage =
+        StorageFor(result, results.slice(0, wrapped.size()), wrapped);
+    wrapped.push_back(result.same_tensor
+                          ? UpdateInput(result, std::move(storage))
+                          : MakeFakeTensor(result, std::move(storage)));
+  }
+  return wrapped;
+}
+
+// Results past the schema's returns only update the inputs that they are.
+void Push(const Plan& plan, const Results& results, Tensors& wrapped,
+          Stack& stack) {
+  at::Tensor* next = wrapped.begin();
+  for (size_t i = 0; i < plan.returns_written.size(); ++i) {
+    const Results::Value& value = results.values[i];
+    switch (value.kind) {
+      case Kind::kTensor:
+        stack.emplace_back(std::move(*next++));
+        break;
+      case Kind::kTensorList: {
+        c10::List<at::Tensor> list;
+        list.reserve(value.number.value());
+        for (int64_t left = value.number.value(); left > 0; --left) {
+          list.push_back(std::move(*next++));
+        }
+        stack.emplace_back(std::move(list));
+        break;
+      }
+      case Kind::kInteger:
+        stack.emplace_back(value.number.sym());
+        break;
+      case Kind::kBool:
+        stack.emplace_back(value.number != 0);
+        break;
+    }
+  }
+}
+
+}  // namespace
+
+void RunPlannedRule(const Operator& op, Stack& stack) {
+  const Plan& plan = op.plan();
+  Results results;
+  Tensors wrapped;
+  try {
+    ComputeResults(plan, torch::jit::last(stack, plan.arguments.size()),
+                   results);
+    if (plan.writes) PrepareWrites(plan, results);
+    wrapped = Wrap(results.tensors);
+  } catch (const OwnError& error) {
+    Throw(error.kind(),
+          error.reason() + " (in " + DescribeCall(op, stack) + ")");
+  } catch (c10::Error& error) {
+    error.add_context("in " + DescribeCall(op, stack));
+    throw;
+  }
+  torch::jit::drop(stack, plan.arguments.size());
+  Push(plan, results, wrapped, stack);
+  Size::ReleaseSymbols();
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,147 @@
+#include "fake/internal/tensor.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "c10/core/Allocator.h"
+#include "meta_kernels/core/allocate.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+using c10::DispatchKey;
+
+// Marks a storage as fake, and refuses to give it data.
+class NoDataAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t nbytes) override {
+    ThrowDataDependent({"a fake storage cannot hold ", nbytes, " real bytes"});
+  }
+  void copy_data(void* /*dest*/, const void* /*src*/,
+                 size_t /*count*/) const override {
+    ThrowDataDependent({"a fake storage has no data to copy"});
+  }
+};
+
+constinit NoDataAllocator pageable;
+constinit NoDataAllocator pinned;
+
+c10::DispatchKeySet BackendKeys(c10::Device device) {
+  if (device.is_cpu()) return c10::DispatchKeySet(DispatchKey::CPU);
+  if (device.is_cuda()) return c10::DispatchKeySet(DispatchKey::CUDA);
+  if (device.is_meta()) return c10::DispatchKeySet(DispatchKey::Meta);
+  ThrowUnsupported({"fake tensors on ", device, " are not supported"});
+}
+
+c10::DispatchKeySet WithLazyKeys(c10::DispatchKeySet keys,
+                                 const TensorMeta& meta) {
+  constexpr c10::DispatchKeySet kLazyKeys(
+      {DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});
+  keys = (keys - kLazyKeys) | kFakeTensorKeys;
+  if (meta.conj) keys = keys.add(DispatchKey::Conjugate);
+  if (meta.neg) keys = keys.add(DispatchKey::Negative);
+  if (meta.zero) keys = keys.add(DispatchKey::ZeroTensor);
+  return keys;
+}
+
+bool AllPlain(Sizes sizes) {
+  return std::all_of(sizes.begin(), sizes.end(),
+                     [](Size size) { return size.is_plain(); });
+}
+
+c10::IntArrayRef AsIntegers(Sizes sizes) {
+  return {reinterpret_cast<const int64_t*>(sizes.data()), sizes.size()};
+}
+
+StorageMeta ReadStorage(const c10::StorageImpl& storage) {
+  return {.id = &storage,
+          .nbytes = Size(storage.sym_nbytes()),
+          .pinned = storage.allocator() == &pinned};
+}
+
+}  // namespace
+
+bool IsFake(const c10::StorageImpl& storage) {
+  return storage.allocator() == &pageable || storage.allocator() == &pinned;
+}
+
+bool IsDataAccessError(const c10::Error& error) {
+  return absl::StrContains(error.msg(),
+                           "Cannot access data pointer of Storage");
+}
+
+void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta) {
+  const Sizes sizes = AsSizes(tensor.sym_sizes());
+  const Sizes strides = AsSizes(tensor.sym_strides());
+  meta.sizes.append(sizes.begin(), sizes.end());
+  meta.strides.append(strides.begin(), strides.end());
+  meta.offset = Size(tensor.sym_storage_offset());
+  if (const c10::Storage& storage = tensor.unsafe_storage()) {
+    meta.storage = ReadStorage(*storage.unsafeGetStorageImpl());
+  }
+  meta.origin = &tensor;
+  meta.device = tensor.device();
+  meta.dtype = tensor.dtype().toScalarType();
+  meta.conj = tensor.is_conj();
+  meta.neg = tensor.is_neg();
+  meta.zero = tensor._is_zerotensor();
+  meta.wrapped_number = tensor.is_wrapped_number();
+  meta.requires_grad =
+      tensor.autograd_meta() != nullptr && tensor.requires_grad();
+}
+
+TensorMeta MetaOf(const c10::Storage& storage) {
+  const StorageMeta bytes = ReadStorage(*storage.unsafeGetStorageImpl());
+  TensorMeta meta = Empty({bytes.nbytes}, {kByte, storage.device()});
+  meta.storage = bytes;
+  return meta;
+}
+
+c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device) {
+  auto storage = c10::make_intrusive<c10::StorageImpl>(
+      c10::StorageImpl::use_byte_size_t(), meta.nbytes.sym(),
+      c10::DataPtr(nullptr, device), meta.pinned ? &pinned : &pageable,
+      /*resizable=*/true);
+  storage->release_data_and_set_meta_custom_data_ptr_error_msg_(std::nullopt);
+  return c10::Storage(std::move(storage));
+}
+
+at::Tensor MakeFakeTensor(const TensorMeta& meta, c10::Storage storage) {
+  const auto dtype = caffe2::TypeMeta::fromScalarType(meta.dtype);
+  const auto* base = static_cast<const c10::TensorImpl*>(meta.origin);
+  auto tensor = base != nullptr
+                    ? c10::make_intrusive<c10::TensorImpl>(
+                          c10::TensorImpl::VIEW, std::move(storage),
+                          WithLazyKeys(base->key_set(), meta), dtype)
+                    : c10::make_intrusive<c10::TensorImpl>(
+                          std::move(storage),
+                          WithLazyKeys(BackendKeys(meta.device), meta), dtype);
+  SetLayout(*tensor, meta);
+  return at::Tensor(std::move(tensor));
+}
+
+at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage) {
+  meta.origin = nullptr;
+  at::Tensor tensor = MakeFakeTensor(meta, std::move(storage));
+  if (meta.wrapped_number) {
+    tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
+  }
+  return tensor;
+}
+
+void SetLayout(c10::TensorImpl& tensor, const TensorMeta& meta) {
+  if (AllPlain(meta.sizes) && AllPlain(meta.strides) &&
+      meta.offset.is_plain() && !tensor.has_symbolic_sizes_strides()) {
+    tensor.set_sizes_and_strides(AsIntegers(meta.sizes),
+                                 AsIntegers(meta.strides), meta.offset.value());
+  } else {
+    tensor.set_sizes_and_strides(AsSymInts(meta.sizes), AsSymInts(meta.strides),
+                                 meta.offset.sym());
+  }
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,56 @@
+// The fake tensor: a plain TensorImpl with its backend's keys and ours, over a
+// storage that has the true byte size and throws when its data is asked for.
+
+#ifndef FAUX_FAKE_INTERNAL_TENSOR_H_
+#define FAUX_FAKE_INTERNAL_TENSOR_H_
+
+#include "ATen/core/Tensor.h"
+#include "c10/core/DispatchKeySet.h"
+#include "c10/core/Storage.h"
+#include "c10/core/TensorImpl.h"
+#include "meta_kernels/core/tensor_meta.h"
+
+namespace faux::internal {
+
+// Above autograd, and excluded inside a mode. It lets a call on fake tensors
+// outside any mode enter one, so that composites make fake temporaries.
+inline constexpr c10::DispatchKey kEntryKey = c10::DispatchKey::DeferredInit;
+
+inline constexpr c10::DispatchKeySet kFakeTensorKeys({c10::DispatchKey::Fake,
+                                                      kEntryKey});
+
+inline bool IsFake(const c10::TensorImpl& tensor) {
+  return tensor.key_set().has(c10::DispatchKey::Fake);
+}
+
+bool IsFake(const c10::StorageImpl& storage);
+
+// Whether this is the error that LibTorch raises for a fake storage's data.
+bool IsDataAccessError(const c10::Error& error);
+
+// Fills a default-made `meta` from a strided tensor, real or fake.
+void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta);
+
+inline TensorMeta MetaOf(const at::Tensor& tensor) {
+  TensorMeta meta;
+  if (tensor.defined()) ReadMeta(*tensor.unsafeGetTensorImpl(), meta);
+  return meta;
+}
+
+// A storage as a tensor of its bytes.
+TensorMeta MetaOf(const c10::Storage& storage);
+
+c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device);
+
+// A view shares the inference state of `meta.origin`; a new tensor takes that
+// of the thread.
+at::Tensor MakeFakeTensor(const TensorMeta& meta, c10::Storage storage);
+
+// A tensor with the metadata of `meta`, that is a view of nothing.
+at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage);
+
+void SetLayout(c10::TensorImpl& tensor, const TensorMeta& meta);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_INTERNAL_TENSOR_H_
