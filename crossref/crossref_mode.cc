@@ -1,0 +1,19 @@
+#include "crossref/crossref_mode.h"
+
+#include <memory>
+#include <utility>
+
+#include "crossref/internal/checker.h"
+#include "fake/internal/mode.h"
+
+namespace faux {
+
+CrossRefMode::CrossRefMode(CrossRefOptions options)
+    : checker_(std::make_shared<internal::Checker>(std::move(options))),
+      scope_(std::make_unique<internal::ModeScope>(checker_)) {}
+
+CrossRefMode::~CrossRefMode() = default;
+
+Report CrossRefMode::report() const { return checker_->report(); }
+
+}  // namespace faux

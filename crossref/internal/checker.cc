@@ -1,0 +1,154 @@
+#include "crossref/internal/checker.h"
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "c10/util/Exception.h"
+#include "c10/util/StringUtil.h"
+#include "fake/internal/autograd_engine.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/converter.h"
+#include "fake/internal/hook.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/errors.h"
+
+namespace faux::internal {
+namespace {
+
+class SilentWarnings final : public c10::WarningHandler {
+ public:
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+bool AnyFake(Values arguments) {
+  bool any = false;
+  ForEachTensor(arguments,
+                [&](const at::Tensor& tensor) { any |= faux::IsFake(tensor); });
+  return any;
+}
+
+Stack TwinsOf(Values arguments) {
+  Twins twins;
+  Stack stack;
+  stack.reserve(arguments.size());
+  for (const c10::IValue& argument : arguments) {
+    stack.push_back(argument.isStorage()
+                        ? twins.Of(argument.toStorage())
+                        : MapTensors(argument, [&](const at::Tensor& tensor) {
+                            return twins.Of(tensor);
+                          }));
+  }
+  return stack;
+}
+
+Verdict NotCompared(std::string reason) {
+  return {.skip_reason = std::move(reason), .compared = false};
+}
+
+}  // namespace
+
+Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
+                    Stack arguments) {
+  SilentWarnings silent;
+  const c10::WarningUtils::WarningHandlerGuard no_warnings(&silent);
+  const ModeScope scope(mode);
+  return Observe(arguments, arguments.size(), [&] {
+    mode->Handle(op, c10::DispatchKeySet(c10::DispatchKey::CPU), arguments);
+  });
+}
+
+Checker::Checker(CrossRefOptions options, Listener listener)
+    : options_(std::move(options)),
+      listener_(std::move(listener)),
+      outer_(dynamic_cast<Checker*>(CurrentMode())),
+      fake_(std::make_shared<FakeState>(FakeModeOptions())) {}
+
+void Checker::Handle(const Operator& op, c10::DispatchKeySet keys,
+                     Stack& stack) {
+  const Plan& plan = op.plan();
+  if (AnyFake(torch::jit::last(stack, plan.arguments.size()))) {
+    Record(op, NotCompared("the inputs are fake"));
+    const ModeScope scope(fake_);
+    fake_->Handle(op, keys, stack);
+  } else if (plan.strategy == Strategy::kPassBy ||
+             (plan.strategy == Strategy::kDecomposeImplicitly &&
+              !op.has_user_rules())) {
+    // Its parts come back, as they would had autograd decomposed it.
+    PassOn(op, keys, stack);
+  } else if (Ignores(op)) {
+    Record(op, NotCompared("ignored"));
+    RunReal(op, keys, stack);
+  } else {
+    Check(op, keys, stack);
+  }
+}
+
+void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
+                    Stack& stack) {
+  const size_t count = op.plan().arguments.size();
+  const Values arguments = torch::jit::last(stack, count);
+  Stack twins;
+  // The inputs as they were, for describing the call afterwards.
+  Stack before;
+  try {
+    twins = TwinsOf(arguments);
+    before = op.plan().writes ? TwinsOf(arguments) : arguments.vec();
+  } catch (const OwnError& error) {
+    Record(op, NotCompared(error.reason()));
+    return RunReal(op, keys, stack);
+  }
+  const Outcome fake = ObserveFake(fake_, op, std::move(twins));
+  const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
+  if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
+  if (listener_) listener_(op, DescribeCall(op, before), real);
+
+  Verdict verdict = Compare(op, real, fake, options_);
+  std::string first_finding;
+  for (Finding& finding : verdict.findings) {
+    finding.call = DescribeCall(op, before);
+    finding.phase = IsInBackward() ? Phase::kBackward : Phase::kForward;
+    if (first_finding.empty()) first_finding = c10::str(finding);
+  }
+  Record(op, std::move(verdict));
+  if (!first_finding.empty() && !options_.keep_going) {
+    Throw(ErrorKind::kMismatch, first_finding);
+  }
+  if (real.raised()) std::rethrow_exception(real.error);
+}
+
+void Checker::RunReal(const Operator& op, c10::DispatchKeySet keys,
+                      Stack& stack) {
+  if (outer_ != nullptr) return outer_->Handle(op, keys, stack);
+  const RealScope real;
+  PassOn(op, keys, stack);
+}
+
+bool Checker::Ignores(const Operator& op) {
+  if (!options_.ignore_op) return false;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto known = ignored_.find(&op);
+    if (known != ignored_.end()) return known->second;
+  }
+  // Unlocked, since the predicate may wait for Python's lock.
+  const RealScope real;
+  const bool ignored = options_.ignore_op(op.handle());
+  const std::scoped_lock lock(mutex_);
+  return ignored_[&op] = ignored;
+}
+
+void Checker::Record(const Operator& op, Verdict verdict) {
+  const std::scoped_lock lock(mutex_);
+  AddToReport(op, std::move(verdict), report_);
+}
+
+Report Checker::report() const {
+  const std::scoped_lock lock(mutex_);
+  return report_;
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,206 @@
+#include "crossref/internal/compare.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "c10/util/StringUtil.h"
+#include "fake/internal/operator.h"
+
+namespace faux::internal {
+namespace {
+
+std::string DescribeEnding(const Outcome& outcome) {
+  if (!outcome.raised()) return "returned";
+  const std::string_view message = outcome.error_message;
+  return absl::StrCat("raised ", outcome.error_type, ": ",
+                      message.substr(0, message.find('\n')));
+}
+
+std::string DescribeItem(const Item& item) {
+  return item.tensor.defined() ? c10::str(item.tensor) : item.text;
+}
+
+bool AddressAlike(const TensorMeta& a, const TensorMeta& b) {
+  if (a.empty()) return true;
+  for (int64_t dim = 0; dim < a.dim(); ++dim) {
+    if (a.sizes[dim] != 1 && a.strides[dim] != b.strides[dim]) return false;
+  }
+  return true;
+}
+
+class Comparison {
+ public:
+  Comparison(const Operator& op, const Outcome& real, const Outcome& fake,
+             const CrossRefOptions& options)
+      : op_(op), real_(real), fake_(fake), options_(options) {}
+
+  Verdict Run() && {
+    if (fake_.error_type == "UnsupportedOperatorError") {
+      return {.skip_reason = "unsupported", .compared = false};
+    }
+    if (fake_.error_type == "DataDependentError") {
+      return {.skip_reason = "depends on values", .compared = false};
+    }
+    if (real_.raised() || fake_.raised()) {
+      CompareErrors();
+    } else if (SameStructure()) {
+      for (size_t i = 0; i < real_.items.size(); ++i) {
+        CompareItems(real_.items[i], fake_.items[i]);
+      }
+    }
+    return std::move(verdict_);
+  }
+
+ private:
+  void Add(std::string subject, const char* field, std::string real,
+           std::string fake) {
+    verdict_.findings.push_back({.op = op_.name(),
+                                 .subject = std::move(subject),
+                                 .field = field,
+                                 .real = std::move(real),
+                                 .fake = std::move(fake)});
+  }
+
+  std::string Name(const Item& item) const {
+    return absl::StrCat(
+        item.is_result
+            ? absl::StrCat("output ", item.position)
+            : "input " + op_.schema().arguments()[item.position].name(),
+        item.element < 0 ? "" : absl::StrCat("[", item.element, "]"));
+  }
+
+  void CompareErrors() {
+    if (real_.raised() != fake_.raised() ||
+        (options_.exact && real_.error_type != fake_.error_type)) {
+      Add("call", "error", DescribeEnding(real_), DescribeEnding(fake_));
+    }
+  }
+
+  bool SameStructure() {
+    const auto place = [](const Item& item) {
+      return std::pair(item.position, item.element);
+    };
+    if (std::ranges::equal(real_.items, fake_.items, {}, place, place)) {
+      return true;
+    }
+    const auto results = [](const Outcome& outcome) {
+      std::string text;
+      for (const Item& item : outcome.items) {
+        if (!item.is_result || item.element >= 0) continue;
+        absl::StrAppend(&text, text.empty() ? "" : ", ", DescribeItem(item));
+      }
+      return text.empty() ? "nothing" : text;
+    };
+    Add("call", "outputs", results(real_), results(fake_));
+    return false;
+  }
+
+  void CompareItems(const Item& real, const Item& fake) {
+    if (!real.tensor.defined() || !fake.tensor.defined()) {
+      if (real.text == fake.text) return;
+      const bool same_kind = real.tensor.defined() == fake.tensor.defined();
+      Add(Name(real), same_kind ? "value" : "kind", DescribeItem(real),
+          DescribeItem(fake));
+      return;
+    }
+    const Rule* rule = op_.plan().rule;
+    if (real.is_result && rule != nullptr &&
+        rule->traits.estimated_result == real.position) {
+      verdict_.skip_reason = "the size of a workspace is private to a library";
+    } else {
+      CompareLayouts(real, real.tensor, fake.tensor);
+    }
+    CompareKinds(real, real.tensor, fake.tensor);
+    if (options_.check_aliasing) CompareAliasing(real, fake);
+  }
+
+  template <typename T>
+  bool Expect(const Item& item, const char* field, const T& real,
+              const T& fake) {
+    if (real == fake) return true;
+    if constexpr (std::is_same_v<T, bool>) {
+      Add(Name(item), field, real ? "true" : "false", fake ? "true" : "false");
+    } else {
+      Add(Name(item), field, c10::str(real), c10::str(fake));
+    }
+    return false;
+  }
+
+  void CompareLayouts(const Item& item, const TensorMeta& real,
+                      const TensorMeta& fake) {
+    if (!Expect<Sizes>(item, "sizes", real.sizes, fake.sizes)) return;
+    if (!options_.check_strides) return;
+    if (options_.exact || !AddressAlike(real, fake)) {
+      Expect<Sizes>(item, "strides", real.strides, fake.strides);
+    }
+    Expect(item, "offset", real.offset, fake.offset);
+    if (options_.exact && real.dtype == fake.dtype) {
+      Expect(item, "storage_bytes", real.storage.nbytes, fake.storage.nbytes);
+    }
+  }
+
+  void CompareKinds(const Item& item, const TensorMeta& real,
+                    const TensorMeta& fake) {
+    Expect(item, "dtype", DtypeName(real.dtype), DtypeName(fake.dtype));
+    Expect(item, "device", real.device, fake.device);
+    Expect(item, "conj", real.conj, fake.conj);
+    Expect(item, "neg", real.neg, fake.neg);
+    Expect(item, "requires_grad", real.requires_grad, fake.requires_grad);
+  }
+
+  void CompareAliasing(const Item& real, const Item& fake) {
+    const int own = static_cast<int>(&real - real_.items.data());
+    const auto describe = [&](int first, const char* shared,
+                              const char* alone) {
+      if (first < 0) return std::string("has taken a new storage");
+      return first == own ? alone : shared + Name(real_.items[first]);
+    };
+    const auto storage = [&](const Item& item) {
+      return describe(item.storage, "shares storage with ",
+                      "has its own storage");
+    };
+    const auto identity = [&](const Item& item) {
+      return describe(item.identity, "is the same tensor as ",
+                      "is a tensor of its own");
+    };
+    if (real.storage != fake.storage) {
+      Add(Name(real), "aliasing", storage(real), storage(fake));
+    } else if (real.identity != fake.identity) {
+      Add(Name(real), "identity", identity(real), identity(fake));
+    }
+  }
+
+  const Operator& op_;
+  const Outcome& real_;
+  const Outcome& fake_;
+  const CrossRefOptions& options_;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict Compare(const Operator& op, const Outcome& real, const Outcome& fake,
+                const CrossRefOptions& options) {
+  return Comparison(op, real, fake, options).Run();
+}
+
+void AddToReport(const Operator& op, Verdict verdict, Report& report) {
+  report.checked += verdict.compared ? 1 : 0;
+  std::ranges::move(verdict.findings, std::back_inserter(report.findings));
+  if (verdict.skip_reason.empty()) return;
+  const auto known = std::ranges::find_if(report.skipped, [&](const auto& s) {
+    return s.op == op.name() && s.reason == verdict.skip_reason;
+  });
+  if (known != report.skipped.end()) {
+    ++known->count;
+  } else {
+    report.skipped.push_back({op.name(), std::move(verdict.skip_reason), 1});
+  }
+}
+
+}  // namespace faux::internal

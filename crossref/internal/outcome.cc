@@ -1,0 +1,141 @@
+#include "crossref/internal/outcome.h"
+
+#include <algorithm>
+#include <exception>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/layouts.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/errors.h"
+
+namespace faux::internal {
+namespace {
+
+void RecordError(Outcome& outcome) {
+  outcome.error = std::current_exception();
+  const auto record = [&](const char* type, std::string message) {
+    outcome.error_type = type;
+    outcome.error_message = std::move(message);
+  };
+  try {
+    throw;
+  } catch (const OwnError& error) {
+    constexpr const char* kNames[] = {"UnsupportedOperatorError",
+                                      "DataDependentError", "MismatchError"};
+    record(kNames[static_cast<int>(error.kind())], error.reason());
+  } catch (const c10::IndexError& error) {
+    record("IndexError", error.msg());
+  } catch (const c10::ValueError& error) {
+    record("ValueError", error.msg());
+  } catch (const c10::TypeError& error) {
+    record("TypeError", error.msg());
+  } catch (const c10::NotImplementedError& error) {
+    record("NotImplementedError", error.msg());
+  } catch (const c10::LinAlgError& error) {
+    record("LinAlgError", error.msg());
+  } catch (const c10::Error& error) {
+    record("RuntimeError", error.msg());
+  } catch (const std::exception& error) {
+    record("RuntimeError", error.what());
+  }
+}
+
+bool HasPlainStorage(const at::Tensor& tensor) {
+  return tensor.defined() && tensor.has_storage() &&
+         !HasOtherLayout(tensor.key_set());
+}
+
+class Observer {
+ public:
+  explicit Observer(Values arguments) {
+    for (int position = 0; position < std::ssize(arguments); ++position) {
+      int element = arguments[position].isList() ? 0 : -1;
+      ForEachTensor(arguments[position], [&](const at::Tensor& tensor) {
+        Item& item = items_.emplace_back();
+        item.position = position;
+        item.element = element < 0 ? -1 : element++;
+        inputs_.push_back(tensor);
+        if (HasPlainStorage(tensor)) Number(tensor);
+      });
+    }
+  }
+
+  std::vector<Item> Finish(Values results) && {
+    for (int position = 0; position < std::ssize(results); ++position) {
+      AddResult(results[position], position, -1);
+    }
+    for (size_t i = 0; i < inputs_.size(); ++i) Describe(inputs_[i], items_[i]);
+    return std::move(items_);
+  }
+
+ private:
+  // Lets the newest item be the first with the tensor's storage or identity.
+  void Number(const at::Tensor& tensor) {
+    const int index = static_cast<int>(items_.size()) - 1;
+    first_item_.try_emplace(tensor.unsafeGetTensorImpl(), index);
+    first_item_.try_emplace(tensor.storage().unsafeGetStorageImpl(), index);
+    // Or a freed storage's address could come back as a new one's.
+    storages_.push_back(tensor.storage());
+  }
+
+  int FirstItem(const void* object) const {
+    const auto found = first_item_.find(object);
+    return found == first_item_.end() ? -1 : found->second;
+  }
+
+  void Describe(const at::Tensor& tensor, Item& item) const {
+    if (!HasPlainStorage(tensor)) {
+      item.text = DescribeValue(tensor);
+      return;
+    }
+    item.tensor = MetaOf(tensor);
+    item.storage = FirstItem(item.tensor.storage.id);
+    item.identity = FirstItem(item.tensor.origin);
+  }
+
+  void AddResult(const c10::IValue& value, int position, int element) {
+    Item& item = items_.emplace_back(
+        Item{.is_result = true, .position = position, .element = element});
+    if (value.isTensor()) {
+      if (HasPlainStorage(value.toTensor())) Number(value.toTensor());
+      Describe(value.toTensor(), item);
+    } else if (value.isList()) {
+      item.text = absl::StrCat("a list of ", value.toListRef().size());
+      int index = 0;
+      for (const c10::IValue& entry : value.toListRef()) {
+        AddResult(entry, position, index++);
+      }
+    } else {
+      item.text = value.isObject() ? "an object" : DescribeValue(value);
+    }
+  }
+
+  std::vector<Item> items_;
+  c10::SmallVector<at::Tensor, 8> inputs_;
+  c10::SmallVector<c10::Storage, 8> storages_;
+  absl::flat_hash_map<const void*, int> first_item_;
+};
+
+}  // namespace
+
+Outcome Observe(Stack& stack, size_t argument_count,
+                absl::FunctionRef<void()> run) {
+  const size_t first = stack.size() - argument_count;
+  Observer observer(Values(stack).slice(first));
+  Outcome outcome;
+  try {
+    run();
+  } catch (const std::exception&) {
+    RecordError(outcome);
+    return outcome;
+  }
+  outcome.items = std::move(observer).Finish(Values(stack).slice(first));
+  return outcome;
+}
+
+}  // namespace faux::internal

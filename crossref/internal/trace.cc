@@ -1,0 +1,206 @@
+#include "crossref/internal/trace.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "c10/util/StringUtil.h"
+#include "crossref/internal/call_parser.h"
+#include "crossref/internal/checker.h"
+#include "crossref/internal/compare.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr std::string_view kMagic = "faux-trace";
+constexpr size_t kMaxBytes = size_t{1} << 31;
+
+using File = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
+
+std::string ReadText(const std::string& path) {
+  const File file(gzopen(path.c_str(), "rb"), gzclose);
+  FAUX_CHECK_VALUE(file != nullptr, "cannot open ", path, ": ",
+                   std::strerror(errno));
+  std::string text;
+  std::vector<char> chunk(1 << 16);
+  int count = 0;
+  while ((count = gzread(file.get(), chunk.data(), chunk.size())) > 0) {
+    text.append(chunk.data(), count);
+    FAUX_CHECK_VALUE(text.size() <= kMaxBytes, path,
+                     " is above the limit of 2 GiB of text");
+  }
+  int status = Z_OK;
+  const char* trouble = gzerror(file.get(), &status);
+  FAUX_CHECK_VALUE(status == Z_OK, "cannot read ", trouble);
+  return text;
+}
+
+template <typename Integer>
+Integer ParseInteger(std::string_view text) {
+  Integer number = 0;
+  FAUX_CHECK_VALUE(absl::SimpleAtoi(text, &number), "'", text,
+                   "' is not an integer");
+  return number;
+}
+
+// Like "out 0 -1 2 2 float32[3]".
+Item ParseItem(std::string_view text) {
+  const std::vector<std::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits(' ', 5));
+  FAUX_CHECK_VALUE(parts.size() == 6 && (parts[0] == "in" || parts[0] == "out"),
+                   "'", text, "' is not an input or a result");
+  Item item = {.is_result = parts[0] == "out",
+               .position = ParseInteger<int>(parts[1]),
+               .element = ParseInteger<int>(parts[2]),
+               .storage = ParseInteger<int>(parts[3]),
+               .identity = ParseInteger<int>(parts[4])};
+  if (item.identity < 0) {
+    item.text = parts[5];
+    return item;
+  }
+  const Literal literal = ParseLiteral(parts[5]);
+  const auto* tensor = std::get_if<TensorLiteral>(&literal.value);
+  FAUX_CHECK_VALUE(tensor != nullptr && tensor->meta.defined(), "'", parts[5],
+                   "' is not a tensor");
+  item.tensor = tensor->Meta();
+  return item;
+}
+
+Outcome ParseOutcome(const Operator& op,
+                     c10::ArrayRef<std::string_view> fields) {
+  Outcome outcome;
+  for (std::string_view field : fields) {
+    if (absl::ConsumePrefix(&field, "raises ")) {
+      return {.error_type = std::string(field), .error_message = "(recorded)"};
+    }
+    const Item& item = outcome.items.emplace_back(ParseItem(field));
+    FAUX_CHECK_VALUE(
+        item.position >= 0 && item.storage < std::ssize(fields) &&
+            item.identity < std::ssize(outcome.items) &&
+            (item.is_result || item.position < std::ssize(op.plan().arguments)),
+        "'", field, "' refers to something that the call does not have");
+  }
+  return outcome;
+}
+
+Stack BuildFakeArguments(const ParsedCall& call, const Outcome& real) {
+  absl::flat_hash_map<int64_t, c10::Storage> shared;
+  std::vector<at::Tensor> tensors;
+  return BuildArguments(call, [&](const TensorLiteral& literal) {
+    FAUX_CHECK_VALUE(literal.meta.defined(), "a trace has no placeholders");
+    const size_t index = tensors.size();
+    if (index < real.items.size() && real.items[index].identity >= 0 &&
+        std::cmp_less(real.items[index].identity, index)) {
+      return tensors.emplace_back(tensors[real.items[index].identity]);
+    }
+    const TensorMeta meta = literal.Meta();
+    c10::Storage storage = MakeFakeStorage(meta.storage, meta.device);
+    if (literal.storage) {
+      storage = shared.try_emplace(*literal.storage, storage).first->second;
+    }
+    return tensors.emplace_back(MakeFakeTensorLike(meta, std::move(storage))
+                                    .set_requires_grad(meta.requires_grad));
+  });
+}
+
+}  // namespace
+
+std::string TraceLine(const std::string& call, const Outcome& real) {
+  if (real.raised()) return absl::StrCat(call, "\traises ", real.error_type);
+  std::string line = call;
+  for (const Item& item : real.items) {
+    absl::StrAppend(&line, item.is_result ? "\tout " : "\tin ", item.position,
+                    " ", item.element, " ", item.storage, " ", item.identity,
+                    " ",
+                    item.tensor.defined() ? c10::str(item.tensor) : item.text);
+  }
+  return line;
+}
+
+void WriteTrace(const Trace& trace, const std::string& path) {
+  std::string text = absl::StrCat(
+      kMagic, " ", kVersion, " capability=", trace.cuda.capability,
+      " cudnn=", trace.cuda.cudnn_version, " calls=", trace.lines.size(), "\n");
+  for (const std::string& line : trace.lines)
+    absl::StrAppend(&text, line, "\n");
+  const std::string partial = absl::StrCat(path, ".", getpid(), ".partial");
+  File file(gzopen(partial.c_str(), path.ends_with(".gz") ? "wb9" : "wbT"),
+            gzclose);
+  const bool written = file != nullptr &&
+                       gzfwrite(text.data(), text.size(), 1, file.get()) == 1 &&
+                       gzclose(file.release()) == Z_OK &&
+                       std::rename(partial.c_str(), path.c_str()) == 0;
+  if (written) return;
+  const std::string trouble = std::strerror(errno);
+  std::ignore = std::remove(partial.c_str());
+  ThrowRuntimeError({"cannot write ", path, ": ", trouble});
+}
+
+Trace ReadTrace(const std::string& path) {
+  const std::string text = ReadText(path);
+  std::vector<std::string_view> lines =
+      absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                     absl::ByAnyChar("\r\n"), absl::SkipWhitespace());
+  std::vector<std::string_view> header;
+  if (!lines.empty()) {
+    header = absl::StrSplit(lines[0], absl::ByAnyChar(" ="), absl::SkipEmpty());
+  }
+  FAUX_CHECK_VALUE(header.size() >= 2 && header[0] == kMagic, path,
+                   " is not a trace: it does not start with '", kMagic, "'");
+  FAUX_CHECK_VALUE(ParseInteger<int>(header[1]) == kVersion, path,
+                   " has format version ", header[1],
+                   ", and this release reads version ", kVersion);
+  FAUX_CHECK_VALUE(header.size() == 8, path, " has a damaged first line");
+  FAUX_CHECK_VALUE(ParseInteger<size_t>(header[7]) == lines.size() - 1, path,
+                   " should hold ", header[7], " calls, but has ",
+                   lines.size() - 1, "; it may be cut short");
+  Trace trace = {.cuda = {.capability = ParseInteger<int>(header[3]),
+                          .cudnn_version = ParseInteger<int64_t>(header[5])}};
+  for (size_t i = 1; i < lines.size(); ++i) {
+    trace.lines.emplace_hint(trace.lines.end(),
+                             absl::StripAsciiWhitespace(lines[i]));
+  }
+  return trace;
+}
+
+void Replay(const Trace& trace, const CrossRefOptions& options, Report& report,
+            absl::FunctionRef<void(const Operator&)> on_checked) {
+  const auto mode =
+      std::make_shared<FakeState>(FakeModeOptions{.cuda = trace.cuda});
+  // The calls were recorded below autograd.
+  const c10::impl::ExcludeDispatchKeyGuard no_autograd(
+      c10::autograd_dispatch_keyset_with_ADInplaceOrView);
+  for (const std::string& line : trace.lines) {
+    const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');
+    const ParsedCall call = ParseCall(fields[0]);
+    const Operator& op = *call.op;
+    if (options.ignore_op && options.ignore_op(op.handle())) continue;
+    const Outcome real = ParseOutcome(op, c10::ArrayRef(fields).slice(1));
+    Verdict verdict =
+        Compare(op, real, ObserveFake(mode, op, BuildFakeArguments(call, real)),
+                options);
+    for (Finding& finding : verdict.findings) finding.call = fields[0];
+    if (!real.raised()) on_checked(op);
+    AddToReport(op, std::move(verdict), report);
+  }
+}
+
+}  // namespace faux::internal
