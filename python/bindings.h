@@ -1,0 +1,19 @@
+// The parts of the extension module fauxtensor._engine.
+
+#ifndef FAUX_PYTHON_BINDINGS_H_
+#define FAUX_PYTHON_BINDINGS_H_
+
+#include "pybind11/pybind11.h"
+
+namespace faux::internal {
+
+void BindErrors(pybind11::module_& module);
+void BindModes(pybind11::module_& module);
+void BindRules(pybind11::module_& module);
+
+// Throws the C++ form of a Python exception if it is one of Faux's own.
+void RethrowIfOwn(const pybind11::error_already_set& error);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_PYTHON_BINDINGS_H_

@@ -1,0 +1,57 @@
+// Lets Faux's errors pass through torch's bindings with their own types.
+
+#include "meta_kernels/errors.h"
+
+#include <array>
+#include <string>
+
+#include "python/bindings.h"
+#include "torch/csrc/Exceptions.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+
+// By ErrorKind. They live as long as the process.
+std::array<PyObject*, 3> error_types;
+
+class PythonError final : public torch::PyTorchError, public OwnError {
+ public:
+  PythonError(ErrorKind kind, const std::string& reason)
+      : torch::PyTorchError(reason), OwnError(kind, reason) {}
+
+  PyObject* python_type() override {
+    return error_types[static_cast<size_t>(kind())];
+  }
+};
+
+}  // namespace
+
+void BindErrors(py::module_& module) {
+  module.def("set_error_types", [](py::object unsupported,
+                                   py::object data_dependent,
+                                   py::object mismatch) {
+    error_types = {unsupported.release().ptr(), data_dependent.release().ptr(),
+                   mismatch.release().ptr()};
+    SetThrower([](ErrorKind kind, const std::string& reason) {
+      throw PythonError(kind, reason);
+    });
+  });
+}
+
+void RethrowIfOwn(const py::error_already_set& error) {
+  for (size_t kind = 0; kind < error_types.size(); ++kind) {
+    if (error.matches(error_types[kind])) {
+      Throw(static_cast<ErrorKind>(kind), py::str(error.value()));
+    }
+  }
+}
+
+}  // namespace faux::internal
+
+PYBIND11_MODULE(_engine, module) {
+  faux::internal::BindErrors(module);
+  faux::internal::BindModes(module);
+  faux::internal::BindRules(module);
+}

@@ -1,0 +1,131 @@
+// FakeMode, CrossRefMode and the report. Python enters and leaves a mode apart
+// from making it, so these bind the modes' states and a scope.
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "ATen/core/dispatch/Dispatcher.h"
+#include "c10/util/StringUtil.h"
+#include "crossref/internal/checker.h"
+#include "crossref/report.h"
+#include "fake/fake_mode.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/fake_state.h"
+#include "fake/internal/mode.h"
+#include "meta_kernels/core/check.h"
+#include "pybind11/functional.h"
+#include "pybind11/stl.h"
+#include "python/bindings.h"
+#include "torch/csrc/utils/device_lazy_init.h"
+#include "torch/csrc/utils/pybind.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+
+// torch would start CUDA on seeing device="cuda", before any dispatch. Guarded
+// by Python's lock.
+int fake_scope_count = 0;
+
+class Scope {
+ public:
+  explicit Scope(const std::shared_ptr<Mode>& mode)
+      : mode_(mode.get()), scope_(std::make_unique<ModeScope>(mode)) {
+    if (mode_->fake_cuda() != nullptr && fake_scope_count++ == 0) {
+      torch::utils::set_requires_device_init(c10::kCUDA, false);
+    }
+  }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  // The collector may run on any thread, so a scope never closed stays open.
+  ~Scope() { std::ignore = scope_.release(); }
+
+  void Close() {
+    FAUX_CHECK(scope_ != nullptr && CurrentMode() == mode_,
+               "modes must end on their own thread, innermost first");
+    if (mode_->fake_cuda() != nullptr && --fake_scope_count == 0) {
+      torch::utils::set_requires_device_init(c10::kCUDA, true);
+    }
+    scope_.reset();
+  }
+
+ private:
+  Mode* mode_;
+  std::unique_ptr<ModeScope> scope_;
+};
+
+void BindReport(py::module_& module) {
+  const auto text = [](const auto& value) { return c10::str(value); };
+  py::class_<Finding>(module, "Finding")
+      .def_readonly("op", &Finding::op)
+      .def_readonly("call", &Finding::call)
+      .def_property_readonly(
+          "phase",
+          [](const Finding& finding) {
+            return finding.phase == Phase::kForward ? "forward" : "backward";
+          })
+      .def_readonly("subject", &Finding::subject)
+      .def_readonly("field", &Finding::field)
+      .def_readonly("real", &Finding::real)
+      .def_readonly("fake", &Finding::fake)
+      .def("__repr__", [=](const Finding& finding) { return text(finding); });
+  py::class_<Skipped>(module, "Skipped")
+      .def_readonly("op", &Skipped::op)
+      .def_readonly("reason", &Skipped::reason)
+      .def_readonly("count", &Skipped::count)
+      .def("__repr__", [](const Skipped& entry) {
+        return c10::str(entry.count, " x ", entry.op, ": ", entry.reason);
+      });
+  py::class_<Report>(module, "Report")
+      .def(py::init())
+      .def_property_readonly("ok", &Report::ok)
+      .def_property_readonly("unchecked", &Report::unchecked)
+      .def_readonly("findings", &Report::findings)
+      .def_readonly("skipped", &Report::skipped)
+      .def_readonly("checked", &Report::checked)
+      .def("__repr__", [=](const Report& report) { return text(report); });
+}
+
+std::shared_ptr<Checker> MakeChecker(
+    std::function<bool(const std::string&)> ignore_op, bool check_strides,
+    bool check_aliasing, bool exact, bool keep_going) {
+  CrossRefOptions options = {.check_strides = check_strides,
+                             .check_aliasing = check_aliasing,
+                             .exact = exact,
+                             .keep_going = keep_going};
+  if (ignore_op) {
+    options.ignore_op = [ignore_op = std::move(ignore_op)](const auto& op) {
+      return ignore_op(c10::toString(op.operator_name()));
+    };
+  }
+  return std::make_shared<Checker>(std::move(options));
+}
+
+}  // namespace
+
+void BindModes(py::module_& module) {
+  BindReport(module);
+  const py::class_<Mode, std::shared_ptr<Mode>> base(module, "Mode");
+  py::class_<Scope>(module, "Scope")
+      .def(py::init<std::shared_ptr<Mode>>())
+      .def("close", &Scope::Close);
+  py::class_<FakeState, Mode, std::shared_ptr<FakeState>>(module, "FakeState")
+      .def(py::init([](bool allow_real_inputs) {
+        return std::make_shared<FakeState>(
+            FakeModeOptions{.allow_real_inputs = allow_real_inputs});
+      }))
+      .def("from_tensor", &FakeState::FromTensor);
+  py::class_<Checker, Mode, std::shared_ptr<Checker>>(module, "Checker")
+      .def(py::init(&MakeChecker))
+      .def("report", &Checker::report);
+  module.def("is_fake", &faux::IsFake);
+  module.def("in_fake_mode", [] { return CurrentFakeCuda() != nullptr; });
+  module.def("describe",
+             [](const at::Tensor& tensor) { return DescribeValue(tensor); });
+}
+
+}  // namespace faux::internal

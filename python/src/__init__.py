@@ -1,0 +1,30 @@
+"""Fake tensors and CrossRef for PyTorch, over Faux's C++ engine.
+
+with fauxtensor.FakeMode():
+    y = torch.empty(8, 3, 224, 224).permute(0, 2, 3, 1) + 1
+"""
+
+# The engine needs the libraries that torch loads.
+import torch as _torch  # noqa: F401
+
+from fauxtensor import _tensor_methods
+from fauxtensor._engine import Finding, Report, Skipped
+from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
+from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
+from fauxtensor._rules import RuleRegistration, register_rule
+
+_tensor_methods.install()
+
+__all__ = [
+    "CrossRefMode",
+    "DataDependentError",
+    "FakeMode",
+    "Finding",
+    "MismatchError",
+    "Report",
+    "RuleRegistration",
+    "Skipped",
+    "UnsupportedOperatorError",
+    "is_fake",
+    "register_rule",
+]

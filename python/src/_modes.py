@@ -1,0 +1,102 @@
+"""FakeMode and CrossRefMode as context managers."""
+
+import threading
+from collections.abc import Callable
+from typing import Self
+
+import torch
+
+from fauxtensor import _engine
+
+
+def is_fake(tensor: object) -> bool:
+    """Whether this is a fake tensor of Faux."""
+    return isinstance(tensor, torch.Tensor) and _engine.is_fake(tensor)
+
+
+class _OpenScopes(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[tuple[object, _engine.Scope, bool]] = []
+
+    def open(self, owner: object, mode: _engine.Mode) -> None:
+        lifted_on_cpu = torch._C._only_lift_cpu_tensors()
+        self.stack.append((owner, _engine.Scope(mode), lifted_on_cpu))
+        if isinstance(mode, _engine.FakeState):
+            # Or torch.tensor(..., device="cuda") would copy to a real GPU first.
+            torch._C._set_only_lift_cpu_tensors(True)
+
+    def close(self, owner: object) -> None:
+        if not self.stack or self.stack[-1][0] is not owner:
+            raise RuntimeError("modes must end on their own thread, innermost first")
+        _, scope, lifted_on_cpu = self.stack[-1]
+        scope.close()
+        self.stack.pop()
+        torch._C._set_only_lift_cpu_tensors(lifted_on_cpu)
+
+
+_scopes = _OpenScopes()
+
+
+class FakeMode:
+    """Inside it, this thread's factories make fake tensors.
+
+    With `allow_real_inputs`, real inputs are converted where they would be an error.
+    """
+
+    def __init__(self, *, allow_real_inputs: bool = False) -> None:
+        self._state = _engine.FakeState(allow_real_inputs)
+
+    def __enter__(self) -> Self:
+        _scopes.open(self, self._state)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.close(self)
+
+    def from_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The fake twin of a real tensor, with its aliasing, base, leafness and gradient."""
+        if not isinstance(tensor, torch.Tensor):
+            raise TypeError(f"from_tensor takes a tensor, not {type(tensor).__name__}")
+        twin = self._state.from_tensor(tensor)
+        if type(tensor) is torch.nn.Parameter:
+            twin.__class__ = torch.nn.Parameter
+        return twin
+
+
+def _overload(name: str) -> torch._ops.OpOverload:
+    return torch._library.utils.lookup_op(name)
+
+
+class CrossRefMode:
+    """Runs each call fake and real, compares all but the data, and returns the real result.
+
+    `ignore_op` is asked once for each operator, such as torch.ops.aten.add.Tensor.
+    `exact` adds strides that do not affect addressing, storage sizes and error types.
+    Unless `keep_going` is set, the first finding raises MismatchError.
+    """
+
+    def __init__(
+        self,
+        ignore_op: Callable[[torch._ops.OpOverload], bool] | None = None,
+        check_strides: bool = True,
+        check_aliasing: bool = True,
+        keep_going: bool = False,
+        *,
+        exact: bool = False,
+    ) -> None:
+        self._ignore = None if ignore_op is None else lambda name: bool(ignore_op(_overload(name)))
+        self._switches = (check_strides, check_aliasing, exact, keep_going)
+        self._checker: _engine.Checker | None = None
+
+    def __enter__(self) -> Self:
+        self._checker = _engine.Checker(self._ignore, *self._switches)
+        _scopes.open(self, self._checker)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.close(self)
+
+    @property
+    def report(self) -> _engine.Report:
+        """What the latest `with` block has found so far."""
+        return _engine.Report() if self._checker is None else self._checker.report()
