@@ -17,7 +17,7 @@ _WARNINGS = [
 ]
 
 # Optimizing test code would take longer than running it.
-UNOPTIMIZED = ["-O0"]
+UNOPTIMIZED = ["-O0", "-U_FORTIFY_SOURCE"]
 
 def faux_library(name, copts = [], **kwargs):
     cc_library(name = name, copts = _WARNINGS + copts, **kwargs)

@@ -1,0 +1,29 @@
+"""A test for each file of samples, and for each recorded trace."""
+
+def _stem(path):
+    return path.split("/")[-1].split(".")[0]
+
+# buildifier: disable=unnamed-macro
+def sample_tests(samples, traces):
+    """Declares NAME_test for samples/NAME.txt, and NAME_cuda_test for traces/NAME.gz.
+
+    Args:
+      samples: Files of samples, which run on real kernels.
+      traces: Traces of the same samples on a GPU, which run anywhere.
+    """
+    for path in samples:
+        # buildifier: disable=native-sh-test
+        native.sh_test(
+            name = _stem(path) + "_test",
+            srcs = [":conformance"],
+            args = ["$(location %s)" % path],
+            data = [path],
+        )
+    for path in traces:
+        # buildifier: disable=native-sh-test
+        native.sh_test(
+            name = _stem(path) + "_cuda_test",
+            srcs = ["//cli:faux"],
+            args = ["replay", "--exact", "--strict", "$(location %s)" % path],
+            data = [path],
+        )

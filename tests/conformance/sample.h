@@ -1,0 +1,35 @@
+// The sample database: one call a line, in tests/conformance/samples.
+// docs/rules.md describes the lines.
+
+#ifndef FAUX_TESTS_CONFORMANCE_SAMPLE_H_
+#define FAUX_TESTS_CONFORMANCE_SAMPLE_H_
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "c10/core/DeviceType.h"
+#include "crossref/internal/call_parser.h"
+
+namespace faux::internal {
+
+struct Sample {
+  // Like "views.txt:12".
+  std::string place;
+  std::string text;
+  ParsedCall call;
+  // The real kernel must refuse it.
+  bool invalid = false;
+  std::optional<c10::DeviceType> only_on;
+  // Kinds of variation that the real kernel cannot survive.
+  std::set<std::string> left_out;
+  // The field of a known finding, which must then occur.
+  std::string expected_failure;
+};
+
+std::vector<Sample> ReadSamples(const std::string& path);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_TESTS_CONFORMANCE_SAMPLE_H_
