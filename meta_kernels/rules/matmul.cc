@@ -1,0 +1,98 @@
+// Products of matrices and of batches of them.
+
+#include "meta_kernels/rules/matmul.h"
+
+#include "meta_kernels/core/rule.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr KernelDtypes kGemmDtypes = {
+    kNumbers | (kFloat8 - c10::kFloat8_e8m0fnu), kFloating | kComplex};
+
+// With fewer multiplications per matrix, the CPU's bmm uses a loop of its own.
+constexpr int64_t kSmallBmm = 400;
+
+// A product with no terms to add up never reaches the BLAS.
+bool HasTerms(const TensorMeta& mat1, const TensorMeta& mat2) {
+  return !mat1.empty() && !mat2.empty();
+}
+
+void CheckBatches(const TensorMeta& batch1, const TensorMeta& batch2) {
+  CheckRank("batch1", batch1, 3);
+  CheckRank("batch2", batch2, 3);
+  FAUX_CHECK(
+      batch1.sizes[0] == batch2.sizes[0] && batch1.sizes[2] == batch2.sizes[1],
+      "cannot multiply batches with sizes ", Sizes(batch1.sizes), " and ",
+      Sizes(batch2.sizes));
+}
+
+void CheckFactors(const TensorMeta& mat1, const TensorMeta& mat2,
+                  const Scalar& beta, const Scalar& alpha) {
+  if (!HasTerms(mat1, mat2)) return;
+  CheckScalarFits("beta", beta, MathDtype(mat1.dtype));
+  CheckScalarFits("alpha", alpha, MathDtype(mat1.dtype));
+}
+
+TensorMeta Addmm(const TensorMeta& self, const TensorMeta& mat1,
+                 const TensorMeta& mat2, const Scalar& beta,
+                 const Scalar& alpha) {
+  CheckSameDtype("self", self, "mat2", mat2);
+  CheckMultipliable(mat1, mat2);
+  CheckExpandsTo("self", self, {mat1.sizes[0], mat2.sizes[1]});
+  TensorMeta product = Mm(mat1, mat2);
+  CheckFactors(mat1, mat2, beta, alpha);
+  return product;
+}
+
+TensorMeta Baddbmm(const TensorMeta& self, const TensorMeta& batch1,
+                   const TensorMeta& batch2, const Scalar& beta,
+                   const Scalar& alpha) {
+  CheckExpandsTo("self", self,
+                 {batch1.size(0), batch1.size(1), batch2.size(2)});
+  CheckSameDtype("self", self, "batch1", batch1);
+  TensorMeta product = Bmm(batch1, batch2);
+  CheckFactors(batch1, batch2, beta, alpha);
+  return product;
+}
+
+FAUX_RULES(rules) {
+  rules.Add("mm", Mm);
+  rules.Add("addmm", Addmm);
+  rules.Add("bmm", Bmm);
+  rules.Add("baddbmm", Baddbmm);
+}
+
+}  // namespace
+
+void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2) {
+  CheckRank("mat1", mat1, 2);
+  CheckRank("mat2", mat2, 2);
+  FAUX_CHECK(mat1.sizes[1] == mat2.sizes[0],
+             "cannot multiply matrices with sizes ", Sizes(mat1.sizes), " and ",
+             Sizes(mat2.sizes));
+}
+
+TensorMeta Mm(const TensorMeta& self, const TensorMeta& mat2) {
+  CheckMultipliable(self, mat2);
+  CheckSameDtype("mat1", self, "mat2", mat2);
+  if (HasTerms(self, mat2)) CheckKernelDtype(self, kGemmDtypes);
+  return Empty({self.sizes[0], mat2.sizes[1]}, self.options());
+}
+
+TensorMeta Bmm(const TensorMeta& self, const TensorMeta& mat2) {
+  CheckBatches(self, mat2);
+  if (HasTerms(self, mat2)) {
+    if (self.is_cuda()) {
+      CheckKernelDtype(mat2, kGemmDtypes);
+    } else if (!kNumbers.has(self.dtype) &&
+               self.sizes[1] * self.sizes[2] * mat2.sizes[2] < kSmallBmm) {
+      CheckKernelDtype(self, kNumbers);
+    }
+    CheckSameDtype("batch1", self, "batch2", mat2);
+    CheckKernelDtype(self, kGemmDtypes);
+  }
+  return Empty({self.sizes[0], self.sizes[1], mat2.sizes[2]}, mat2.options());
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,18 @@
+// The matrix products that other kernels are made of.
+
+#ifndef FAUX_META_KERNELS_RULES_MATMUL_H_
+#define FAUX_META_KERNELS_RULES_MATMUL_H_
+
+#include "meta_kernels/core/rule.h"
+
+namespace faux::internal {
+
+// Refuses anything but two matrices whose inner sizes agree.
+void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2);
+
+TensorMeta Mm(const TensorMeta& self, const TensorMeta& mat2);
+TensorMeta Bmm(const TensorMeta& self, const TensorMeta& mat2);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_META_KERNELS_RULES_MATMUL_H_
