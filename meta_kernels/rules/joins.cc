@@ -1,0 +1,68 @@
+// Operators that join a list of tensors into one.
+
+#include <algorithm>
+
+#include "meta_kernels/core/rule.h"
+
+namespace faux::internal {
+namespace {
+
+// A tensor of sizes [0] joins tensors of any shape, and adds nothing.
+bool IsSkipped(const TensorMeta& tensor) {
+  return tensor.dim() == 1 && tensor.sizes[0] == 0;
+}
+
+MemoryFormat SharedFormat(TensorList tensors) {
+  const MemoryFormat format = tensors.front().suggest_memory_format();
+  const bool shared =
+      format != MemoryFormat::Contiguous &&
+      std::ranges::all_of(tensors.slice(1), [&](const TensorMeta& tensor) {
+        return tensor.suggest_memory_format() == format;
+      });
+  return shared ? format : MemoryFormat::Contiguous;
+}
+
+TensorMeta Cat(TensorList tensors, int64_t dim) {
+  FAUX_CHECK_VALUE(!tensors.empty(), "tensors must not be empty");
+  c10::SmallVector<const TensorMeta*, 32> operands;
+  for (const TensorMeta& tensor : tensors) {
+    CheckMinRank("each of tensors", tensor, 1);
+    operands.push_back(&tensor);
+  }
+  const Options options = tensors.front().options(ResultType(operands));
+  const auto* first = std::ranges::find_if_not(tensors, IsSkipped);
+  if (first == tensors.end()) return Empty({0}, options);
+  dim = WrapDim(dim, first->dim());
+  SizeVector sizes = first->sizes;
+  for (const TensorMeta* next = first + 1; next != tensors.end(); ++next) {
+    if (IsSkipped(*next)) continue;
+    CheckRank("each of tensors", *next, first->dim());
+    for (int64_t other = 0; other < first->dim(); ++other) {
+      FAUX_CHECK(other == dim || next->sizes[other] == sizes[other], "sizes ",
+                 Sizes(first->sizes), " and ", Sizes(next->sizes),
+                 " may differ only in dimension ", dim);
+    }
+    sizes[dim] += next->sizes[dim];
+  }
+  return Empty(sizes, options, SharedFormat(tensors));
+}
+
+TensorMeta CatOut(TensorList tensors, int64_t dim, const TensorMeta& out) {
+  const TensorMeta result = Cat(tensors, dim);
+  FAUX_CHECK_TYPE(c10::canCast(result.dtype, out.dtype), "tensors of ",
+                  DtypeName(result.dtype), " cannot be cast to out, which is ",
+                  DtypeName(out.dtype));
+  TensorMeta written = WriteOut(out, result, {.out_dtype = OutDtype::kAny});
+  if (std::ranges::all_of(tensors, IsSkipped)) return written;
+  CheckNoInternalOverlap(written);
+  for (const TensorMeta& tensor : tensors) CheckNoOverlap(written, tensor);
+  return written;
+}
+
+FAUX_RULES(rules) {
+  rules.Add("cat", Cat);
+  rules.Add("cat.out", CatOut);
+}
+
+}  // namespace
+}  // namespace faux::internal

@@ -1,0 +1,112 @@
+// Reductions that accumulate: sums, products, means and truth values.
+
+#include "meta_kernels/rules/reductions.h"
+
+#include "meta_kernels/core/rule.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr DtypeSet kNumbersAndBool = kNumbers | kBool;
+constexpr KernelDtypes kAccumulable = {kNumbersAndBool,
+                                       kNumbersAndBool | kComplexHalf};
+
+// No kernel runs on an empty input, so any dtype will do for it.
+TensorMeta Accumulate(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                      Dtype dtype, KernelDtypes dtypes) {
+  TensorMeta result = Reduced(self, dim, keepdim, dtype);
+  if (!self.empty()) CheckKernelDtype(result, dtypes);
+  return result;
+}
+
+TensorMeta Mean(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                OptionalDtype dtype) {
+  const Dtype chosen = dtype.value_or(self.dtype);
+  FAUX_CHECK(c10::isFloatingType(chosen) || c10::isComplexType(chosen),
+             "a mean needs a floating-point or complex dtype, not ",
+             DtypeName(chosen));
+  return Accumulate(self, dim, keepdim, chosen, kNumbers);
+}
+
+TensorMeta MeanOut(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                   OptionalDtype dtype, const TensorMeta& out) {
+  Mean(self, dim, keepdim, dtype);
+  // The CPU divides a sum in place, while CUDA also averages integers.
+  const Dtype chosen = dtype.value_or(out.dtype);
+  return WriteOut(out, self.is_cuda()
+                           ? Accumulate(self, dim, keepdim, chosen, kNumbers)
+                           : Mean(self, dim, keepdim, chosen));
+}
+
+TensorMeta Nansum(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                  OptionalDtype dtype) {
+  FAUX_CHECK(self.is_cuda() || !self.is_complex(),
+             "self must be real on the CPU, not ", DtypeName(self.dtype));
+  if (IsIntegralOrBool(self.dtype)) return Sum(self, dim, keepdim, dtype);
+  return Accumulate(self, dim, keepdim, AccumulatedDtype(self, dtype),
+                    {kFloating, kFloating | kComplex | kComplexHalf});
+}
+
+TensorMeta Prod(const TensorMeta& self, int64_t dim, bool keepdim,
+                OptionalDtype dtype) {
+  return Sum(self, dim, keepdim, dtype);
+}
+
+// Without a dtype, these accumulate in that of `out`.
+template <typename Dim, auto kRule>
+TensorMeta AccumulateOut(const TensorMeta& self, Dim dim, bool keepdim,
+                         OptionalDtype dtype, const TensorMeta& out) {
+  return WriteOut(out, kRule(self, dim, keepdim, dtype.value_or(out.dtype)));
+}
+
+template <auto kRule>
+TensorMeta AccumulateAll(const TensorMeta& self, OptionalDtype dtype) {
+  return kRule(self, std::nullopt, false, dtype);
+}
+
+FAUX_RULES(rules) {
+  rules.Add({"sum", "prod"}, AccumulateAll<Sum>);
+  rules.Add("sum.dim_IntList", Sum);
+  rules.Add("sum.IntList_out", AccumulateOut<OptionalDims, Sum>);
+  rules.Add("nansum", Nansum);
+  rules.Add("nansum.out", AccumulateOut<OptionalDims, Nansum>);
+  rules.Add("prod.dim_int", Prod);
+  rules.Add("prod.int_out", AccumulateOut<int64_t, Prod>);
+  rules.Add("mean", AccumulateAll<Mean>);
+  rules.Add("mean.dim", Mean);
+  rules.Add("mean.out", MeanOut);
+}
+
+}  // namespace
+
+TensorMeta Reduced(const TensorMeta& self, OptionalDims dims, bool keepdim,
+                   Dtype dtype) {
+  const DimSet reduced = ReducedDims(self, dims);
+  SizeVector sizes;
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (!reduced[dim]) {
+      sizes.push_back(self.sizes[dim]);
+    } else if (keepdim) {
+      sizes.push_back(1);
+    }
+  }
+  return Empty(sizes, self.options(dtype));
+}
+
+void CheckReducesSomething(const TensorMeta& self, OptionalDims dims) {
+  if (!self.empty()) return;
+  FAUX_CHECK(dims && !dims->empty(), "self has sizes ", Sizes(self.sizes),
+             " and no elements, so dim must be given");
+  for (const int64_t dim : *dims) {
+    FAUX_CHECK_INDEX(self.size(dim) != 0, "cannot reduce dimension ", dim,
+                     ", whose size is 0");
+  }
+}
+
+TensorMeta Sum(const TensorMeta& self, OptionalDims dim, bool keepdim,
+               OptionalDtype dtype) {
+  return Accumulate(self, dim, keepdim, AccumulatedDtype(self, dtype),
+                    kAccumulable);
+}
+
+}  // namespace faux::internal
