@@ -1,0 +1,149 @@
+// The fused inference paths of MultiheadAttention and TransformerEncoder.
+
+#include <utility>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/views.h"
+
+namespace faux::internal {
+namespace {
+
+void CheckHeadCount(Size features, Size heads) {
+  FAUX_CHECK(heads > 0 && features % heads == 0, heads, " heads do not divide ",
+             features, " features");
+}
+
+TensorTriple TransformBiasRescaleQkv(const TensorMeta& qkv,
+                                     const TensorMeta& qkv_bias,
+                                     Size num_heads) {
+  const Size features = qkv.size(2) / 3;
+  CheckHeadCount(features, num_heads);
+  CheckSizes("qkv", qkv, {qkv.size(0), qkv.size(1), 3 * features});
+  FAUX_CHECK(qkv.size(0) > 0, "the batch of qkv must not be empty");
+  CheckKernelDtype(qkv, kFloating);
+  CheckSameDtype("qkv_bias", qkv_bias, "qkv", qkv);
+  CheckSizes("qkv_bias", qkv_bias, {3 * features});
+  TensorMeta all =
+      Empty({3, qkv.size(0), num_heads, qkv.size(1), features / num_heads},
+            qkv.options());
+  all.storage.group = 1;
+  return {Select(all, 0, 0), Select(all, 0, 1), Select(all, 0, 2)};
+}
+
+// Type 0 masks pairs of tokens, type 1 the tokens of each sequence, and type 2
+// each score.
+void CheckMask(const TensorMeta& mask, std::optional<int64_t> mask_type,
+               Sizes scores) {
+  const bool full = mask.dim() != 2;
+  const int64_t type = full && !mask.is_cuda() ? 2 : mask_type.value_or(-1);
+  FAUX_CHECK(type >= 0 && type <= 2, "a mask needs a mask_type of 0, 1 or 2");
+  if (full || type == 2) {
+    CheckSizes("mask", mask, scores);
+  } else {
+    CheckSizes("mask", mask, {scores[type == 0 ? 2 : 0], scores[3]});
+  }
+}
+
+// Returns the features of the result.
+Size CheckLinear(const char* weight_name, const TensorMeta& weight,
+                 const char* bias_name, const TensorMeta& bias,
+                 const TensorMeta& input, Size features) {
+  CheckRank(weight_name, weight, 2);
+  CheckSizes(weight_name, weight, {weight.size(0), features});
+  CheckExpandsTo(bias_name, bias,
+                 {input.size(0) * input.size(1), weight.size(0)});
+  CheckSameDtype(weight_name, weight, "the input", input);
+  CheckSameDtype(bias_name, bias, "the input", input);
+  return weight.size(0);
+}
+
+TensorPair MultiHeadAttention(const TensorMeta& query, const TensorMeta& key,
+                              const TensorMeta& value, Size embed_dim,
+                              Size num_head, const TensorMeta& qkv_weight,
+                              const TensorMeta& qkv_bias,
+                              const TensorMeta& proj_weight,
+                              const TensorMeta& proj_bias, OptionalTensor mask,
+                              bool need_weights, bool average_attn_weights,
+                              std::optional<int64_t> mask_type) {
+  CheckRank("query", query, 3);
+  const Size batch = query.size(0);
+  const Size tokens = query.size(1);
+  CheckSizes("query", query, {batch, tokens, embed_dim});
+  CheckSizes("key", key, query.sizes);
+  CheckSizes("value", value, query.sizes);
+  CheckSizes("qkv_weight", qkv_weight, {3 * embed_dim, embed_dim});
+  CheckSizes("qkv_bias", qkv_bias, {3 * embed_dim});
+  CheckHeadCount(embed_dim, num_head);
+  for (const TensorMeta* input : {&query, &key, &value}) {
+    CheckSameDtype("an input", *input, "qkv_weight", qkv_weight);
+  }
+  if (query.empty()) return {EmptyLike(query), TensorMeta()};
+  CheckKernelDtype(query, kFloating);
+  CheckSameDtype("qkv_bias", qkv_bias, "query", query);
+  const SizeVector scores = {batch, num_head, tokens, tokens};
+  if (mask != nullptr) CheckMask(*mask, mask_type, scores);
+  const Size features = CheckLinear("proj_weight", proj_weight, "proj_bias",
+                                    proj_bias, query, embed_dim);
+  TensorMeta output = Empty({batch, tokens, features}, query.options());
+  if (!need_weights) return {std::move(output), TensorMeta()};
+  return {std::move(output),
+          average_attn_weights ? Empty({batch, tokens, tokens}, query.options())
+                               : Empty(scores, query.options())};
+}
+
+void CheckNormParameters(const TensorMeta& src, const TensorMeta& weight,
+                         const TensorMeta& bias) {
+  CheckSizes("a norm's weight", weight, {src.size(2)});
+  CheckSizes("a norm's bias", bias, {src.size(2)});
+  CheckSameDtype("a norm's bias", bias, "its weight", weight);
+  const bool mixed =
+      !src.is_cuda() && kHalfFloats.has(src.dtype) && weight.dtype == kFloat;
+  if (!mixed) CheckSameDtype("a norm's weight", weight, "src", src);
+}
+
+TensorMeta EncoderLayer(
+    const TensorMeta& src, Size embed_dim, Size num_heads,
+    const TensorMeta& qkv_weight, const TensorMeta& qkv_bias,
+    const TensorMeta& proj_weight, const TensorMeta& proj_bias,
+    Unused /*use_gelu*/, Unused /*norm_first*/, Unused /*eps*/,
+    const TensorMeta& norm_weight_1, const TensorMeta& norm_bias_1,
+    const TensorMeta& norm_weight_2, const TensorMeta& norm_bias_2,
+    const TensorMeta& ffn_weight_1, const TensorMeta& ffn_bias_1,
+    const TensorMeta& ffn_weight_2, const TensorMeta& ffn_bias_2,
+    OptionalTensor mask, std::optional<int64_t> mask_type) {
+  if (src.empty()) return EmptyLike(src);
+  TensorMeta output = std::get<0>(MultiHeadAttention(
+      src, src, src, embed_dim, num_heads, qkv_weight, qkv_bias, proj_weight,
+      proj_bias, mask, /*need_weights=*/false, true, mask_type));
+  CheckSizes("the attention's result", output, src.sizes);
+  CheckNormParameters(src, norm_weight_1, norm_bias_1);
+  CheckNormParameters(src, norm_weight_2, norm_bias_2);
+  const Size hidden = CheckLinear("ffn_weight_1", ffn_weight_1, "ffn_bias_1",
+                                  ffn_bias_1, src, embed_dim);
+  CheckLinear("ffn_weight_2", ffn_weight_2, "ffn_bias_2", ffn_bias_2, src,
+              hidden);
+  CheckSizes("ffn_weight_2", ffn_weight_2, {embed_dim, hidden});
+  return output;
+}
+
+void MaskIsLeftAligned(const void* /*data*/, const Call& call,
+                       Results& /*results*/) {
+  const TensorMeta& t = Parameter<TensorMeta>(call, 0);
+  const TensorMeta& mask = Parameter<TensorMeta>(call, 1);
+  CheckDtype("mask", mask, kBool);
+  CheckRank("t", t, 3);
+  CheckSizes("mask", mask, t.sizes_but_last(1));
+  ThrowDataDependent({"the result depends on the values of mask"});
+}
+
+FAUX_RULES(rules) {
+  rules.Add("_transform_bias_rescale_qkv", TransformBiasRescaleQkv);
+  rules.Add("_native_multi_head_attention", MultiHeadAttention);
+  rules.Add("_transformer_encoder_layer_fwd", EncoderLayer);
+  rules.Add({.name = "_nested_tensor_from_mask_left_aligned",
+             .run = MaskIsLeftAligned,
+             .reads_data = true});
+}
+
+}  // namespace
+}  // namespace faux::internal
