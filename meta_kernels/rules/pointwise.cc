@@ -1,63 +1,144 @@
 #include "meta_kernels/rules/pointwise.h"
 
 #include <cstddef>
+#include <string_view>
+#include <utility>
 
+#include "absl/strings/str_split.h"
 #include "meta_kernels/core/rule.h"
 
 namespace faux::internal {
 namespace {
 
+using enum Promotion;
+
 Dtype CommonDtype(Operands operands, Promotion promotion) {
-  if (promotion == Promotion::kNone) {
+  if (promotion == kNone) {
     for (const TensorMeta* operand : operands) {
       CheckSameDtype("an operand", *operand, "the first", *operands.front());
     }
     return operands.front()->dtype;
   }
   const Dtype common = ResultType(operands);
-  return promotion == Promotion::kToFloat ? FloatIfIntegral(common) : common;
+  return promotion == kToFloat ? FloatIfIntegral(common) : common;
 }
 
-Dtype ResultDtype(Dtype common, Promotion promotion) {
-  if (promotion == Promotion::kToBool) return kBool;
-  return promotion == Promotion::kToReal ? c10::toRealValueType(common)
-                                         : common;
+TensorMeta IterateIn(Dtype common, Operands operands, Promotion promotion,
+                     KernelDtypes dtypes) {
+  const bool to_bool = promotion == kToBool || promotion == kOnlyToBool;
+  TensorMeta result = Elementwise(operands, common, to_bool ? kBool : common);
+  CheckKernelDtype(result.options(common), dtypes);
+  return result;
+}
+
+void CheckParameters(const Call& call, const PointwiseDetails& details,
+                     Options common) {
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    if (call.arguments[i].kind == Argument::Kind::kScalar &&
+        details.operands.find(static_cast<char>('0' + i)) ==
+            std::string_view::npos) {
+      CheckParameterFits("a scalar", call.arguments[i].scalar(), common,
+                         details.narrow_scalars);
+    }
+  }
 }
 
 void RunPointwise(const void* data, const Call& call, Results& results) {
   const auto& row = *static_cast<const Pointwise*>(data);
   c10::SmallVector<const TensorMeta*, 4> operands;
-  c10::SmallVector<TensorMeta, 3> numbers;
-  if (row.operands.empty()) {
+  // No operator has more than one Scalar among its operands.
+  std::optional<TensorMeta> number;
+  if (row.details.operands.empty()) {
     for (const Argument& argument : call.arguments) {
       for (const TensorMeta& tensor : argument.tensors()) {
         operands.push_back(&tensor);
       }
     }
+    FAUX_CHECK(!operands.empty(), "the operands must not be undefined");
   }
-  for (const char digit : row.operands) {
+  for (const char digit : row.details.operands) {
     const size_t index = digit - '0';
-    operands.push_back(call.arguments[index].kind == Argument::Kind::kScalar
-                           ? &numbers.emplace_back(
-                                 WrappedNumber(call.arguments[index].scalar()))
-                           : &Parameter<TensorMeta>(call, index));
+    operands.push_back(
+        call.arguments[index].kind == Argument::Kind::kScalar
+            ? &number.emplace(WrappedNumber(call.arguments[index].scalar()))
+            : &Parameter<TensorMeta>(call, index));
   }
   const Dtype common = CommonDtype(operands, row.promotion);
-  if (row.check != nullptr) row.check(call, common);
-  TensorMeta result =
-      Elementwise(operands, common, ResultDtype(common, row.promotion));
-  CheckKernelDtype(result.options(common), row.dtypes);
+  if (row.details.check != nullptr) row.details.check(call, common);
+  TensorMeta result = IterateIn(common, operands, row.promotion, row.dtypes);
+  CheckParameters(call, row.details, result.options(common));
   AddResult(results, std::move(result));
+}
+
+Rule RuleOf(std::string_view name, const Pointwise& row) {
+  Traits traits = kIteratorTraits;
+  traits.overlap = row.details.overlap;
+  if (row.promotion == kNone || row.promotion == kOnlyToBool) {
+    traits = {.overlap = row.details.overlap};
+  }
+  if (row.promotion == kToBool) traits.out_dtype = OutDtype::kAny;
+  if (!row.details.cpu_scalars) traits.devices = Devices::kSame;
+  return {name, RunPointwise, &row, traits};
+}
+
+void RunPointwiseOut(const void* data, const Call& call, Results& results) {
+  RunOut(RuleOf({}, *static_cast<const Pointwise*>(data)), call, 1, results);
 }
 
 }  // namespace
 
 void AddPointwise(RuleRegistrar& rules, c10::ArrayRef<Pointwise> rows) {
   for (const Pointwise& row : rows) {
-    Traits traits = kIteratorTraits;
-    if (row.promotion == Promotion::kNone) traits.out_dtype = OutDtype::kSame;
-    rules.Add({row.name, RunPointwise, &row, traits});
+    for (const std::string_view name : absl::StrSplit(row.names, ' ')) {
+      Rule rule = RuleOf(name, row);
+      if (name.ends_with(".out")) rule.run = RunPointwiseOut;
+      rules.Add(rule);
+    }
   }
+}
+
+TensorMeta Iterate(Operands operands, Promotion promotion,
+                   KernelDtypes dtypes) {
+  return IterateIn(CommonDtype(operands, promotion), operands, promotion,
+                   dtypes);
+}
+
+TensorMeta IterateInto(const TensorMeta& out, const TensorMeta& result,
+                       Operands operands, const Traits& traits) {
+  for (const TensorMeta* operand : operands) {
+    CheckNoPartialOverlap(out, *operand);
+    FAUX_CHECK(operand->origin != out.origin || out.sizes == result.sizes,
+               "a result with sizes ", Sizes(result.sizes),
+               " does not fit an output that is also an input, with sizes ",
+               Sizes(out.sizes));
+  }
+  return WriteOut(out, result, traits);
+}
+
+TensorMeta IterateIntoNew(TensorMeta buffer, const TensorMeta& result) {
+  if (buffer.sizes == result.sizes) return buffer;
+  buffer = Resized(std::move(buffer), result.sizes);
+  buffer.strides = result.strides;
+  return buffer;
+}
+
+void CheckParameterFits(const char* name, const Scalar& value, Options result,
+                        NarrowScalars narrow) {
+  const bool narrows =
+      narrow == NarrowScalars::kEverywhere ||
+      narrow == (result.device.is_cuda() ? NarrowScalars::kOnCuda
+                                         : NarrowScalars::kOnCpu);
+  CheckScalarFits(name, value,
+                  narrows ? result.dtype : MathDtype(result.dtype));
+}
+
+void RefuseBool(const Call& /*call*/, Dtype common) {
+  FAUX_CHECK(common != kBool, "self must not be bool");
+}
+
+void RefuseComplex(const Call& /*call*/, Dtype common) {
+  FAUX_CHECK(!c10::isComplexType(common), "the operands must be real, not ",
+             DtypeName(common));
 }
 
 }  // namespace faux::internal

@@ -1,5 +1,7 @@
 // Pointwise operators of two operands.
 
+#include <cstddef>
+
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/pointwise.h"
 
@@ -7,6 +9,8 @@ namespace faux::internal {
 namespace {
 
 using enum Promotion;
+
+constexpr DtypeSet kEquatable = kArithmetic | kWideUnsigned | kFloat8;
 
 void CheckAlpha(const Call& call, Dtype common) {
   const Scalar& alpha = Parameter<Scalar>(call, 2);
@@ -18,15 +22,216 @@ void CheckAlpha(const Call& call, Dtype common) {
              "alpha must be real for a result of ", DtypeName(common));
 }
 
-constexpr DtypeSet kArithmetic = kNumbers | kBool | kComplexHalf;
+void CheckSubtraction(const Call& call, Dtype common) {
+  for (const size_t index : {0, 1}) {
+    const Argument& operand = call.arguments[index];
+    FAUX_CHECK(operand.kind == Argument::Kind::kScalar
+                   ? !operand.scalar().isBoolean()
+                   : operand.tensor().dtype != kBool,
+               "bool operands cannot be subtracted; use a logical operator");
+  }
+  CheckAlpha(call, common);
+}
+
+void CheckAddRelu(const Call& call, Dtype common) {
+  for (const Argument& argument : call.arguments) {
+    for (const TensorMeta& tensor : argument.tensors()) {
+      FAUX_CHECK_IMPLEMENTED(!tensor.is_cuda(), "not implemented on CUDA");
+    }
+  }
+  FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(common),
+             "the operands must not be ", DtypeName(common));
+}
 
 constexpr Pointwise kRows[] = {
-    {"add.Tensor", kCommon, kArithmetic, "01", CheckAlpha},
-    {"mul.Tensor", kCommon, kArithmetic},
-    {"div.Tensor", kToFloat, kFloating | kComplex},
+    // The Scalar overloads are composites, but too hot to be left so.
+    {"add.Tensor add.Scalar",
+     kCommon,
+     kArithmetic,
+     {.operands = "01", .check = CheckAlpha}},
+    {"sub.Tensor sub.Scalar",
+     kCommon,
+     kArithmetic,
+     {.operands = "01", .check = CheckSubtraction}},
+    {"rsub.Tensor rsub.Scalar",
+     kCommon,
+     kArithmetic,
+     {.operands = "10", .check = CheckSubtraction}},
+    {"mul.Tensor mul.Scalar",
+     kCommon,
+     {kEquatable, kArithmetic},
+     {.operands = "01"}},
+    {"div.Tensor div.Scalar", kToFloat, kAnalytic, {.operands = "01"}},
+    {"_add_relu.Tensor _add_relu.Scalar",
+     kCommon,
+     kReal,
+     {.operands = "01", .check = CheckAddRelu}},
+    {"floor_divide fmod.Tensor remainder.Tensor remainder.Scalar_Tensor",
+     kCommon,
+     kReal,
+     {.operands = "01"}},
+    {"pow.Tensor_Tensor", kCommon, {kNumbers, kNumbers | kComplexHalf}},
+    {"atan2 copysign.Tensor xlogy.Tensor special_xlog1py", kToFloat, kFloating},
+    {"hypot logaddexp2", kCommon, kFloating},
+    {"logaddexp", kCommon, kAnalytic},
+    {"nextafter", kCommon, kFloating},
+    {"igamma igammac", kCommon, {kFloating, kFullFloats}},
+    {"gcd lcm", kCommon, kIntegers},
+    {"maximum minimum fmax fmin",
+     kCommon,
+     kReal | kBool,
+     {.check = RefuseComplex}},
+    {"clamp_min.Tensor clamp_max.Tensor", kCommon, kReal | kBool},
+    {"special_zeta special_chebyshev_polynomial_t "
+     "special_chebyshev_polynomial_u special_chebyshev_polynomial_v "
+     "special_chebyshev_polynomial_w special_hermite_polynomial_h "
+     "special_hermite_polynomial_he special_laguerre_polynomial_l "
+     "special_legendre_polynomial_p special_shifted_chebyshev_polynomial_t "
+     "special_shifted_chebyshev_polynomial_u "
+     "special_shifted_chebyshev_polynomial_v "
+     "special_shifted_chebyshev_polynomial_w",
+     kToFloat, kFullFloats},
+    {"bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor",
+     kCommon,
+     {kIntegers | kBool | kWideUnsigned, kIntegers | kBool}},
+    {"bitwise_left_shift.Tensor bitwise_right_shift.Tensor __lshift__.Tensor "
+     "__lshift__.Scalar __rshift__.Tensor __rshift__.Scalar",
+     kCommon,
+     kIntegers,
+     {.operands = "01"}},
+    {"eq.Tensor eq.Scalar ne.Tensor ne.Scalar",
+     kToBool,
+     kEquatable,
+     {.operands = "01"}},
+    {"lt.Tensor lt.Scalar le.Tensor le.Scalar gt.Tensor gt.Scalar ge.Tensor "
+     "ge.Scalar",
+     kToBool,
+     kReal | kBool,
+     {.operands = "01"}},
+    {"logical_and.out logical_or.out logical_xor.out", kToBool,
+     kNumbers | kBool},
 };
 
-FAUX_RULES(rules) { AddPointwise(rules, kRows); }
+TensorMeta Divide(const TensorMeta& self, const TensorMeta& other,
+                  std::optional<std::string_view> rounding_mode) {
+  if (!rounding_mode) return Iterate({&self, &other}, kToFloat, kAnalytic);
+  FAUX_CHECK(rounding_mode == "trunc" || rounding_mode == "floor",
+             "rounding_mode must be None, 'trunc' or 'floor', not '",
+             *rounding_mode, "'");
+  return Iterate({&self, &other}, kCommon, kReal);
+}
+
+TensorMeta Heaviside(const TensorMeta& self, const TensorMeta& values) {
+  FAUX_CHECK(!self.is_complex(), "self must be real, not ",
+             DtypeName(self.dtype));
+  return Iterate({&self, &values}, kNone, kReal | kBool);
+}
+
+bool Equals(const Scalar& value, double number) {
+  return !value.isSymbolic() && value.toComplexDouble() == number;
+}
+
+TensorMeta PowerOfTensor(const TensorMeta& self, const Scalar& exponent) {
+  FAUX_CHECK(!IsIntegralOrBool(self.dtype) || !exponent.isIntegral(false) ||
+                 exponent.isSymbolic() || exponent.toDouble() >= 0,
+             "an integer tensor cannot have the negative exponent ",
+             exponent.toDouble());
+  const TensorMeta number = WrappedNumber(exponent);
+  const TensorMeta base = ToDtype(self, ResultType({&self, &number}));
+  // These two exponents fill or copy.
+  if (Equals(exponent, 0) || Equals(exponent, 1)) return Elementwise({&base});
+  TensorMeta result = Iterate({&base}, kNone, kNumbers | kComplexHalf);
+  CheckParameterFits("exponent", exponent,
+                     result.options(result.dtype == kFloat && !result.is_cuda()
+                                        ? kDouble
+                                        : result.dtype),
+                     NarrowScalars::kEverywhere);
+  return result;
+}
+
+TensorMeta PowerOfScalar(const Scalar& self, const TensorMeta& exponent) {
+  const TensorMeta base = WrappedNumber(self);
+  const Options options = exponent.options(ResultType({&base, &exponent}));
+  if (!Equals(self, 1)) {
+    CheckKernelDtype(options, {kNumbers, kNumbers | kComplexHalf});
+  }
+  return Empty(exponent.sizes, options);
+}
+
+TensorMeta PowerOfScalarOut(const Scalar& self, const TensorMeta& exponent,
+                            const TensorMeta& out) {
+  Traits traits = kIteratorTraits;
+  if (Equals(self, 1)) traits = {.out_dtype = OutDtype::kAny};
+  return WriteOut(out, PowerOfScalar(self, exponent), traits);
+}
+
+bool HasLdexpKernel(const TensorMeta& self, const TensorMeta& other) {
+  return self.is_floating() && IsIntegralOrBool(other.dtype);
+}
+
+TensorMeta LdexpKernel(const TensorMeta& self, const TensorMeta& other) {
+  CheckSameDevice("other", other, self.device);
+  TensorMeta result = Elementwise({&self, &other}, self.dtype);
+  CheckKernelDtype(self, kFloating);
+  return result;
+}
+
+TensorMeta TimesPowerOfTwo(const TensorMeta& self, const TensorMeta& other) {
+  const TensorMeta two = Empty({}, self.options());
+  const TensorMeta power = IsIntegralOrBool(self.dtype) || self.dtype == kFloat
+                               ? PowerOfScalar(2.0, other)
+                               : Iterate({&two, &other}, kCommon,
+                                         {kNumbers, kNumbers | kComplexHalf});
+  return Iterate({&self, &power}, kCommon, {kEquatable, kArithmetic});
+}
+
+TensorMeta Ldexp(const TensorMeta& self, const TensorMeta& other) {
+  if (!HasLdexpKernel(self, other)) return TimesPowerOfTwo(self, other);
+  return IterateIntoNew(EmptyLike(self), LdexpKernel(self, other));
+}
+
+TensorMeta LdexpOut(const TensorMeta& self, const TensorMeta& other,
+                    const TensorMeta& out) {
+  const bool direct = HasLdexpKernel(self, other) && out.dtype == self.dtype;
+  return IterateInto(
+      out, direct ? LdexpKernel(self, other) : TimesPowerOfTwo(self, other),
+      {&self}, kIteratorTraits);
+}
+
+TensorMeta FromTwoReals(const TensorMeta& first, const TensorMeta& second,
+                        const TensorMeta& out, DtypeSet dtypes) {
+  FAUX_CHECK((kFullFloats | kHalf).has(first.dtype),
+             "the operands must be float16, float32 or float64, not ",
+             DtypeName(first.dtype));
+  TensorMeta result = Iterate({&first, &second}, kNone, dtypes);
+  result.dtype = c10::toComplexType(first.dtype);
+  return IterateInto(out, result, {&first, &second}, kUniformTraits);
+}
+
+TensorMeta ComplexOut(const TensorMeta& real, const TensorMeta& imag,
+                      const TensorMeta& out) {
+  return FromTwoReals(real, imag, out, kFullFloats | kHalf);
+}
+
+TensorMeta PolarOut(const TensorMeta& abs, const TensorMeta& angle,
+                    const TensorMeta& out) {
+  return FromTwoReals(abs, angle, out, kFullFloats);
+}
+
+FAUX_RULES(rules) {
+  AddPointwise(rules, kRows);
+  rules.Add("div.Tensor_mode", Divide, kIteratorTraits);
+  rules.Add("heaviside", Heaviside,
+            {.devices = Devices::kCheckedByRule,
+             .overlap = Overlap::kPartlyWithInputs});
+  rules.Add("pow.Tensor_Scalar", PowerOfTensor, kUniformTraits);
+  rules.Add("pow.Scalar", PowerOfScalar);
+  rules.Add("pow.Scalar_out", PowerOfScalarOut);
+  rules.Add("ldexp.Tensor", Ldexp, kIteratorTraits);
+  rules.Add("ldexp.out", LdexpOut, kIteratorTraits);
+  rules.Add("complex.out", ComplexOut);
+  rules.Add("polar.out", PolarOut);
+}
 
 }  // namespace
 }  // namespace faux::internal

@@ -1,0 +1,210 @@
+// Activation functions and their derivatives.
+
+#include <cstddef>
+#include <limits>
+#include <utility>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/pointwise.h"
+
+namespace faux::internal {
+namespace {
+
+using enum Promotion;
+
+void CheckApproximate(const Call& call, Dtype /*common*/) {
+  const auto approximate =
+      Parameter<std::string_view>(call, call.arguments.size() - 1);
+  FAUX_CHECK(approximate == "none" || approximate == "tanh",
+             "approximate must be 'none' or 'tanh', not '", approximate, "'");
+}
+
+// With a negative slope, the result does not tell which side the input was on.
+template <size_t kSlope, size_t kIsResult>
+void CheckInvertible(const Call& call, Dtype /*common*/) {
+  if (!Parameter<bool>(call, kIsResult)) return;
+  const double slope = Parameter<Scalar>(call, kSlope).toDouble();
+  FAUX_CHECK(slope >= 0, "the derivative of an in-place call needs a slope ",
+             "that is not negative, but it is ", slope);
+}
+
+void CheckSoftshrink(const Call& call, Dtype common) {
+  CheckKernelDtype({common, Parameter<TensorMeta>(call, 0).device}, kFloating);
+  const Scalar& lambd = Parameter<Scalar>(call, 1);
+  CheckScalarFits("lambd", lambd, kDouble);
+  CheckScalarFits("lambd", lambd, common);
+  const double value = lambd.toDouble();
+  FAUX_CHECK(value >= 0 && value <= std::numeric_limits<double>::max(),
+             "lambd must be finite and not negative, but is ", value);
+}
+
+constexpr Pointwise kRows[] = {
+    {"relu", kNone, kReal, {.check = RefuseBool}},
+    {"elu hardsigmoid hardswish leaky_relu mish softplus", kNone, kFloating},
+    {"silu", kNone, kFloatingOrComplex},
+    {"gelu", kNone, kFloating, {.check = CheckApproximate}},
+    {"hardshrink",
+     kNone,
+     kFloating,
+     {.narrow_scalars = NarrowScalars::kEverywhere}},
+    {"softshrink", kNone, kFloating, {.check = CheckSoftshrink}},
+    {"threshold",
+     kCommon,
+     kReal,
+     {.narrow_scalars = NarrowScalars::kOnCuda,
+      .overlap = Overlap::kUnchecked}},
+    {"threshold_backward",
+     kCommon,
+     kReal,
+     {.operands = "10",
+      .narrow_scalars = NarrowScalars::kOnCuda,
+      .overlap = Overlap::kUnchecked}},
+    {"hardsigmoid_backward hardswish_backward hardtanh_backward logit_backward "
+     "softplus_backward",
+     kCommon,
+     kFloating,
+     {.cpu_scalars = false}},
+    {"hardshrink_backward softshrink_backward",
+     kCommon,
+     kFloating,
+     {.cpu_scalars = false, .narrow_scalars = NarrowScalars::kEverywhere}},
+    {"sigmoid_backward tanh_backward",
+     kCommon,
+     kAnalytic,
+     {.cpu_scalars = false}},
+    {"silu_backward",
+     kCommon,
+     {kFloatingOrComplex, kFloating},
+     {.cpu_scalars = false}},
+    {"gelu_backward",
+     kCommon,
+     kFloating,
+     {.check = CheckApproximate, .cpu_scalars = false}},
+    {"elu_backward",
+     kCommon,
+     kFloating,
+     {.check = CheckInvertible<1, 4>, .cpu_scalars = false}},
+    {"leaky_relu_backward",
+     kCommon,
+     kFloating,
+     {.operands = "10", .check = CheckInvertible<2, 3>, .cpu_scalars = false}},
+};
+
+// What an iterator makes of an output that starts with sizes [0].
+TensorMeta IntoEmptyVector(const TensorMeta& result, Dtype dtype) {
+  return IterateIntoNew(Empty({0}, result.options(dtype)), result);
+}
+
+TensorMeta MishBackward(const TensorMeta& grad_output, const TensorMeta& self) {
+  const Dtype common = ResultType({&grad_output, &self});
+  FAUX_CHECK(c10::canCast(common, self.dtype), "a gradient of ",
+             DtypeName(common), " cannot be cast to ", DtypeName(self.dtype));
+  return IntoEmptyVector(Iterate({&grad_output, &self}, kCommon, kFloating),
+                         self.dtype);
+}
+
+TensorMeta Prelu(const TensorMeta& self, const TensorMeta& weight) {
+  return IterateIntoNew(EmptyLike(self),
+                        Iterate({&self, &weight}, kNone, kFloating));
+}
+
+TensorPair PreluBackward(const TensorMeta& grad_output, const TensorMeta& self,
+                         const TensorMeta& weight) {
+  const TensorMeta gradient = IntoEmptyVector(
+      Iterate({&self, &weight, &grad_output}, kNone, kFloating), self.dtype);
+  return {gradient, gradient};
+}
+
+// Only the CPU kernel keeps a buffer for the derivative.
+TensorPair LogSigmoid(const TensorMeta& self) {
+  CheckKernelDtype(self, kFloating);
+  if (self.is_cuda()) return {EmptyLike(self), Empty({0}, self.options())};
+  return {Empty(self.sizes, self.options()), Empty(self.sizes, self.options())};
+}
+
+TensorPair LogSigmoidOut(const TensorMeta& self, const TensorMeta& output,
+                         const TensorMeta& buffer) {
+  if (self.is_cuda()) {
+    return {IterateInto(output, Iterate({&self}, kNone, kFloating), {&self},
+                        kUniformTraits),
+            buffer};
+  }
+  CheckKernelDtype(self, kFloating);
+  CheckSameDtype("output", output, "self", self);
+  CheckSameDtype("buffer", buffer, "self", self);
+  const TensorMeta resized = Resized(output, self.sizes);
+  CheckNoInternalOverlap(resized);
+  return {resized, Resized(buffer, self.sizes, MemoryFormat::Contiguous)};
+}
+
+TensorMeta LogSigmoidGradient(const TensorMeta& grad_output,
+                              const TensorMeta& self,
+                              const TensorMeta& buffer) {
+  if (self.is_cuda()) return Iterate({&self, &grad_output}, kNone, kFloating);
+  return Iterate({&self, &buffer, &grad_output}, kNone, kFloating);
+}
+
+TensorMeta LogSigmoidBackward(const TensorMeta& grad_output,
+                              const TensorMeta& self,
+                              const TensorMeta& buffer) {
+  return IterateIntoNew(EmptyLike(grad_output),
+                        LogSigmoidGradient(grad_output, self, buffer));
+}
+
+TensorMeta LogSigmoidBackwardOut(const TensorMeta& grad_output,
+                                 const TensorMeta& self,
+                                 const TensorMeta& buffer,
+                                 const TensorMeta& grad_input) {
+  return IterateInto(grad_input, LogSigmoidGradient(grad_output, self, buffer),
+                     {&self, &grad_output}, kUniformTraits);
+}
+
+TensorMeta Rrelu(const TensorMeta& self, const TensorMeta& noise,
+                 Unused /*lower*/, Unused /*upper*/, bool training) {
+  TensorMeta output = Empty(self.sizes, self.options());
+  if (self.is_cuda() && self.empty()) return output;
+  if (!self.is_cuda()) CheckSizes("noise", noise, self.sizes);
+  if (!training) {
+    CheckKernelDtype(self, kFloating);
+    return output;
+  }
+  CheckKernelDtype(self, {kFullFloats | kBFloat16, kFloating});
+  CheckSameDtype("noise", noise, "self", self);
+  FAUX_CHECK(noise.numel() >= self.numel(), "noise has ", noise.numel(),
+             " elements, but self has ", self.numel());
+  return output;
+}
+
+TensorMeta RreluOut(const TensorMeta& self, const TensorMeta& noise,
+                    Unused lower, Unused upper, bool training,
+                    Unused /*generator*/, const TensorMeta& out) {
+  const TensorMeta result = Rrelu(self, noise, lower, upper, training);
+  if (self.is_cuda() && self.empty()) {
+    return WriteOut(out, result, {.out_dtype = OutDtype::kAny});
+  }
+  if (self.is_cuda()) return WriteOut(out, result);
+  if (!training) {
+    return IterateInto(out, Elementwise({&self}), {&self}, kUniformTraits);
+  }
+  // The CPU kernel writes to `out` as it finds it.
+  CheckSameDtype("out", out, "self", self);
+  FAUX_CHECK(out.numel() >= self.numel(), "out has ", out.numel(),
+             " elements, but self has ", self.numel());
+  return out;
+}
+
+FAUX_RULES(rules) {
+  AddPointwise(rules, kRows);
+  rules.Add("mish_backward", MishBackward);
+  rules.Add("_prelu_kernel", Prelu);
+  rules.Add("_prelu_kernel_backward", PreluBackward);
+  rules.Add("log_sigmoid_forward", LogSigmoid);
+  rules.Add("log_sigmoid_forward.output", LogSigmoidOut);
+  rules.Add("log_sigmoid_backward", LogSigmoidBackward);
+  rules.Add("log_sigmoid_backward.grad_input", LogSigmoidBackwardOut);
+  rules.Add("rrelu_with_noise", Rrelu);
+  rules.Add("rrelu_with_noise.out", RreluOut);
+}
+
+}  // namespace
+}  // namespace faux::internal

@@ -1,0 +1,158 @@
+// Pointwise operators that choose between, or combine, up to three operands.
+
+#include <cmath>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/pointwise.h"
+
+namespace faux::internal {
+namespace {
+
+using enum Promotion;
+
+void CheckAddcmul(const Call& call, Dtype /*common*/) {
+  CheckSameDevice("tensor1", Parameter<TensorMeta>(call, 1),
+                  Parameter<TensorMeta>(call, 0).device);
+  const TensorMeta& tensor2 = Parameter<TensorMeta>(call, 2);
+  if (!tensor2.is_cpu_scalar()) {
+    CheckSameDevice("tensor2", tensor2, Parameter<TensorMeta>(call, 0).device);
+  }
+}
+
+void CheckAddcdiv(const Call& call, Dtype /*common*/) {
+  FAUX_CHECK(!IsIntegralOrBool(Parameter<TensorMeta>(call, 1).dtype) ||
+                 !IsIntegralOrBool(Parameter<TensorMeta>(call, 2).dtype),
+             "tensor1 and tensor2 must not both be integers");
+}
+
+void CheckLerpEnds(const Call& call, Dtype /*common*/) {
+  CheckSameDtype("end", Parameter<TensorMeta>(call, 1), "self",
+                 Parameter<TensorMeta>(call, 0));
+}
+
+constexpr Pointwise kRows[] = {
+    {"addcmul",
+     kCommon,
+     {kNumbers | kComplexHalf, kNumbers},
+     {.check = CheckAddcmul}},
+    {"addcdiv",
+     kCommon,
+     kNumbers,
+     {.check = CheckAddcdiv, .cpu_scalars = false}},
+    {"lerp.Scalar",
+     kCommon,
+     kAnalytic,
+     {.check = CheckLerpEnds, .cpu_scalars = false}},
+};
+
+// Only a 0-dim weight takes part in type promotion.
+TensorMeta Lerp(const TensorMeta& self, const TensorMeta& end,
+                const TensorMeta& weight) {
+  CheckSameDtype("end", end, "self", self);
+  CheckSameDevice("end", end, self.device);
+  if (!weight.is_cpu_scalar()) CheckSameDevice("weight", weight, self.device);
+  return Iterate({&self, &end, &weight}, weight.dim() == 0 ? kCommon : kNone,
+                 kAnalytic);
+}
+
+TensorMeta LerpOut(const TensorMeta& self, const TensorMeta& end,
+                   const TensorMeta& weight, const TensorMeta& out) {
+  return IterateInto(out, Lerp(self, end, weight), {&self, &end, &weight},
+                     weight.dim() == 0 ? kIteratorTraits : kUniformTraits);
+}
+
+TensorMeta Where(const TensorMeta& condition, const TensorMeta& self,
+                 const TensorMeta& other) {
+  FAUX_CHECK(condition.dtype == kBool || condition.dtype == kByte,
+             "condition must be bool, not ", DtypeName(condition.dtype));
+  const Dtype dtype = ResultType({&self, &other});
+  const TensorMeta mask = ToDtype(condition, kBool);
+  const TensorMeta chosen = ToDtype(self, dtype);
+  const TensorMeta otherwise = ToDtype(other, dtype);
+  TensorMeta result = Elementwise({&mask, &chosen, &otherwise}, dtype);
+  CheckKernelDtype(result, kArithmetic | kFloat8);
+  return result;
+}
+
+TensorMeta ClampToTensors(const TensorMeta& self, OptionalTensor min,
+                          OptionalTensor max) {
+  FAUX_CHECK(min || max, "min and max must not both be None");
+  if (min && max) return Iterate({&self, min, max}, kCommon, kReal);
+  return Iterate({&self, min ? min : max}, kCommon, kReal | kBool);
+}
+
+bool IsNan(const std::optional<Scalar>& bound) {
+  return bound && bound->isFloatingPoint() && !bound->isSymbolic() &&
+         std::isnan(bound->toDouble());
+}
+
+TensorMeta Clamp(const TensorMeta& self, const std::optional<Scalar>& min,
+                 const std::optional<Scalar>& max) {
+  FAUX_CHECK(min || max, "min and max must not both be None");
+  Dtype dtype = self.dtype;
+  if (!self.is_floating()) {
+    const TensorMeta low = WrappedNumber(min ? *min : *max);
+    const TensorMeta high = WrappedNumber(max ? *max : *min);
+    dtype = ResultType({&self, &low, &high});
+  }
+  const TensorMeta converted = ToDtype(self, dtype);
+  // A NaN bound fills the result.
+  if (IsNan(min) || IsNan(max)) {
+    return Iterate({&converted}, kNone, kFloating | kFloat8);
+  }
+  TensorMeta result = Iterate({&converted}, kNone, kReal);
+  constexpr auto kNarrow = NarrowScalars::kOnCpu;
+  if (min) CheckParameterFits("min", *min, result.options(), kNarrow);
+  if (max) CheckParameterFits("max", *max, result.options(), kNarrow);
+  return result;
+}
+
+TensorMeta ClampOneSide(const TensorMeta& self, const Scalar& bound) {
+  return Clamp(self, bound, std::nullopt);
+}
+
+// The bounds of an integer tensor are truncated, so they never promote it.
+TensorMeta ClampKeepingDtype(const TensorMeta& self, const Scalar& min_val,
+                             const Scalar& max_val) {
+  FAUX_CHECK(self.dtype != kBool, "self must not be bool");
+  if (!IsIntegralOrBool(self.dtype)) return Clamp(self, min_val, max_val);
+  CheckScalarFits("min_val", min_val, kLong);
+  CheckScalarFits("max_val", max_val, kLong);
+  const int64_t low = min_val.toLong();
+  const int64_t high = max_val.toLong();
+  FAUX_CHECK(self.dtype != kByte || (low >= 0 && high >= 0),
+             "the bounds of uint8 must not be negative, but are ", low, " and ",
+             high);
+  return Clamp(self, low, high);
+}
+
+TensorMeta Hardtanh(const TensorMeta& self, const Scalar& min_val,
+                    const Scalar& max_val) {
+  return IterateIntoNew(EmptyLike(self),
+                        ClampKeepingDtype(self, min_val, max_val));
+}
+
+TensorMeta HardtanhOut(const TensorMeta& self, const Scalar& min_val,
+                       const Scalar& max_val, const TensorMeta& out) {
+  return IterateInto(out, ClampKeepingDtype(self, min_val, max_val), {&self},
+                     kUniformTraits);
+}
+
+FAUX_RULES(rules) {
+  AddPointwise(rules, kRows);
+  rules.Add("lerp.Tensor", Lerp, kIteratorTraits);
+  rules.Add("lerp.Tensor_out", LerpOut, kIteratorTraits);
+  rules.Add("where.self", Where,
+            {.devices = Devices::kCheckedByRule,
+             .overlap = Overlap::kPartlyWithInputs});
+  rules.Add("clamp.Tensor", ClampToTensors,
+            {.out_dtype = OutDtype::kCastable,
+             .overlap = Overlap::kPartlyWithInputs});
+  rules.Add("clamp", Clamp, kUniformTraits);
+  rules.Add({"clamp_min", "clamp_max"}, ClampOneSide, kUniformTraits);
+  rules.Add("hardtanh", Hardtanh, kUniformTraits);
+  rules.Add("hardtanh.out", HardtanhOut);
+}
+
+}  // namespace
+}  // namespace faux::internal
