@@ -3,6 +3,7 @@
 #include "meta_kernels/rules/matmul.h"
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -56,11 +57,97 @@ TensorMeta Baddbmm(const TensorMeta& self, const TensorMeta& batch1,
   return product;
 }
 
+TensorMeta AddmmActivation(const TensorMeta& self, const TensorMeta& mat1,
+                           const TensorMeta& mat2, const Scalar& beta,
+                           const Scalar& alpha, bool use_gelu) {
+  TensorMeta sum = Addmm(self, mat1, mat2, beta, alpha);
+  if (sum.is_cuda() && !HasTerms(mat1, mat2)) return sum;
+  FAUX_CHECK(use_gelu || sum.dtype != kBool, "relu does not take bool");
+  FAUX_CHECK_IMPLEMENTED(use_gelu || !sum.is_complex(),
+                         "relu does not take complex numbers");
+  CheckKernelDtype(sum, use_gelu ? kFloating : kReal);
+  return sum;
+}
+
+// The kernel resizes `out`, even if that is `self`, and adds each product to it.
+TensorMeta AddbmmOut(const TensorMeta& self, const TensorMeta& batch1,
+                     const TensorMeta& batch2, const Scalar& beta,
+                     const Scalar& alpha, const TensorMeta& out) {
+  const SizeVector sizes = {batch1.size(1), batch2.size(2)};
+  CheckExpandsTo("self", self, sizes);
+  CheckBatches(batch1, batch2);
+  TensorMeta sum = Resized(out, sizes);
+  if (batch1.sizes[0] == 0) return sum;
+  Addmm(sum, Select(batch1, 0, 0), Select(batch2, 0, 0), beta, alpha);
+  return sum;
+}
+
+TensorMeta Addbmm(const TensorMeta& self, const TensorMeta& batch1,
+                  const TensorMeta& batch2, const Scalar& beta,
+                  const Scalar& alpha) {
+  return AddbmmOut(self, batch1, batch2, beta, alpha,
+                   Empty({0}, self.options()));
+}
+
+TensorMeta AddbmmInPlace(const TensorMeta& self, const TensorMeta& batch1,
+                         const TensorMeta& batch2, const Scalar& beta,
+                         const Scalar& alpha) {
+  return AddbmmOut(self, batch1, batch2, beta, alpha, self);
+}
+
+// cuBLAS can write the product of half-precision matrices as float32.
+TensorMeta WithOutDtype(const TensorMeta& product, Dtype out_dtype) {
+  FAUX_CHECK(out_dtype == product.dtype ||
+                 (out_dtype == kFloat && kHalfFloats.has(product.dtype)),
+             "out_dtype cannot be ", DtypeName(out_dtype), " for matrices of ",
+             DtypeName(product.dtype));
+  return Empty(product.sizes, product.options(out_dtype));
+}
+
+TensorMeta MmDtype(const TensorMeta& self, const TensorMeta& mat2,
+                   Dtype out_dtype) {
+  CheckOnCuda(self);
+  return WithOutDtype(Mm(self, mat2), out_dtype);
+}
+
+TensorMeta BmmDtype(const TensorMeta& self, const TensorMeta& mat2,
+                    Dtype out_dtype) {
+  CheckOnCuda(self);
+  CheckSameDtype("self", self, "mat2", mat2);
+  return WithOutDtype(Bmm(self, mat2), out_dtype);
+}
+
+TensorMeta AddmmDtype(const TensorMeta& self, const TensorMeta& mat1,
+                      const TensorMeta& mat2, Dtype out_dtype) {
+  CheckOnCuda(self);
+  if (self.dtype != out_dtype) CheckSameDtype("self", self, "mat1", mat1);
+  TensorMeta product = MmDtype(mat1, mat2, out_dtype);
+  CheckExpandsTo("self", self, product.sizes);
+  return product;
+}
+
+TensorMeta BaddbmmDtype(const TensorMeta& self, const TensorMeta& batch1,
+                        const TensorMeta& batch2, Dtype out_dtype) {
+  CheckOnCuda(self);
+  if (self.dtype != out_dtype) CheckSameDtype("self", self, "batch1", batch1);
+  TensorMeta product = BmmDtype(batch1, batch2, out_dtype);
+  CheckSizes("self", self, product.sizes);
+  return product;
+}
+
 FAUX_RULES(rules) {
   rules.Add("mm", Mm);
+  rules.Add("mm.dtype", MmDtype);
   rules.Add("addmm", Addmm);
+  rules.Add("addmm.dtype", AddmmDtype);
+  rules.Add("_addmm_activation", AddmmActivation);
   rules.Add("bmm", Bmm);
+  rules.Add("bmm.dtype", BmmDtype);
   rules.Add("baddbmm", Baddbmm);
+  rules.Add("baddbmm.dtype", BaddbmmDtype);
+  rules.Add("addbmm", Addbmm);
+  rules.Add("addbmm_", AddbmmInPlace);
+  rules.Add("addbmm.out", AddbmmOut);
 }
 
 }  // namespace

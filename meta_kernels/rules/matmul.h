@@ -7,6 +7,18 @@
 
 namespace faux::internal {
 
+// For operators that have a kernel on one device only.
+inline void CheckOnCuda(const TensorMeta& tensor) {
+  CheckKernelDtype(tensor, {/*cpu=*/{}, /*cuda=*/kAnyDtype});
+}
+inline void CheckOnCpu(const TensorMeta& tensor) {
+  CheckKernelDtype(tensor, {/*cpu=*/kAnyDtype, /*cuda=*/{}});
+}
+
+inline Size PaddedTo(Size size, Size multiple) {
+  return CeilDiv(size, multiple) * multiple;
+}
+
 // Refuses anything but two matrices whose inner sizes agree.
 void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2);
 
