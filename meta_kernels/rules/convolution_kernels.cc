@@ -1,0 +1,352 @@
+// What each convolution kernel accepts, and the operators that call one by
+// name.
+
+#include "meta_kernels/rules/convolution_kernels.h"
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/spatial.h"
+#include "meta_kernels/rules/views.h"
+
+namespace faux::internal {
+namespace {
+
+using enum ConvKernel;
+
+void CheckConvDtype(ConvKernel kernel, const TensorMeta& input) {
+  switch (kernel) {
+    case kCudnn:
+    case kMkldnn:
+    case kNnpack: {
+      const DtypeSet dtypes = kernel == kCudnn    ? kFloating
+                              : kernel == kMkldnn ? kHalfFloats | kFloat
+                                                  : DtypeSet(kFloat);
+      FAUX_CHECK(dtypes.has(input.dtype), "the convolution library takes no ",
+                 DtypeName(input.dtype));
+      return;
+    }
+    case kUnfolded:
+      return CheckKernelDtype(input, {/*cpu=*/kReal, /*cuda=*/kFloating});
+    default:
+      return CheckKernelDtype(input,
+                              {/*cpu=*/kFloating | kLong, /*cuda=*/kFloating});
+  }
+}
+
+// These start their sums from a copy of the bias, in any dtype.
+bool ConvertsBias(ConvKernel kernel, const TensorMeta& input) {
+  return !input.is_cuda() && (kernel == kUnfolded || kernel == kDilated);
+}
+
+SizeVector CheckedOutputSizes(ConvKernel kernel, const TensorMeta& input,
+                              const TensorMeta& weight,
+                              const ConvGeometry& geometry) {
+  CheckEachAtLeast("the kernel size", Sizes(weight.sizes).slice(2), 1);
+  CheckEachAtLeast("dilation", geometry.dilation, 1);
+  SizeVector sizes = geometry.OutputSizes(input.sizes, weight.sizes);
+  CheckEachAtLeast("the output size", Sizes(sizes).slice(1), 1);
+  for (int64_t i = 0; kernel == kTransposed && i < input.dim() - 2; ++i) {
+    FAUX_CHECK(geometry.output_padding[i] <
+                   Max(geometry.stride[i], geometry.dilation[i]),
+               "output_padding ", Sizes(geometry.output_padding),
+               " must be below stride ", Sizes(geometry.stride),
+               " or below dilation ", Sizes(geometry.dilation));
+  }
+  return sizes;
+}
+
+ConvGeometry Geometry(int64_t rank, Sizes stride, Sizes padding,
+                      Sizes dilation = {1}, Size groups = 1) {
+  return {.stride = PerDimension("stride", stride, rank),
+          .padding = PerDimension("padding", padding, rank),
+          .dilation = PerDimension("dilation", dilation, rank),
+          .groups = groups};
+}
+
+ConvGeometry Transposed(ConvGeometry geometry, Sizes output_padding) {
+  geometry.transposed = true;
+  geometry.output_padding = PerDimension("output_padding", output_padding,
+                                         std::ssize(geometry.stride));
+  return geometry;
+}
+
+// For the libraries, whose one operator serves every rank.
+int64_t SpatialRank(const TensorMeta& self) {
+  CheckRank("self", self, 3, 5);
+  return self.dim() - 2;
+}
+
+void CheckKernelSize(const TensorMeta& weight, Sizes kernel_size,
+                     int64_t rank) {
+  CheckRank("weight", weight, rank + 2);
+  FAUX_CHECK(weight.last_sizes(rank).equals(kernel_size), "kernel_size ",
+             kernel_size, " is not that of weight, with sizes ",
+             Sizes(weight.sizes));
+}
+
+TensorMeta Convolve(ConvKernel kernel, const TensorMeta& self,
+                    const TensorMeta& weight, OptionalTensor bias,
+                    const ConvGeometry& geometry) {
+  const bool cuda_only = kernel == kCudnn || kernel == kCudaDepthwise;
+  FAUX_CHECK_IMPLEMENTED(self.is_cuda() || !cuda_only, "needs CUDA tensors");
+  CheckConvChannels(self, weight, bias, geometry);
+  return Empty(CheckConvKernel(kernel, self, weight, bias, geometry),
+               self.options(), ConvFormat(kernel, self, weight));
+}
+
+// For the kernels that also take an image with no batch dimension.
+TensorMeta ConvolveImages(ConvKernel kernel, const TensorMeta& self,
+                          const TensorMeta& weight, OptionalTensor bias,
+                          const ConvGeometry& geometry) {
+  if (self.dim() == weight.dim()) {
+    return Convolve(kernel, self, weight, bias, geometry);
+  }
+  const TensorMeta batch =
+      Convolve(kernel, Unsqueeze(self, 0), weight, bias, geometry);
+  return Empty(Sizes(batch.sizes).slice(1), self.options());
+}
+
+template <int64_t kRank>
+TensorMeta SlowConv(const TensorMeta& self, const TensorMeta& weight,
+                    Sizes kernel_size, OptionalTensor bias, Sizes stride,
+                    Sizes padding) {
+  FAUX_CHECK_IMPLEMENTED(kRank == 2 || !self.is_cuda(), "needs CPU tensors");
+  CheckRank("self", self, kRank + 2);
+  CheckImages("self", self, kRank);
+  CheckKernelSize(weight, kernel_size, kRank);
+  // Only the 3-d kernel has groups, which it reads from the channels.
+  const Size groups = kRank == 3 ? self.size(1) / Max(weight.size(1), 1) : 1;
+  return Convolve(kUnfolded, self, weight, bias,
+                  Geometry(kRank, stride, padding, {1}, groups));
+}
+
+TensorTriple SlowConv2dBackward(const TensorMeta& grad_output,
+                                const TensorMeta& self,
+                                const TensorMeta& weight, Sizes kernel_size,
+                                Sizes stride, Sizes padding, Mask output_mask) {
+  CheckKernelSize(weight, kernel_size, 2);
+  const ConvGeometry geometry = Geometry(2, stride, padding);
+  CheckConvChannels(self, weight, nullptr, geometry);
+  CheckConvKernelBackward(kUnfolded, grad_output, self, weight, geometry);
+  const MemoryFormat format = ConvFormat(kUnfolded, self, weight);
+  return {
+      output_mask[0] ? EmptyLike(self, format) : TensorMeta(),
+      output_mask[1] ? EmptyLike(weight, format) : TensorMeta(),
+      output_mask[2] ? Empty({weight.size(0)}, self.options()) : TensorMeta()};
+}
+
+TensorTriple SlowConv2dBackwardOut(const TensorMeta& grad_output,
+                                   const TensorMeta& self,
+                                   const TensorMeta& weight, Sizes kernel_size,
+                                   Sizes stride, Sizes padding,
+                                   const TensorMeta& grad_input,
+                                   const TensorMeta& grad_weight,
+                                   const TensorMeta& grad_bias) {
+  const auto [of_input, of_weight, of_bias] = SlowConv2dBackward(
+      grad_output, self, weight, kernel_size, stride, padding, Mask({1, 1, 1}));
+  return {WriteResized(grad_input, of_input, !self.is_cuda()),
+          WriteResized(grad_weight, of_weight, !self.is_cuda()),
+          WriteOut(grad_bias, of_bias)};
+}
+
+template <int64_t kRank>
+TensorMeta SlowConvDilated(const TensorMeta& self, const TensorMeta& weight,
+                           Sizes kernel_size, OptionalTensor bias, Sizes stride,
+                           Sizes padding, Sizes dilation) {
+  CheckKernelSize(weight, kernel_size, kRank);
+  return ConvolveImages(kDilated, self, weight, bias,
+                        Geometry(kRank, stride, padding, dilation));
+}
+
+template <int64_t kRank>
+TensorMeta SlowConvTranspose(const TensorMeta& self, const TensorMeta& weight,
+                             Sizes kernel_size, OptionalTensor bias,
+                             Sizes stride, Sizes padding, Sizes output_padding,
+                             Sizes dilation) {
+  CheckKernelSize(weight, kernel_size, kRank);
+  CheckEachAtLeast("the size of self", self.sizes, 1);
+  return ConvolveImages(
+      kTransposed, self, weight, bias,
+      Transposed(Geometry(kRank, stride, padding, dilation), output_padding));
+}
+
+template <int64_t kRank>
+TensorMeta ConvDepthwise(const TensorMeta& self, const TensorMeta& weight,
+                         Sizes kernel_size, OptionalTensor bias, Sizes stride,
+                         Sizes padding, Sizes dilation) {
+  FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "needs CUDA tensors");
+  CheckKernelSize(weight, kernel_size, kRank);
+  CheckRank("self", self, 4, kRank + 2);
+  if (kRank == 2) CheckEachAtLeast("the size of self", self.sizes, 1);
+  return ConvolveImages(
+      kCudaDepthwise, self, weight, bias,
+      Geometry(kRank, stride, padding, dilation, self.size(-kRank - 1)));
+}
+
+TensorMeta MkldnnConvolution(const TensorMeta& self, const TensorMeta& weight,
+                             OptionalTensor bias, Sizes padding, Sizes stride,
+                             Sizes dilation, Size groups,
+                             const Environment& environment) {
+  FAUX_CHECK(!self.is_cuda(), "oneDNN needs CPU tensors");
+  FAUX_CHECK((self.dtype != kBFloat16 || environment.mkldnn_bfloat16) &&
+                 (self.dtype != kHalf || environment.mkldnn_half),
+             "oneDNN takes no ", DtypeName(self.dtype), " on this processor");
+  return Convolve(
+      kMkldnn, self, weight, bias,
+      Geometry(SpatialRank(self), stride, padding, dilation, groups));
+}
+
+TensorMeta NnpackConvolution(const TensorMeta& input, const TensorMeta& weight,
+                             OptionalTensor bias, Sizes padding, Sizes stride) {
+  FAUX_CHECK(!input.is_cuda(), "NNPACK needs CPU tensors");
+  CheckRank("input", input, 4);
+  return Convolve(kNnpack, input, weight, bias, Geometry(2, stride, padding));
+}
+
+TensorMeta CudnnConvolution(const TensorMeta& self, const TensorMeta& weight,
+                            Sizes padding, Sizes stride, Sizes dilation,
+                            Size groups) {
+  return Convolve(
+      kCudnn, self, weight, nullptr,
+      Geometry(SpatialRank(self), stride, padding, dilation, groups));
+}
+
+// The kernel never resizes `out`, and skips an empty one.
+TensorMeta CudnnConvolutionOut(const TensorMeta& self, const TensorMeta& weight,
+                               Sizes padding, Sizes stride, Sizes dilation,
+                               Size groups, Unused, Unused, Unused,
+                               const TensorMeta& out) {
+  if (out.empty()) return out;
+  return WriteInPlace(
+      out, CudnnConvolution(self, weight, padding, stride, dilation, groups));
+}
+
+TensorMeta CudnnConvolutionTranspose(const TensorMeta& self,
+                                     const TensorMeta& weight, Sizes padding,
+                                     Sizes output_padding, Sizes stride,
+                                     Sizes dilation, Size groups) {
+  return Convolve(
+      kCudnn, self, weight, nullptr,
+      Transposed(Geometry(SpatialRank(self), stride, padding, dilation, groups),
+                 output_padding));
+}
+
+TensorMeta CudnnConvolutionRelu(const TensorMeta& self,
+                                const TensorMeta& weight, OptionalTensor bias,
+                                Sizes stride, Sizes padding, Sizes dilation,
+                                Size groups) {
+  return Convolve(
+      kCudnn, self, weight, bias,
+      Geometry(SpatialRank(self), stride, padding, dilation, groups));
+}
+
+TensorMeta CudnnConvolutionAddRelu(const TensorMeta& self,
+                                   const TensorMeta& weight,
+                                   const TensorMeta& z, Unused /*alpha*/,
+                                   OptionalTensor bias, Sizes stride,
+                                   Sizes padding, Sizes dilation, Size groups) {
+  TensorMeta result = CudnnConvolutionRelu(self, weight, bias, stride, padding,
+                                           dilation, groups);
+  CheckSizes("z", z, result.sizes);
+  CheckSameDtype("z", z, "self", self);
+  return result;
+}
+
+FAUX_RULES(rules) {
+  rules.Add("_slow_conv2d_forward", SlowConv<2>);
+  rules.Add("_slow_conv2d_forward.output",
+            ResizingOut<SlowConv<2>, IsCpuBatch<2>>::Run);
+  rules.Add("_slow_conv2d_backward.output_mask", SlowConv2dBackward);
+  rules.Add("_slow_conv2d_backward.grad_input", SlowConv2dBackwardOut);
+  rules.Add("slow_conv3d_forward", SlowConv<3>);
+  rules.Add("slow_conv_dilated2d", SlowConvDilated<2>);
+  rules.Add("slow_conv_dilated3d", SlowConvDilated<3>);
+  rules.Add("slow_conv_transpose2d", SlowConvTranspose<2>);
+  rules.Add("slow_conv_transpose3d", SlowConvTranspose<3>);
+  rules.Add("_conv_depthwise2d", ConvDepthwise<2>);
+  rules.Add("conv_depthwise3d", ConvDepthwise<3>);
+  rules.Add("mkldnn_convolution", MkldnnConvolution);
+  rules.Add("_nnpack_spatial_convolution", NnpackConvolution);
+  rules.Add("cudnn_convolution", CudnnConvolution);
+  rules.Add("cudnn_convolution.out", CudnnConvolutionOut);
+  rules.Add("cudnn_convolution_transpose", CudnnConvolutionTranspose);
+  rules.Add("cudnn_convolution_relu", CudnnConvolutionRelu);
+  rules.Add("cudnn_convolution_add_relu", CudnnConvolutionAddRelu);
+}
+
+}  // namespace
+
+SizeVector ConvGeometry::OutputSizes(Sizes input, Sizes weight) const {
+  SizeVector sizes = {input[0], transposed ? weight[1] * groups : weight[0]};
+  for (int64_t i = 0; i < std::ssize(stride); ++i) {
+    const Size margin = KernelSpan(weight[i + 2], dilation[i]) - 2 * padding[i];
+    if (transposed) {
+      sizes.push_back((input[i + 2] - 1) * stride[i] + margin +
+                      output_padding[i]);
+    } else {
+      FAUX_CHECK(input[i + 2] >= margin, "a kernel of ", weight.slice(2),
+                 " with dilation ", Sizes(dilation), " exceeds an image of ",
+                 input.slice(2), " with padding ", Sizes(padding));
+      sizes.push_back((input[i + 2] - margin) / stride[i] + 1);
+    }
+  }
+  return sizes;
+}
+
+void CheckConvChannels(const TensorMeta& input, const TensorMeta& weight,
+                       OptionalTensor bias, const ConvGeometry& geometry) {
+  const Size groups = geometry.groups;
+  FAUX_CHECK(groups > 0, "groups must be positive, not ", groups);
+  CheckEachAtLeast("stride", geometry.stride, 1);
+  CheckEachAtLeast("padding", geometry.padding, 0);
+  CheckEachAtLeast("dilation", geometry.dilation, 0);
+  CheckEachAtLeast("output_padding", geometry.output_padding, 0);
+  CheckRank("input", input, weight.dim());
+  const Size first = weight.size(0);
+  FAUX_CHECK(first >= groups && first % groups == 0, "weight with sizes ",
+             Sizes(weight.sizes), " does not split into ", groups, " groups");
+  const Size second = weight.size(1) * groups;
+  const Size channels = geometry.transposed ? first : second;
+  FAUX_CHECK(input.size(1) == channels, "input has ", input.size(1),
+             " channels, but weight with sizes ", Sizes(weight.sizes), " in ",
+             groups, " groups needs ", channels);
+  if (bias) CheckSizes("bias", *bias, {geometry.transposed ? second : first});
+}
+
+SizeVector CheckConvKernel(ConvKernel kernel, const TensorMeta& input,
+                           const TensorMeta& weight, OptionalTensor bias,
+                           const ConvGeometry& geometry) {
+  SizeVector sizes = CheckedOutputSizes(kernel, input, weight, geometry);
+  // cuDNN is not called for an empty result.
+  if (kernel == kCudnn && !geometry.transposed && sizes[0] == 0) return sizes;
+  CheckConvDtype(kernel, input);
+  CheckSameDtype("weight", weight, "input", input);
+  if (bias && !ConvertsBias(kernel, input)) {
+    CheckSameDtype("bias", *bias, "input", input);
+  }
+  return sizes;
+}
+
+void CheckConvKernelBackward(ConvKernel kernel, const TensorMeta& grad_output,
+                             const TensorMeta& input, const TensorMeta& weight,
+                             const ConvGeometry& geometry) {
+  CheckSizes("grad_output", grad_output,
+             CheckedOutputSizes(kernel, input, weight, geometry));
+  CheckConvDtype(kernel, input);
+  if (kernel == kUnfolded) CheckKernelDtype(input, kFloating);
+  CheckSameDtype("weight", weight, "input", input);
+  CheckSameDtype("grad_output", grad_output, "input", input);
+}
+
+MemoryFormat ConvFormat(ConvKernel kernel, const TensorMeta& first,
+                        const TensorMeta& second) {
+  const bool has_channels_last =
+      kernel == kCudnn || kernel == kMkldnn
+          ? first.dtype != kDouble && second.dtype != kDouble
+          : kernel != kNnpack && IsCpuBatch<2>(first);
+  if (!has_channels_last) return MemoryFormat::Contiguous;
+  const MemoryFormat format = first.suggest_memory_format();
+  return format != MemoryFormat::Contiguous ? format
+                                            : second.suggest_memory_format();
+}
+
+}  // namespace faux::internal

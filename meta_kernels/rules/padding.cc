@@ -1,0 +1,102 @@
+// Padding with a constant, by reflection, and by repeating the edge.
+
+#include <algorithm>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/spatial.h"
+
+namespace faux::internal {
+namespace {
+
+enum class Edge : uint8_t { kReflected, kRepeated };
+
+// `padding` holds a pair for each dimension, from the last one backwards.
+SizeVector PaddedSizes(const TensorMeta& self, Sizes padding) {
+  SizeVector sizes = self.sizes;
+  for (int64_t i = 0; i < std::ssize(padding); ++i) {
+    sizes[self.dim() - 1 - i / 2] += padding[i];
+  }
+  return sizes;
+}
+
+TensorMeta ConstantPad(const TensorMeta& self, Sizes pad, const Scalar& value) {
+  FAUX_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * self.dim(), "pad ",
+             pad, " must hold pairs for at most ", self.dim(), " dimensions");
+  TensorMeta cropped = self;
+  for (int64_t i = 0; i < std::ssize(pad); ++i) {
+    Size& size = cropped.sizes[self.dim() - 1 - i / 2];
+    size += Min(pad[i], 0);
+    FAUX_CHECK(size >= 0, "pad ", pad, " crops more than self has, with sizes ",
+               Sizes(self.sizes));
+  }
+  if (std::ranges::all_of(pad, [](Size each) { return each <= 0; })) {
+    return EmptyLike(cropped);
+  }
+  TensorMeta padded = Empty(PaddedSizes(self, pad), self.options(),
+                            self.suggest_memory_format());
+  if (!padded.empty()) CheckScalarFits("value", value, self.dtype);
+  return padded;
+}
+
+void CheckPadding(Edge edge, const TensorMeta& self, Sizes padding,
+                  int64_t rank) {
+  CheckValueCount("padding", padding, 2 * rank);
+  for (int64_t i = 0; edge == Edge::kReflected && i < 2 * rank; ++i) {
+    FAUX_CHECK(padding[i] < self.size(-1 - i / 2), "padding ", padding,
+               " reflects more than self has, with sizes ", Sizes(self.sizes));
+  }
+}
+
+// Only the CPU has channels-last kernels.
+template <int64_t kRank>
+MemoryFormat PaddedFormat(const TensorMeta& self) {
+  return IsCpuBatch<kRank>(self) ? self.suggest_memory_format()
+                                 : MemoryFormat::Contiguous;
+}
+
+template <Edge kEdge, int64_t kRank>
+TensorMeta Pad(const TensorMeta& self, Sizes padding) {
+  CheckImages("self", self, kRank);
+  CheckPadding(kEdge, self, padding, kRank);
+  TensorMeta padded = Empty(PaddedSizes(self, padding), self.options(),
+                            PaddedFormat<kRank>(self));
+  FAUX_CHECK(std::ranges::any_of(padded.last_sizes(kRank),
+                                 [](Size size) { return size > 0; }),
+             "padding ", padding, " leaves nothing of self, with sizes ",
+             Sizes(self.sizes));
+  if (!self.is_cuda() || !padded.empty()) CheckKernelDtype(self, kNumbers);
+  return padded;
+}
+
+template <Edge kEdge, int64_t kRank>
+TensorMeta PadBackward(const TensorMeta& grad_output, const TensorMeta& self,
+                       Sizes padding) {
+  CheckRank("self", self, kRank + 1, kRank + 2);
+  CheckPadding(kEdge, self, padding, kRank);
+  CheckSizes("grad_output", grad_output, PaddedSizes(self, padding));
+  if (!self.empty()) {
+    CheckKernelDtype(self.is_cuda() ? self : grad_output, kFloating | kComplex);
+    CheckSameDtype("grad_output", grad_output, "self", self);
+  }
+  return EmptyLike(self, PaddedFormat<kRank>(self));
+}
+
+FAUX_RULES(rules) {
+  using enum Edge;
+  rules.Add("constant_pad_nd", ConstantPad);
+  rules.Add("reflection_pad1d", Pad<kReflected, 1>);
+  rules.Add("reflection_pad2d", Pad<kReflected, 2>);
+  rules.Add("reflection_pad3d", Pad<kReflected, 3>);
+  rules.Add("replication_pad1d", Pad<kRepeated, 1>);
+  rules.Add("replication_pad2d", Pad<kRepeated, 2>);
+  rules.Add("replication_pad3d", Pad<kRepeated, 3>);
+  rules.Add("reflection_pad1d_backward", PadBackward<kReflected, 1>);
+  rules.Add("reflection_pad2d_backward", PadBackward<kReflected, 2>);
+  rules.Add("reflection_pad3d_backward", PadBackward<kReflected, 3>);
+  rules.Add("replication_pad1d_backward", PadBackward<kRepeated, 1>);
+  rules.Add("replication_pad2d_backward", PadBackward<kRepeated, 2>);
+  rules.Add("replication_pad3d_backward", PadBackward<kRepeated, 3>);
+}
+
+}  // namespace
+}  // namespace faux::internal

@@ -1,0 +1,165 @@
+// Max and average pooling over a sliding window.
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/spatial.h"
+#include "meta_kernels/rules/views.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr KernelDtypes kMaxDtypes = {/*cpu=*/kReal, /*cuda=*/kFloating};
+
+template <int64_t kRank>
+constexpr KernelDtypes kAverageDtypes = {
+    /*cpu=*/(kRank == 2 ? kFloating : kFullFloats) | kLong, /*cuda=*/kFloating};
+
+SizeVector PooledSizes(int64_t rank, const TensorMeta& self, Sizes kernel_size,
+                       Sizes stride, Sizes padding, Sizes dilation,
+                       bool ceil_mode) {
+  const SizeVector kernel = PerDimension("kernel_size", kernel_size, rank);
+  const SizeVector steps =
+      stride.empty() ? kernel : PerDimension("stride", stride, rank);
+  const SizeVector margins = PerDimension("padding", padding, rank);
+  const SizeVector gaps = PerDimension("dilation", dilation, rank);
+  CheckImages("self", self, rank);
+  for (int64_t i = 0; i < rank; ++i) {
+    FAUX_CHECK(margins[i] <= kernel[i] / 2, "padding ", padding,
+               " exceeds half of kernel_size ", kernel_size);
+  }
+  const SlidingWindow window = {kernel, steps, margins, gaps, ceil_mode};
+  return WithSpatialSizes(self, window.Positions(self.last_sizes(rank)));
+}
+
+// Whether a 3-d image would be channels-last if it had a batch dimension.
+bool IsChannelsLastVolume(const TensorMeta& self) {
+  return self.dim() == 4 && !self.is_contiguous() &&
+         Unsqueeze(self, 0).is_contiguous(MemoryFormat::ChannelsLast3d);
+}
+
+// A new tensor of `sizes`, laid out as max pooling does it for `self`.
+TensorMeta EmptyMaxPooled(int64_t rank, const TensorMeta& self, Sizes sizes,
+                          Dtype dtype) {
+  const Options options = self.options(dtype);
+  if (self.dim() == rank + 2) {
+    return Empty(sizes, options, self.suggest_memory_format());
+  }
+  if (!IsChannelsLastVolume(self)) return Empty(sizes, options);
+  return Squeeze(
+      Empty(Concat({1}, sizes), options, MemoryFormat::ChannelsLast3d), {0});
+}
+
+template <int64_t kRank>
+TensorPair MaxPool(const TensorMeta& self, Sizes kernel_size, Sizes stride,
+                   Sizes padding, Sizes dilation, bool ceil_mode) {
+  const SizeVector sizes = PooledSizes(kRank, self, kernel_size, stride,
+                                       padding, dilation, ceil_mode);
+  if (!self.is_cuda() || !self.empty()) CheckKernelDtype(self, kMaxDtypes);
+  return {EmptyMaxPooled(kRank, self, sizes, self.dtype),
+          EmptyMaxPooled(kRank, self, sizes, kLong)};
+}
+
+template <int64_t kRank>
+TensorMeta MaxPoolBackward(const TensorMeta& grad_output,
+                           const TensorMeta& self, Sizes kernel_size,
+                           Sizes stride, Sizes padding, Sizes dilation,
+                           bool ceil_mode, const TensorMeta& indices) {
+  const SizeVector sizes = PooledSizes(kRank, self, kernel_size, stride,
+                                       padding, dilation, ceil_mode);
+  CheckSizes("grad_output", grad_output, sizes);
+  CheckSizes("indices", indices, sizes);
+  if (kRank == 3 && self.is_cuda()) {
+    CheckKernelDtypeUnlessEmpty(self, kFloating);
+  }
+  CheckSameDtype("grad_output", grad_output, "self", self);
+  if (!self.is_cuda() || !self.empty()) {
+    CheckKernelDtype(self, kFloating);
+    CheckDtype("indices", indices, kLong);
+  }
+  return EmptyMaxPooled(kRank, self, self.sizes, self.dtype);
+}
+
+bool MaxPool3dRestrides(const TensorMeta& self) {
+  return IsCpuBatch<3>(self) || IsChannelsLastVolume(self) ||
+         self.suggest_memory_format() == MemoryFormat::ChannelsLast3d;
+}
+
+TensorPair MaxPool3dOut(const TensorMeta& self, Sizes kernel_size, Sizes stride,
+                        Sizes padding, Sizes dilation, bool ceil_mode,
+                        const TensorMeta& out, const TensorMeta& indices) {
+  const auto [values, positions] =
+      MaxPool<3>(self, kernel_size, stride, padding, dilation, ceil_mode);
+  return {WriteResized(out, values, MaxPool3dRestrides(self)),
+          WriteResized(indices, positions, MaxPool3dRestrides(self))};
+}
+
+template <int64_t kRank>
+SizeVector AveragedSizes(const TensorMeta& self, Sizes kernel_size,
+                         Sizes stride, Sizes padding, bool ceil_mode,
+                         std::optional<Size> divisor_override) {
+  FAUX_CHECK(!divisor_override || *divisor_override != 0,
+             "divisor_override must not be 0");
+  FAUX_CHECK_INDEX(kRank == 3 || self.dim() >= 3, "self with sizes ",
+                   Sizes(self.sizes), " has no channels");
+  SizeVector sizes =
+      PooledSizes(kRank, self, kernel_size, stride, padding, {1}, ceil_mode);
+  if (kRank == 3) {
+    const SizeVector kernel = PerDimension("kernel_size", kernel_size, kRank);
+    for (int64_t i = 0; i < kRank; ++i) {
+      FAUX_CHECK(kernel[i] <= self.size(i - kRank), "kernel_size ", kernel_size,
+                 " exceeds self, with sizes ", Sizes(self.sizes));
+    }
+  }
+  return sizes;
+}
+
+template <int64_t kRank>
+TensorMeta EmptyAveraged(const TensorMeta& self, Sizes sizes) {
+  if (!self.is_cuda() || !self.empty()) {
+    CheckKernelDtype(self, kAverageDtypes<kRank>);
+  }
+  return Empty(
+      sizes, self.options(),
+      kRank == 2 ? self.suggest_memory_format() : MemoryFormat::Contiguous);
+}
+
+template <int64_t kRank>
+TensorMeta AvgPool(const TensorMeta& self, Sizes kernel_size, Sizes stride,
+                   Sizes padding, bool ceil_mode, Unused /*count_include_pad*/,
+                   std::optional<Size> divisor_override) {
+  return EmptyAveraged<kRank>(
+      self, AveragedSizes<kRank>(self, kernel_size, stride, padding, ceil_mode,
+                                 divisor_override));
+}
+
+template <int64_t kRank>
+TensorMeta AvgPoolBackward(const TensorMeta& grad_output,
+                           const TensorMeta& self, Sizes kernel_size,
+                           Sizes stride, Sizes padding, bool ceil_mode,
+                           Unused /*count_include_pad*/,
+                           std::optional<Size> divisor_override) {
+  CheckSizes("grad_output", grad_output,
+             AveragedSizes<kRank>(self, kernel_size, stride, padding, ceil_mode,
+                                  divisor_override));
+  if (kRank == 3 || self.is_cuda()) {
+    CheckKernelDtypeUnlessEmpty(self, kAverageDtypes<kRank>);
+  }
+  CheckSameDtype("grad_output", grad_output, "self", self);
+  return EmptyAveraged<kRank>(self, self.sizes);
+}
+
+FAUX_RULES(rules) {
+  rules.Add("max_pool2d_with_indices", MaxPool<2>);
+  rules.Add("max_pool2d_with_indices_backward", MaxPoolBackward<2>);
+  rules.Add("max_pool3d_with_indices", MaxPool<3>);
+  rules.Add("max_pool3d_with_indices.out", MaxPool3dOut);
+  rules.Add("max_pool3d_with_indices_backward", MaxPoolBackward<3>);
+  rules.Add("max_pool3d_with_indices_backward.grad_input",
+            ResizingOut<MaxPoolBackward<3>, MaxPool3dRestrides>::Run);
+  rules.Add("avg_pool2d", AvgPool<2>);
+  rules.Add("avg_pool2d_backward", AvgPoolBackward<2>);
+  rules.Add("avg_pool3d", AvgPool<3>);
+  rules.Add("avg_pool3d_backward", AvgPoolBackward<3>);
+}
+
+}  // namespace
+}  // namespace faux::internal
