@@ -6,6 +6,7 @@
 
 #include "fake/internal/call_text.h"
 #include "fake/internal/hook.h"
+#include "fake/internal/known_values.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/run_kernel.h"
@@ -26,10 +27,17 @@ bool NeedsTwin(const at::Tensor& tensor, const Slot& slot) {
          impl.requires_grad();
 }
 
+at::Tensor TwinOfLiteral(const at::Tensor& literal) {
+  at::Tensor twin = Twins().Of(literal);
+  RememberValues(twin, literal);
+  return twin;
+}
+
 struct Inputs {
   c10::DispatchKeySet keys;
   bool need_twins = false;
   bool ask_for_other_layout = false;
+  bool any_known_values = false;
 };
 
 Inputs Survey(const Plan& plan, Values arguments) {
@@ -40,6 +48,8 @@ Inputs Survey(const Plan& plan, Values arguments) {
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
         inputs.keys = inputs.keys | tensor.key_set();
         inputs.need_twins |= NeedsTwin(tensor, slot);
+        inputs.any_known_values |=
+            HasKnownValues(*tensor.unsafeGetTensorImpl());
       });
     } else if (slot.type == Slot::Type::kLayout && !arguments[i].isNone()) {
       inputs.ask_for_other_layout |= arguments[i].toLayout() != c10::kStrided;
@@ -85,6 +95,15 @@ void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
   if (inputs.need_twins || (all_real && plan.lifts_literal)) [[unlikely]] {
     return HandleRealInputs(op, keys, stack);
   }
+  if (inputs.any_known_values) [[unlikely]] {
+    const bool plain = !op.has_user_rules() && !inputs.ask_for_other_layout &&
+                       !HasOtherLayout(inputs.keys);
+    if (plain && plan.rule != nullptr) return RunRuleOnKnownValues(op, stack);
+    // A composite writes through rules, which keep the values up to date.
+    if (!plain || plan.strategy == Strategy::kForeign) {
+      ForgetWrittenValues(op, torch::jit::last(stack, plan.arguments.size()));
+    }
+  }
   if (op.has_user_rules() && RunUserRule(op, keys, stack)) return;
   if (inputs.ask_for_other_layout || HasOtherLayout(inputs.keys)) [[unlikely]] {
     return RunOtherLayout(op, inputs.keys, stack);
@@ -113,7 +132,7 @@ void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
       argument = converter_.TwinOf(argument.toStorage());
     }
     argument = MapTensors(argument, [&](const at::Tensor& tensor) {
-      if (plan.lifts_literal) return Twins().Of(tensor);
+      if (plan.lifts_literal) return TwinOfLiteral(tensor);
       if (!NeedsTwin(tensor, plan.arguments[i])) return tensor;
       admit();
       if (!plan.arguments[i].written) return FromTensor(tensor);
