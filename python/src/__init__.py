@@ -7,13 +7,10 @@ with fauxtensor.FakeMode():
 # The engine needs the libraries that torch loads.
 import torch as _torch  # noqa: F401
 
-from fauxtensor import _tensor_methods
 from fauxtensor._engine import Finding, Report, Skipped
 from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
 from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
 from fauxtensor._rules import RuleRegistration, register_rule
-
-_tensor_methods.install()
 
 __all__ = [
     "CrossRefMode",

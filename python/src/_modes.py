@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 
-from fauxtensor import _engine
+from fauxtensor import _engine, _tensor_methods
 
 
 def is_fake(tensor: object) -> bool:
@@ -44,6 +44,7 @@ class FakeMode:
     """
 
     def __init__(self, *, allow_real_inputs: bool = False) -> None:
+        _tensor_methods.install()
         self._state = _engine.FakeState(allow_real_inputs)
 
     def __enter__(self) -> Self:

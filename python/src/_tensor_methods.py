@@ -1,4 +1,4 @@
-"""Wraps the tensor methods that touch data without going through the dispatcher.
+"""Wraps the tensor methods that go around the dispatcher, once a fake mode has been made.
 
 Real tensors take the original path.
 """
@@ -32,6 +32,12 @@ def _refuse(original: Method, tensor: torch.Tensor, *_args: object, **_kwargs: o
     raise DataDependentError(f"{original.__name__} reads data, and {tensor!r} has none")
 
 
+def _tolist(original: Method, tensor: torch.Tensor) -> object:
+    if tensor.dim() == 0:
+        return tensor.item()
+    return [_tolist(original, tensor[i]) for i in range(len(tensor))]
+
+
 def _repr(_original: Method, tensor: torch.Tensor, **_kwargs: object) -> str:
     return f"fake {_engine.describe(tensor)}"
 
@@ -40,8 +46,39 @@ def _format(original: Method, tensor: torch.Tensor, spec: str) -> object:
     return original(tensor, spec) if spec else repr(tensor)
 
 
+def _deepcopy(original: Method, tensor: torch.Tensor, memo: dict[Any, Any]) -> object:
+    if tensor.layout == torch.strided:
+        # The original looks here before it would allocate a real storage.
+        storage = tensor.untyped_storage()
+        copies = memo.setdefault("torch", {})
+        if storage._cdata not in copies:
+            twin = tensor.new_empty(storage.nbytes(), dtype=torch.uint8)
+            copies[storage._cdata] = twin.untyped_storage()
+    return original(tensor, memo)
+
+
+def _new_tensor(_original: Method, tensor: torch.Tensor, data: object, **options: Any) -> object:  # noqa: ANN401
+    given = {name: value for name, value in options.items() if value is not None}
+    return torch.tensor(data, **{"dtype": tensor.dtype, "device": tensor.device, **given})
+
+
+def _new(original: Method, tensor: torch.Tensor, *args: Any, **options: Any) -> object:  # noqa: ANN401
+    if all(isinstance(size, int) for size in args):
+        return tensor.new_empty(args or (0,), **options)
+    if len(args) == 1 and isinstance(args[0], torch.Size):
+        return tensor.new_empty(args[0], **options)
+    if len(args) == 1 and isinstance(args[0], torch.Tensor):
+        return args[0][...]
+    return _new_tensor(original, tensor, *args, **options)
+
+
+@functools.cache
 def install() -> None:
     _override("__repr__", _repr)
     _override("__format__", _format)
-    for name in ("tolist", "numpy", "data_ptr", "__dlpack__"):
+    _override("__deepcopy__", _deepcopy)
+    _override("tolist", _tolist)
+    _override("new", _new)
+    _override("new_tensor", _new_tensor)
+    for name in ("numpy", "data_ptr", "__dlpack__"):
         _override(name, _refuse)
