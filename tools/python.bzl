@@ -1,0 +1,11 @@
+"""Tests that run the toolchain's Python, with fauxtensor importable."""
+
+def python_test(name, data = [], **kwargs):
+    # Bazel's own Python rules would want the network.
+    # buildifier: disable=native-sh-test
+    native.sh_test(
+        name = name,
+        srcs = ["//tools:run_python.sh"],
+        data = data + ["//python:fauxtensor"],
+        **kwargs
+    )
