@@ -19,6 +19,16 @@ TensorMeta Clone(const TensorMeta& self,
   return EmptyLike(self, memory_format.value_or(MemoryFormat::Preserve));
 }
 
+// Copies the whole storage, on the first write.
+TensorMeta LazyClone(const TensorMeta& self) {
+  TensorMeta copy = EmptyStrided(self.sizes, self.strides, self.options());
+  copy.offset = self.offset;
+  copy.storage.nbytes = self.storage.nbytes;
+  copy.conj = self.conj;
+  copy.neg = self.neg;
+  return copy;
+}
+
 TensorMeta CopyInto(const TensorMeta& self, const TensorMeta& src) {
   FAUX_CHECK(!self.zero, "self is a zero tensor, which cannot be written to");
   const bool same_elements =
@@ -34,6 +44,7 @@ TensorMeta CopyInto(const TensorMeta& self, const TensorMeta& src) {
 FAUX_RULES(rules) {
   rules.Add("_to_copy", ToCopy);
   rules.Add("clone", Clone);
+  rules.Add("_lazy_clone", LazyClone);
   rules.Add("copy_", CopyInto, {.devices = Devices::kCheckedByRule});
 }
 

@@ -1,8 +1,11 @@
 // Operators that join a list of tensors into one.
 
+#include "meta_kernels/rules/joins.h"
+
 #include <algorithm>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -21,6 +24,66 @@ MemoryFormat SharedFormat(TensorList tensors) {
       });
   return shared ? format : MemoryFormat::Contiguous;
 }
+
+TensorMeta CatOut(TensorList tensors, int64_t dim, const TensorMeta& out) {
+  const TensorMeta result = Cat(tensors, dim);
+  FAUX_CHECK_TYPE(c10::canCast(result.dtype, out.dtype), "tensors of ",
+                  DtypeName(result.dtype), " cannot be cast to out, which is ",
+                  DtypeName(out.dtype));
+  TensorMeta written = WriteOut(out, result, {.out_dtype = OutDtype::kAny});
+  if (std::ranges::all_of(tensors, IsSkipped)) return written;
+  CheckNoInternalOverlap(written);
+  for (const TensorMeta& tensor : tensors) CheckNoOverlap(written, tensor);
+  return written;
+}
+
+using Tensors = c10::SmallVector<TensorMeta, 4>;
+
+// The dimension of the result along which `tensors` are stacked.
+int64_t StackDim(TensorList tensors, int64_t dim) {
+  FAUX_CHECK(!tensors.empty(), "tensors must not be empty");
+  dim = WrapDim(dim, tensors.front().dim() + 1);
+  for (const TensorMeta& tensor : tensors) {
+    CheckSizes("each of tensors", tensor, tensors.front().sizes);
+  }
+  return dim;
+}
+
+Tensors Unsqueezed(TensorList tensors, int64_t dim) {
+  dim = StackDim(tensors, dim);
+  Tensors views;
+  for (const TensorMeta& tensor : tensors) {
+    views.push_back(Unsqueeze(tensor, dim));
+  }
+  return views;
+}
+
+TensorMeta CatUnsqueezed(TensorList tensors, int64_t dim) {
+  return Cat(Unsqueezed(tensors, dim), dim);
+}
+
+TensorMeta CatUnsqueezedOut(TensorList tensors, int64_t dim,
+                            const TensorMeta& out) {
+  return CatOut(Unsqueezed(tensors, dim), dim, out);
+}
+
+TensorMeta Stack(TensorList tensors, int64_t dim) {
+  dim = StackDim(tensors, dim);
+  if (dim == tensors.front().dim()) return CatUnsqueezed(tensors, dim);
+  SizeVector sizes = tensors.front().sizes;
+  sizes.insert(sizes.begin() + dim, std::ssize(tensors));
+  return View(Cat(tensors, dim), sizes);
+}
+
+FAUX_RULES(rules) {
+  rules.Add("cat", Cat);
+  rules.Add("cat.out", CatOut);
+  rules.Add("stack", Stack);
+  rules.Add("_stack", CatUnsqueezed);
+  rules.Add("_stack.out", CatUnsqueezedOut);
+}
+
+}  // namespace
 
 TensorMeta Cat(TensorList tensors, int64_t dim) {
   FAUX_CHECK_VALUE(!tensors.empty(), "tensors must not be empty");
@@ -47,22 +110,4 @@ TensorMeta Cat(TensorList tensors, int64_t dim) {
   return Empty(sizes, options, SharedFormat(tensors));
 }
 
-TensorMeta CatOut(TensorList tensors, int64_t dim, const TensorMeta& out) {
-  const TensorMeta result = Cat(tensors, dim);
-  FAUX_CHECK_TYPE(c10::canCast(result.dtype, out.dtype), "tensors of ",
-                  DtypeName(result.dtype), " cannot be cast to out, which is ",
-                  DtypeName(out.dtype));
-  TensorMeta written = WriteOut(out, result, {.out_dtype = OutDtype::kAny});
-  if (std::ranges::all_of(tensors, IsSkipped)) return written;
-  CheckNoInternalOverlap(written);
-  for (const TensorMeta& tensor : tensors) CheckNoOverlap(written, tensor);
-  return written;
-}
-
-FAUX_RULES(rules) {
-  rules.Add("cat", Cat);
-  rules.Add("cat.out", CatOut);
-}
-
-}  // namespace
 }  // namespace faux::internal

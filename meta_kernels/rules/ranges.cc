@@ -2,7 +2,6 @@
 // an `out` that has the right number of elements.
 
 #include <cmath>
-#include <initializer_list>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/factories.h"
@@ -162,6 +161,32 @@ TensorMeta Logspace(const Start& start, const End& end, Size steps,
   return Linspace(start, end, steps, options);
 }
 
+// The other windows are composites of arange and arithmetic.
+TensorMeta KaiserWindow(Size window_length, bool periodic, Unused /*beta*/,
+                        const FactoryOptions& options) {
+  const Options chosen = options.OrDefault();
+  FAUX_CHECK(
+      c10::isFloatingType(chosen.dtype) || c10::isComplexType(chosen.dtype),
+      "a window needs a floating-point dtype, not ", DtypeName(chosen.dtype));
+  TensorMeta window = Empty({window_length}, chosen);
+  if (window_length > 1) {
+    CheckKernelDtype(chosen, kFloating);
+    // A periodic window is a symmetric one without its last element.
+    if (periodic) window.storage.nbytes += window.itemsize();
+  }
+  return PinIfAsked(window, options);
+}
+
+TensorMeta KaiserWindowOfKind(Size window_length, bool periodic,
+                              const FactoryOptions& options) {
+  return KaiserWindow(window_length, periodic, {}, options);
+}
+
+TensorMeta PeriodicKaiserWindow(Size window_length,
+                                const FactoryOptions& options) {
+  return KaiserWindow(window_length, true, {}, options);
+}
+
 FAUX_RULES(rules) {
   rules.Add("arange", ArangeTo);
   rules.Add("arange.start", ArangeFrom);
@@ -170,6 +195,9 @@ FAUX_RULES(rules) {
   rules.Add("range.out", RangeOut);
   rules.Add("linspace.out", LinspaceOut<Scalar, Scalar>);
   rules.Add("logspace.out", LogspaceOut<Scalar, Scalar>);
+  rules.Add("kaiser_window", PeriodicKaiserWindow);
+  rules.Add("kaiser_window.periodic", KaiserWindowOfKind);
+  rules.Add("kaiser_window.beta", KaiserWindow);
 
   // The composites for these read the ends, which do not shape the result.
   using T = TensorMeta;

@@ -64,6 +64,66 @@ TensorMeta AccumulateAll(const TensorMeta& self, OptionalDtype dtype) {
   return kRule(self, std::nullopt, false, dtype);
 }
 
+TensorMeta TruthOverDims(const TensorMeta& self, OptionalDims dim,
+                         bool keepdim) {
+  const Dtype dtype = self.dtype == kByte ? kByte : kBool;
+  if (self.is_cuda() && self.numel() > 1) {
+    CheckKernelDtype(self, kNumbersAndBool);
+  }
+  // Here an empty list reduces nothing.
+  if (dim && dim->empty()) return Empty(self.sizes, self.options(dtype));
+  return Reduced(self, dim, keepdim, dtype);
+}
+
+TensorMeta TruthOverDim(const TensorMeta& self, int64_t dim, bool keepdim) {
+  return TruthOverDims(self, dim, keepdim);
+}
+
+TensorMeta Truth(const TensorMeta& self) {
+  return TruthOverDims(self, std::nullopt, false);
+}
+
+template <typename Dim>
+TensorMeta TruthOverDimsOut(const TensorMeta& self, Dim dim, bool keepdim,
+                            const TensorMeta& out) {
+  FAUX_CHECK(out.dtype == kBool || out.dtype == kByte,
+             "out must be bool or uint8, not ", DtypeName(out.dtype));
+  return WriteOut(out, TruthOverDims(self, dim, keepdim),
+                  {.out_dtype = OutDtype::kAny});
+}
+
+TensorMeta TruthOut(const TensorMeta& self, const TensorMeta& out) {
+  return TruthOverDimsOut(self, std::nullopt, false, out);
+}
+
+TensorMeta CountNonzero(const TensorMeta& self, Dims dim) {
+  CheckKernelDtype(self,
+                   kNumbersAndBool | kComplexHalf |
+                       (self.is_cuda() || !dim.empty() ? kWideUnsigned | kFloat8
+                                                       : DtypeSet()));
+  return Reduced(self, dim, false, kLong);
+}
+
+TensorMeta Hash(const TensorMeta& self, Dims dim, bool keepdim, int64_t mode) {
+  CheckReducesSomething(self, dim);
+  TensorMeta result = Reduced(self, dim, keepdim, c10::kUInt64);
+  FAUX_CHECK(mode == 0, "mode must be 0, not ", mode);
+  if (!self.empty()) CheckKernelDtype(self, kReal | kBool);
+  return result;
+}
+
+TensorMeta Trace(const TensorMeta& self) {
+  if (!self.is_cuda()) CheckKernelDtype(self, kNumbers - kHalfFloats);
+  CheckRank("self", self, 2);
+  return Sum(self, std::nullopt, false);
+}
+
+bool Equal(const TensorMeta& self, const TensorMeta& other) {
+  if (self.sizes != other.sizes) return false;
+  if (self.empty()) return true;
+  ThrowDataDependent({"tensors of equal sizes can differ only in values"});
+}
+
 FAUX_RULES(rules) {
   rules.Add({"sum", "prod"}, AccumulateAll<Sum>);
   rules.Add("sum.dim_IntList", Sum);
@@ -75,13 +135,24 @@ FAUX_RULES(rules) {
   rules.Add("mean", AccumulateAll<Mean>);
   rules.Add("mean.dim", Mean);
   rules.Add("mean.out", MeanOut);
+  rules.Add({"all", "any"}, Truth);
+  rules.Add({"all.dim", "any.dim"}, TruthOverDim);
+  rules.Add({"all.dims", "any.dims"}, TruthOverDims);
+  rules.Add({"all.all_out", "any.all_out"}, TruthOut);
+  rules.Add({"all.out", "any.out"}, TruthOverDimsOut<int64_t>);
+  rules.Add({"all.dims_out", "any.dims_out"}, TruthOverDimsOut<OptionalDims>);
+  rules.Add("count_nonzero.dim_IntList", CountNonzero);
+  rules.Add("hash_tensor", Hash);
+  rules.Add("trace", Trace);
+  rules.Add("equal", Equal);
 }
 
 }  // namespace
 
 TensorMeta Reduced(const TensorMeta& self, OptionalDims dims, bool keepdim,
                    Dtype dtype) {
-  const DimSet reduced = ReducedDims(self, dims);
+  DimSet reduced = WrapDims(dims.value_or(Dims()), self.dim());
+  if (reduced.none()) reduced.set();
   SizeVector sizes;
   for (int64_t dim = 0; dim < self.dim(); ++dim) {
     if (!reduced[dim]) {

@@ -1,6 +1,6 @@
 // The shapes of reductions. Their results are contiguous, whatever the input.
 //
-//   return Reduced(self, ReducedDims(self, dim), keepdim, self.dtype);
+//   return Reduced(self, dim, keepdim, self.dtype);
 
 #ifndef FAUX_META_KERNELS_RULES_REDUCTIONS_H_
 #define FAUX_META_KERNELS_RULES_REDUCTIONS_H_
@@ -16,16 +16,17 @@ using OptionalDims = std::optional<Dims>;
 using OptionalDtype = std::optional<Dtype>;
 
 // An absent or empty list stands for all dimensions.
-inline DimSet ReducedDims(const TensorMeta& self, OptionalDims dims) {
-  const DimSet named = WrapDims(dims.value_or(Dims()), self.dim());
-  return named.none() ? ~named : named;
-}
-
 TensorMeta Reduced(const TensorMeta& self, OptionalDims dims, bool keepdim,
                    Dtype dtype);
 
 // For reductions with no identity, such as a maximum.
 void CheckReducesSomething(const TensorMeta& self, OptionalDims dims);
+
+// Values, and the int64 indices of the same layout that they were found at.
+inline TensorPair WithIndices(const TensorMeta& values) {
+  return {values,
+          EmptyStrided(values.sizes, values.strides, values.options(kLong))};
+}
 
 // Sums and products of integers and bool are int64 unless told otherwise.
 inline Dtype AccumulatedDtype(const TensorMeta& self, OptionalDtype dtype) {

@@ -95,6 +95,21 @@ TensorMeta Unfold(const TensorMeta& self, int64_t dimension, Size size,
   return view;
 }
 
+TensorMeta UnfoldBackward(const TensorMeta& grad_in, Sizes input_sizes,
+                          int64_t dim, Size size, Size step) {
+  FAUX_CHECK_VALUE(step > 0, "step must be positive, not ", step);
+  TensorMeta result = Empty(input_sizes, grad_in.options());
+  const TensorMeta windows = Unfold(result, dim, size, step);
+  if (step >= size) {
+    CheckExpandsTo("grad_in", grad_in, windows.sizes);
+  } else {
+    CheckKernelDtype(grad_in, {/*cpu=*/kNumbers | kBool,
+                               /*cuda=*/kNumbers | kBool | kComplexHalf});
+    CheckSizes("grad_in", grad_in, windows.sizes);
+  }
+  return result;
+}
+
 std::vector<TensorMeta> SplitWithSizes(const TensorMeta& self,
                                        Sizes split_sizes, int64_t dim) {
   CheckMinRank("self", self, 1);
@@ -161,6 +176,7 @@ FAUX_RULES(rules) {
   rules.Add("slice.Tensor", Slice);
   rules.Add("diagonal", Diagonal);
   rules.Add("unfold", Unfold);
+  rules.Add("unfold_backward", UnfoldBackward);
   rules.Add("split.Tensor", Split);
   rules.Add("split_with_sizes", SplitWithSizes);
   rules.Add("unbind.int", Unbind);

@@ -1,0 +1,132 @@
+// Reductions that measure spread or length: variances and vector norms. Those
+// of complex numbers are real.
+
+#include <limits>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/reductions.h"
+
+namespace faux::internal {
+namespace {
+
+void CheckInexact(const char* name, Dtype dtype) {
+  FAUX_CHECK(c10::isFloatingType(dtype) || c10::isComplexType(dtype), name,
+             " must be floating-point or complex, not ", DtypeName(dtype));
+}
+
+double RealValue(const char* name, const Scalar& value) {
+  FAUX_CHECK(!value.isComplex(), name, " must be real, not ",
+             value.toComplexDouble());
+  return value.toDouble();
+}
+
+// The kernel computes in the dtype of its result.
+TensorMeta VarianceAs(const TensorMeta& self, OptionalDims dim,
+                      const std::optional<Scalar>& correction, bool keepdim,
+                      Dtype dtype) {
+  CheckInexact("self", self.dtype);
+  if (correction) CheckScalarFits("correction", *correction, kDouble);
+  TensorMeta result = Reduced(self, dim, keepdim, dtype);
+  CheckInexact("out", dtype);
+  if (!self.empty()) CheckKernelDtype(result, kFloating);
+  return result;
+}
+
+TensorMeta Variance(const TensorMeta& self, OptionalDims dim,
+                    const std::optional<Scalar>& correction, bool keepdim) {
+  return VarianceAs(self, dim, correction, keepdim,
+                    c10::toRealValueType(self.dtype));
+}
+
+TensorMeta VarianceOut(const TensorMeta& self, OptionalDims dim,
+                       const std::optional<Scalar>& correction, bool keepdim,
+                       const TensorMeta& out) {
+  const Dtype dtype =
+      self.is_complex() ? c10::toRealValueType(out.dtype) : out.dtype;
+  return WriteOut(out, VarianceAs(self, dim, correction, keepdim, dtype),
+                  {.out_dtype = OutDtype::kCastable});
+}
+
+TensorPair VarianceAndMean(const TensorMeta& self, OptionalDims dim,
+                           const std::optional<Scalar>& correction,
+                           bool keepdim) {
+  const TensorMeta variance = Variance(self, dim, correction, keepdim);
+  return {variance, Empty(variance.sizes, self.options())};
+}
+
+// A sum of powers, without the root.
+TensorMeta PowerSum(const TensorMeta& self, const Scalar& ord, OptionalDims dim,
+                    bool keepdim, OptionalDtype dtype) {
+  RealValue("ord", ord);
+  const Dtype chosen = dtype.value_or(self.dtype);
+  TensorMeta result = Reduced(self, dim, keepdim, c10::toRealValueType(chosen));
+  // With one element to each result, the kernel takes absolute values instead.
+  if (!self.empty()) {
+    CheckKernelDtype(self.options(chosen), kFloating | kComplex);
+  }
+  return result;
+}
+
+TensorMeta VectorNorm(const TensorMeta& self, const Scalar& ord,
+                      OptionalDims dim, bool keepdim, OptionalDtype dtype) {
+  CheckInexact("self", self.dtype);
+  const double order = RealValue("ord", ord);
+  if ((order < 0 || order == std::numeric_limits<double>::infinity()) &&
+      self.empty()) {
+    FAUX_CHECK(dim && !dim->empty(), "a norm of order ", order,
+               " needs elements, but self has sizes ", Sizes(self.sizes));
+    for (const int64_t each : *dim) {
+      FAUX_CHECK(self.size(each) != 0, "a norm of order ", order,
+                 " needs elements, but dimension ", each, " has size 0");
+    }
+  }
+  if (dtype) {
+    CheckInexact("dtype", *dtype);
+    FAUX_CHECK(c10::isComplexType(*dtype) == self.is_complex() &&
+                   c10::promoteTypes(self.dtype, *dtype) == *dtype,
+               "dtype ", DtypeName(*dtype), " is not a wider kind of ",
+               DtypeName(self.dtype));
+  }
+  return PowerSum(self, ord, dim, keepdim, dtype);
+}
+
+TensorMeta NormAs(const TensorMeta& self, const std::optional<Scalar>& p,
+                  Dims dim, bool keepdim, OptionalDtype dtype) {
+  CheckInexact(dtype ? "dtype" : "self", dtype.value_or(self.dtype));
+  WrapDims(dim, self.dim());
+  return VectorNorm(self, p.value_or(2), dim, keepdim, dtype);
+}
+
+TensorMeta Norm(const TensorMeta& self, const std::optional<Scalar>& p,
+                Dims dim, bool keepdim) {
+  return NormAs(self, p, dim, keepdim, std::nullopt);
+}
+
+TensorMeta Renorm(const TensorMeta& self, const Scalar& p, int64_t dim,
+                  const Scalar& maxnorm) {
+  FAUX_CHECK(RealValue("p", p) > 0, "p must be positive, not ", p.toDouble());
+  FAUX_CHECK(RealValue("maxnorm", maxnorm) >= 0,
+             "maxnorm must not be negative, but is ", maxnorm.toDouble());
+  CheckMinRank("self", self, 2);
+  dim = WrapDim(dim, self.dim());
+  DimVector others;
+  for (int64_t other = 0; other < self.dim(); ++other) {
+    if (other != dim) others.push_back(other);
+  }
+  VectorNorm(self, p, others, true, std::nullopt);
+  return Empty(self.sizes, self.options());
+}
+
+FAUX_RULES(rules) {
+  rules.Add({"std.correction", "var.correction"}, Variance);
+  rules.Add({"std.correction_out", "var.correction_out"}, VarianceOut);
+  rules.Add({"std_mean.correction", "var_mean.correction"}, VarianceAndMean);
+  rules.Add("linalg_vector_norm", VectorNorm);
+  rules.Add("linalg__powsum", PowerSum);
+  rules.Add("norm.ScalarOpt_dim", Norm);
+  rules.Add("norm.ScalarOpt_dim_dtype", NormAs);
+  rules.Add("renorm", Renorm, {.overlap = Overlap::kPartlyWithInputs});
+}
+
+}  // namespace
+}  // namespace faux::internal
