@@ -27,11 +27,13 @@ void CheckTransform(const TensorMeta& self, Dims dims, int64_t normalization) {
              "normalization must be 0, 1 or 2, not ", normalization);
   FAUX_CHECK(!self.empty(), "cannot transform the empty tensor ", self);
   const DtypeSet half = self.is_cuda() ? kHalf | kComplexHalf : DtypeSet();
-  FAUX_CHECK((kFullFloats | kComplex | half).has(self.dtype), "there is no FFT of ",
-             DtypeName(self.dtype), " on ", self.device.type());
+  FAUX_CHECK((kFullFloats | kComplex | half).has(self.dtype),
+             "there is no FFT of ", DtypeName(self.dtype), " on ",
+             self.device.type());
 }
 
-// Largest first. Like the kernels' sort of so few items, it keeps ties in order.
+// Largest first. Like the kernels' sort of so few items, it keeps ties in
+// order.
 void SortByStride(const TensorMeta& tensor, int64_t* first, int64_t* last) {
   const auto outer = [&](int64_t a, int64_t b) {
     return tensor.strides[a] > tensor.strides[b];
@@ -62,8 +64,9 @@ TensorMeta Execute(const TensorMeta& input, Sizes sizes, Dims dims,
   DimVector order(input.dim());
   std::iota(order.begin(), order.end(), 0);
   // The kernels' partition is not stable, which decides between equal strides.
-  int64_t* batch_end = std::partition(
-      order.begin(), order.end(), [&](int64_t dim) { return !transformed[dim]; });
+  int64_t* batch_end =
+      std::partition(order.begin(), order.end(),
+                     [&](int64_t dim) { return !transformed[dim]; });
   SortByStride(input, order.begin(), batch_end);
   std::ranges::copy(dims, batch_end);
 
@@ -81,9 +84,11 @@ TensorMeta ComplexPasses(TensorMeta signal, Dims dims) {
   DimVector left(dims);
   while (!left.empty()) {
     SortByStride(signal, left.begin(), left.end());
-    const size_t kept =
-        signal.is_cuda() ? left.size() - std::min(left.size(), kCufftMaxRank) : 0;
-    signal = Execute(signal, signal.sizes, Dims(left).slice(kept), signal.dtype);
+    const size_t kept = signal.is_cuda()
+                            ? left.size() - std::min(left.size(), kCufftMaxRank)
+                            : 0;
+    signal =
+        Execute(signal, signal.sizes, Dims(left).slice(kept), signal.dtype);
     left.resize(kept);
   }
   return signal;
@@ -152,7 +157,8 @@ TensorMeta ComplexToReal(const TensorMeta& self, Dims dim,
     // cuFFT overwrites its input, so it gets a copy.
     return Execute(Empty(self.sizes, self.options()), sizes, dim, dtype);
   }
-  return Execute(ComplexPasses(self, AllButLast(dim)), sizes, dim.back(), dtype);
+  return Execute(ComplexPasses(self, AllButLast(dim)), sizes, dim.back(),
+                 dtype);
 }
 
 // The out= forms copy from a new result on the CPU, and scale it on CUDA.

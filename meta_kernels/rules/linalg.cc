@@ -1,7 +1,5 @@
 #include "meta_kernels/rules/linalg.h"
 
-#include <utility>
-
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/views.h"
 
@@ -40,12 +38,15 @@ TensorMeta ColumnMajor(Sizes sizes, Options options) {
   return matrices;
 }
 
+bool IsColumnMajor(const TensorMeta& tensor) {
+  return tensor.dim() >= 2 && Transpose(tensor, -2, -1).is_contiguous();
+}
+
 bool ComputesInPlace(const TensorMeta& out, const TensorMeta& result) {
   if (out.dtype != result.dtype) return false;
   if (out.empty()) return true;
   if (out.sizes != result.sizes) return false;
-  return result.is_contiguous() ? out.is_contiguous()
-                                : Transpose(out, -2, -1).is_contiguous();
+  return result.is_contiguous() ? out.is_contiguous() : IsColumnMajor(out);
 }
 
 TensorMeta WriteLapackOut(const TensorMeta& out, const TensorMeta& result,

@@ -46,6 +46,11 @@ inline SizeVector MatrixSizes(const TensorMeta& like, Size rows, Size columns) {
   return Concat(BatchSizes(like), {rows, columns});
 }
 
+// As in NumPy, the right-hand side `b` may hold vectors instead of matrices.
+inline bool HoldsVectors(const TensorMeta& a, const TensorMeta& b) {
+  return b.dim() == 1 || a.sizes_but_last(1).equals(b.sizes);
+}
+
 // One number for each element on each matrix's diagonal.
 TensorMeta PerDiagonalElement(const TensorMeta& matrices, Dtype dtype);
 
@@ -59,6 +64,8 @@ inline TensorMeta Omitted(Options options) { return Empty({0}, options); }
 
 // With fewer than two dimensions, it is contiguous.
 TensorMeta ColumnMajor(Sizes sizes, Options options);
+
+bool IsColumnMajor(const TensorMeta& tensor);
 
 // Whether a kernel older than structured ones computes `result` in `out`
 // itself: if that has the result's dtype, and is empty or laid out like it.

@@ -33,6 +33,9 @@ TensorMeta Cholesky(const TensorMeta& self) {
 TensorTriple UnpackedLu(const TensorMeta& lu, bool factors, bool permutation) {
   const Size rows = lu.size(-2);
   const Size inner = DiagonalLength(lu);
+  if (permutation && rows * Product(BatchSizes(lu)) != 0) {
+    CheckKernelDtype(lu, kNumbers | kBool);
+  }
   const auto part = [&](bool wanted, Size height, Size width) {
     return wanted ? Empty(MatrixSizes(lu, height, width), lu.options())
                   : Omitted(lu.options());
@@ -48,9 +51,8 @@ TensorTriple LuUnpack(const TensorMeta& lu, const TensorMeta& pivots,
     CheckDtype("LU_pivots", pivots, kInt);
     CheckSizes("LU_pivots", pivots, Concat(BatchSizes(lu), DiagonalLength(lu)));
   }
-  if (!lu.empty() && (unpack_data || unpack_pivots)) {
-    CheckKernelDtype(lu, kNumbers | kBool |
-                             (unpack_pivots ? DtypeSet() : kComplexHalf));
+  if (unpack_data && !lu.empty()) {
+    CheckKernelDtype(lu, kNumbers | kBool | kComplexHalf);
   }
   return UnpackedLu(lu, unpack_data, unpack_pivots);
 }
@@ -69,6 +71,8 @@ TensorTriple Det(const TensorMeta& a) {
   CheckSquare("A", a);
   CheckInexact("A", a);
   auto [lu, pivots, info] = LuFactor(a, /*pivot=*/true);
+  FAUX_CHECK(!kFloat8.has(a.dtype),
+             "float8 cannot take the sign of the pivots");
   return {Empty(BatchSizes(a), a.options()), std::move(lu), std::move(pivots)};
 }
 

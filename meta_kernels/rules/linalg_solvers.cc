@@ -1,11 +1,7 @@
-// Linear systems, inverses and least squares.
+// Linear systems and inverses.
 
-#include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/linalg.h"
 #include "meta_kernels/rules/views.h"
@@ -24,13 +20,9 @@ SizeVector SolutionSizes(const TensorMeta& a, const TensorMeta& b,
   return Concat(Broadcast(BatchSizes(b), BatchSizes(a)), b.last_sizes(2));
 }
 
-// As in NumPy, B may hold vectors instead of matrices.
-bool HoldsVectors(const TensorMeta& a, const TensorMeta& b) {
-  return b.dim() == 1 || a.sizes_but_last(1).equals(b.sizes);
-}
-
 TensorMeta LuSolution(Sizes sizes, Options options, bool left) {
-  TensorMeta solution = left ? ColumnMajor(sizes, options) : Empty(sizes, options);
+  TensorMeta solution =
+      left ? ColumnMajor(sizes, options) : Empty(sizes, options);
   CheckLapackDtypeUnlessEmpty(solution);
   // XA = B is solved as its adjoint, whose conjugation is left pending.
   solution.conj = !left && solution.is_complex() && !solution.empty();
@@ -72,9 +64,8 @@ FourTensors Solve(const TensorMeta& a, const TensorMeta& b, bool left) {
   FAUX_CHECK(left || !vectors, "B must hold matrices when left is False");
   if (vectors) sizes.pop_back();
   auto [lu, pivots, info] = LuFactor(a, /*pivot=*/true);
-  return {vectors ? Empty(sizes, b.options())
-                  : LuSolution(sizes, b.options(), left),
-          std::move(lu), std::move(pivots), std::move(info)};
+  return {LuSolution(sizes, b.options(), left), std::move(lu),
+          std::move(pivots), std::move(info)};
 }
 
 FourTensors SolveOut(const TensorMeta& a, const TensorMeta& b, bool left,
@@ -137,6 +128,18 @@ TensorPair TriangularSolve(const TensorMeta& self, const TensorMeta& a) {
   return {std::move(solution), std::move(coefficients)};
 }
 
+TensorPair TriangularSolveOut(const TensorMeta& self, const TensorMeta& a,
+                              Unused /*upper*/, Unused /*transpose*/,
+                              Unused /*unitriangular*/, const TensorMeta& x_out,
+                              const TensorMeta& m_out) {
+  const auto [solution, coefficients] = TriangularSolve(self, a);
+  TensorMeta x = WriteOut(x_out, solution);
+  TensorMeta m = WriteOut(m_out, coefficients);
+  const bool in_place = IsColumnMajor(x) && IsColumnMajor(m);
+  return {WriteLapackOut(x, solution, in_place),
+          WriteLapackOut(m, coefficients, in_place)};
+}
+
 TensorMeta SolveTriangular(const TensorMeta& a, const TensorMeta& b,
                            Unused /*upper*/, bool left) {
   const SizeVector sizes = SolutionSizes(a, b, left);
@@ -144,79 +147,8 @@ TensorMeta SolveTriangular(const TensorMeta& a, const TensorMeta& b,
   // BLAS can conjugate only what it transposes, so the solution turns with it.
   const SizeVector expanded =
       Concat(Sizes(sizes).slice(0, sizes.size() - 2), a.last_sizes(2));
-  const bool turns =
-      a.conj && Transpose(Expand(a, expanded), -2, -1).is_contiguous();
+  const bool turns = a.conj && IsColumnMajor(Expand(a, expanded));
   return turns ? Empty(sizes, a.options()) : ColumnMajor(sizes, a.options());
-}
-
-std::string LstsqDriver(const TensorMeta& a,
-                        std::optional<std::string_view> given) {
-  std::string driver =
-      absl::AsciiStrToLower(given.value_or(a.is_cuda() ? "gels" : "gelsy"));
-  const bool cpu_only =
-      driver == "gelsy" || driver == "gelsd" || driver == "gelss";
-  FAUX_CHECK(driver == "gels" || (cpu_only && !a.is_cuda()),
-             "there is no driver ", driver, " on ", a.device.type());
-  return driver;
-}
-
-// The solution, the residuals, the ranks and the singular values. The solution
-// is the top of a buffer that also has room for B.
-FourTensors Lstsq(const TensorMeta& a, const TensorMeta& b, Unused /*rcond*/,
-                  std::optional<std::string_view> given_driver) {
-  CheckMinRank("self", a, 2);
-  CheckRank("b", b, a.dim() - 1, a.dim());
-  CheckSameDtype("self", a, "b", b);
-  const bool vectors = HoldsVectors(a, b);
-  const TensorMeta columns = vectors ? Unsqueeze(b, -1) : b;
-  CheckRank("b", columns, a.dim());
-  const Size height = a.size(-2);
-  const Size width = a.size(-1);
-  FAUX_CHECK(columns.size(-2) == height, "self has ", height,
-             " rows, but b has ", columns.size(-2));
-  const std::string driver = LstsqDriver(a, given_driver);
-  CheckFullPrecision("self", a);
-  const bool by_svd = driver == "gelsd" || driver == "gelss";
-  if (by_svd && height > width) {
-    ThrowDataDependent({driver, " gives residuals only at full rank"});
-  }
-  const SizeVector batch = Broadcast(BatchSizes(a), BatchSizes(columns));
-  const Size padded = Max(height, width);
-  const Options real = a.options(c10::toRealValueType(a.dtype));
-  TensorMeta solution =
-      vectors ? Empty(Concat(batch, padded), a.options())
-              : ColumnMajor(Concat(batch, {padded, b.size(-1)}), a.options());
-  solution.sizes[batch.size()] = width;
-  return {std::move(solution),
-          driver == "gels" && height > width
-              ? Empty(Concat(batch, columns.size(-1)), real)
-              : Omitted(real),
-          driver == "gels" ? Omitted(a.options(kLong))
-                           : Empty(BatchSizes(a), a.options(kLong)),
-          by_svd ? PerDiagonalElement(a, real.dtype) : Omitted(real)};
-}
-
-// The kernel works in the tensors given only if they are new and empty, as the
-// functional form passes them. Else it copies to them.
-FourTensors LstsqOut(const TensorMeta& a, const TensorMeta& b, Unused rcond,
-                     std::optional<std::string_view> driver,
-                     const TensorMeta& solution_out,
-                     const TensorMeta& residuals_out,
-                     const TensorMeta& rank_out, const TensorMeta& values_out) {
-  const auto [solution, residuals, rank, values] = Lstsq(a, b, rcond, driver);
-  const bool in_place = solution_out.empty() &&
-                        solution_out.dtype == solution.dtype &&
-                        ComputesInPlace(rank_out, rank) &&
-                        ComputesInPlace(values_out, values);
-  TensorMeta written = WriteLapackOut(solution_out, solution, in_place);
-  if (in_place && solution.storage.nbytes > 0) {
-    written.storage.nbytes =
-        Max(written.storage.nbytes,
-            written.offset * written.itemsize() + solution.storage.nbytes);
-  }
-  return {std::move(written), WriteOut(residuals_out, residuals, kCopiesOut),
-          WriteOut(rank_out, rank, kCopiesOut),
-          WriteOut(values_out, values, kCopiesOut)};
 }
 
 FAUX_RULES(rules) {
@@ -230,8 +162,8 @@ FAUX_RULES(rules) {
   rules.Add("_cholesky_solve_helper", CholeskySolve);
   rules.Add("linalg_ldl_solve", LdlSolve);
   rules.Add("triangular_solve", TriangularSolve);
+  rules.Add("triangular_solve.X", TriangularSolveOut);
   rules.Add("linalg_solve_triangular", SolveTriangular);
-  rules.Add("linalg_lstsq.out", LstsqOut);
 }
 
 }  // namespace

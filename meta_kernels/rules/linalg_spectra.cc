@@ -72,7 +72,8 @@ TensorTriple Svd(const TensorMeta& a, bool full_matrices, bool compute_uv,
   const Size columns = a.size(-1);
   const Size inner = DiagonalLength(a);
   const SizeVector u = MatrixSizes(a, rows, full_matrices ? rows : inner);
-  const SizeVector vh = MatrixSizes(a, full_matrices ? columns : inner, columns);
+  const SizeVector vh =
+      MatrixSizes(a, full_matrices ? columns : inner, columns);
   // cuSOLVER computes V by columns, which are the rows of Vh.
   return {ColumnMajor(u, a.options()), std::move(values),
           a.is_cuda() ? Empty(vh, a.options()) : ColumnMajor(vh, a.options())};
@@ -84,12 +85,13 @@ TensorMeta MatrixExp(const TensorMeta& self) {
   const Size order = self.size(-1);
   if (order == 0) return EmptyLike(self);
   if (order == 1) {
-    CheckKernelDtype(self, {kFloating | kComplex,
-                            kFloating | kComplex | kComplexHalf});
+    CheckKernelDtype(
+        self, {kFloating | kComplex, kFloating | kComplex | kComplexHalf});
     return Elementwise({&self});
   }
   const TensorMeta flat = View(self, {-1, order, order});
-  CheckKernelDtype(self, kFloating | kComplex);
+  CheckKernelDtype(
+      self, kFloating | kComplex | (self.empty() ? kComplexHalf : DtypeSet()));
   return View(Empty(flat.sizes, self.options()), self.sizes);
 }
 

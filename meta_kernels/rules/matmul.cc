@@ -9,10 +9,10 @@ namespace faux::internal {
 namespace {
 
 constexpr KernelDtypes kGemmDtypes = {
-    kNumbers | (kFloat8 - c10::kFloat8_e8m0fnu), kFloating | kComplex};
+    kBlasDtypes.cpu | (kFloat8 - c10::kFloat8_e8m0fnu), kBlasDtypes.cuda};
 
-// With fewer multiplications per matrix, the CPU's bmm uses a loop of its own.
-constexpr int64_t kSmallBmm = 400;
+// The BLAS cannot write to overlapping elements, and neither can a copy.
+constexpr Traits kGemmTraits = {.overlap = Overlap::kWithItself};
 
 // A product with no terms to add up never reaches the BLAS.
 bool HasTerms(const TensorMeta& mat1, const TensorMeta& mat2) {
@@ -28,11 +28,14 @@ void CheckBatches(const TensorMeta& batch1, const TensorMeta& batch2) {
       Sizes(batch2.sizes));
 }
 
-void CheckFactors(const TensorMeta& mat1, const TensorMeta& mat2,
-                  const Scalar& beta, const Scalar& alpha) {
-  if (!HasTerms(mat1, mat2)) return;
-  CheckScalarFits("beta", beta, MathDtype(mat1.dtype));
-  CheckScalarFits("alpha", alpha, MathDtype(mat1.dtype));
+void CheckFactors(const TensorMeta& sum, bool has_terms, const Scalar& beta,
+                  const Scalar& alpha) {
+  if (has_terms) {
+    CheckScalarFits("beta", beta, MathDtype(sum.dtype));
+    CheckScalarFits("alpha", alpha, MathDtype(sum.dtype));
+  } else if (!sum.empty()) {
+    CheckScalable(sum, beta);
+  }
 }
 
 TensorMeta Addmm(const TensorMeta& self, const TensorMeta& mat1,
@@ -42,7 +45,10 @@ TensorMeta Addmm(const TensorMeta& self, const TensorMeta& mat1,
   CheckMultipliable(mat1, mat2);
   CheckExpandsTo("self", self, {mat1.sizes[0], mat2.sizes[1]});
   TensorMeta product = Mm(mat1, mat2);
-  CheckFactors(mat1, mat2, beta, alpha);
+  const bool has_terms = HasTerms(mat1, mat2);
+  // Here CUDA converts beta to the dtype before it multiplies.
+  if (has_terms || !self.is_cuda())
+    CheckFactors(product, has_terms, beta, alpha);
   return product;
 }
 
@@ -53,7 +59,7 @@ TensorMeta Baddbmm(const TensorMeta& self, const TensorMeta& batch1,
                  {batch1.size(0), batch1.size(1), batch2.size(2)});
   CheckSameDtype("self", self, "batch1", batch1);
   TensorMeta product = Bmm(batch1, batch2);
-  CheckFactors(batch1, batch2, beta, alpha);
+  CheckFactors(product, HasTerms(batch1, batch2), beta, alpha);
   return product;
 }
 
@@ -69,7 +75,8 @@ TensorMeta AddmmActivation(const TensorMeta& self, const TensorMeta& mat1,
   return sum;
 }
 
-// The kernel resizes `out`, even if that is `self`, and adds each product to it.
+// The kernel resizes `out`, even if that is `self`, and adds each product to
+// it.
 TensorMeta AddbmmOut(const TensorMeta& self, const TensorMeta& batch1,
                      const TensorMeta& batch2, const Scalar& beta,
                      const Scalar& alpha, const TensorMeta& out) {
@@ -77,8 +84,16 @@ TensorMeta AddbmmOut(const TensorMeta& self, const TensorMeta& batch1,
   CheckExpandsTo("self", self, sizes);
   CheckBatches(batch1, batch2);
   TensorMeta sum = Resized(out, sizes);
-  if (batch1.sizes[0] == 0) return sum;
-  Addmm(sum, Select(batch1, 0, 0), Select(batch2, 0, 0), beta, alpha);
+  CheckNoInternalOverlap(sum);
+  const Size count = batch1.sizes[0];
+  if (count == 0) {
+    CheckScalable(sum, beta);
+    return sum;
+  }
+  const TensorMeta mat1 = Select(batch1, 0, 0);
+  const TensorMeta mat2 = Select(batch2, 0, 0);
+  Addmm(sum, mat1, mat2, beta, alpha);
+  if (count > 1) Addmm(sum, mat1, mat2, /*beta=*/1, alpha);
   return sum;
 }
 
@@ -136,11 +151,11 @@ TensorMeta BaddbmmDtype(const TensorMeta& self, const TensorMeta& batch1,
 }
 
 FAUX_RULES(rules) {
-  rules.Add("mm", Mm);
+  rules.Add("mm", Mm, kGemmTraits);
   rules.Add("mm.dtype", MmDtype);
-  rules.Add("addmm", Addmm);
+  rules.Add("addmm", Addmm, kGemmTraits);
   rules.Add("addmm.dtype", AddmmDtype);
-  rules.Add("_addmm_activation", AddmmActivation);
+  rules.Add("_addmm_activation", AddmmActivation, kGemmTraits);
   rules.Add("bmm", Bmm);
   rules.Add("bmm.dtype", BmmDtype);
   rules.Add("baddbmm", Baddbmm);
@@ -151,6 +166,15 @@ FAUX_RULES(rules) {
 }
 
 }  // namespace
+
+void CheckScalable(const TensorMeta& sum, const Scalar& beta) {
+  if (IsZeroFactor(beta)) return;
+  const TensorMeta factor = WrappedNumber(beta);
+  FAUX_CHECK(c10::canCast(ResultType({&sum, &factor}), sum.dtype), "a beta of ",
+             DtypeName(factor.dtype), " cannot scale ", DtypeName(sum.dtype));
+  if (sum.is_cuda() && sum.empty()) return;
+  CheckKernelDtype(sum, kAnyDtype - kFloat8);
+}
 
 void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2) {
   CheckRank("mat1", mat1, 2);
@@ -170,14 +194,8 @@ TensorMeta Mm(const TensorMeta& self, const TensorMeta& mat2) {
 TensorMeta Bmm(const TensorMeta& self, const TensorMeta& mat2) {
   CheckBatches(self, mat2);
   if (HasTerms(self, mat2)) {
-    if (self.is_cuda()) {
-      CheckKernelDtype(mat2, kGemmDtypes);
-    } else if (!kNumbers.has(self.dtype) &&
-               self.sizes[1] * self.sizes[2] * mat2.sizes[2] < kSmallBmm) {
-      CheckKernelDtype(self, kNumbers);
-    }
+    CheckKernelDtype(self.is_cuda() ? mat2 : self, kBlasDtypes);
     CheckSameDtype("batch1", self, "batch2", mat2);
-    CheckKernelDtype(self, kGemmDtypes);
   }
   return Empty({self.sizes[0], self.sizes[1], mat2.sizes[2]}, mat2.options());
 }

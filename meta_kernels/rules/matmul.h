@@ -7,6 +7,8 @@
 
 namespace faux::internal {
 
+inline constexpr KernelDtypes kBlasDtypes = {kNumbers, kFloating | kComplex};
+
 // For operators that have a kernel on one device only.
 inline void CheckOnCuda(const TensorMeta& tensor) {
   CheckKernelDtype(tensor, {/*cpu=*/{}, /*cuda=*/kAnyDtype});
@@ -18,6 +20,15 @@ inline void CheckOnCpu(const TensorMeta& tensor) {
 inline Size PaddedTo(Size size, Size multiple) {
   return CeilDiv(size, multiple) * multiple;
 }
+
+// With such a `beta`, kernels ignore the tensor that is added.
+inline bool IsZeroFactor(const Scalar& beta) {
+  return !beta.isSymbolic() && beta.toComplexDouble() == 0.0;
+}
+
+// Refuses what `sum.mul_(beta)` refuses, which is all that a kernel does for a
+// product without terms.
+void CheckScalable(const TensorMeta& sum, const Scalar& beta);
 
 // Refuses anything but two matrices whose inner sizes agree.
 void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2);

@@ -76,10 +76,10 @@ TensorMeta PackInt4(const TensorMeta& self, Size inner_k_tiles,
   CheckContiguous("self", self, 2, kByte);
   const Size columns = self.sizes[1] * 2;
   CheckTiles(inner_k_tiles, columns, environment);
-  return Empty({CeilDiv(self.sizes[0], kTileRows),
-                columns / (inner_k_tiles * kTileColumns), kWarpSize,
-                inner_k_tiles / 2},
-               self.options(kInt));
+  return Empty(
+      {CeilDiv(self.sizes[0], kTileRows),
+       columns / (inner_k_tiles * kTileColumns), kWarpSize, inner_k_tiles / 2},
+      self.options(kInt));
 }
 
 TensorMeta Int4Mm(const TensorMeta& self, const TensorMeta& mat2,
@@ -144,12 +144,12 @@ TensorMeta Int8Mm(const TensorMeta& self, const TensorMeta& mat2,
 }
 
 void CheckBlockSize(Size block_size, Size in_features) {
-  FAUX_CHECK(block_size == in_features ||
-                 (block_size > 0 && block_size % 32 == 0 &&
-                  in_features % block_size == 0),
-             "block_size must be in_features, or a multiple of 32 that divides "
-             "it, but they are ",
-             block_size, " and ", in_features);
+  FAUX_CHECK(
+      block_size == in_features || (block_size > 0 && block_size % 32 == 0 &&
+                                    in_features % block_size == 0),
+      "block_size must be in_features, or a multiple of 32 that divides "
+      "it, but they are ",
+      block_size, " and ", in_features);
 }
 
 // Without KleidiAI, which is for Arm, packing joins its arguments as floats.

@@ -3,16 +3,14 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/matmul.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
 
-constexpr KernelDtypes kBlasDtypes = {kNumbers, kFloating | kComplex};
-
-bool IsZero(const Scalar& value) {
-  return !value.isSymbolic() && value.toComplexDouble() == 0.0;
-}
+constexpr Traits kAddrTraits = {.out_dtype = OutDtype::kCastable,
+                                .overlap = Overlap::kPartlyWithInputs};
 
 TensorMeta AddmvResult(const TensorMeta& self, const TensorMeta& mat,
                        const TensorMeta& vec) {
@@ -28,12 +26,13 @@ TensorMeta RunAddmv(const TensorMeta& self, const TensorMeta& mat,
                     const Scalar& beta, const Scalar& alpha,
                     TensorMeta result) {
   if (mat.empty()) {
-    if (IsZero(beta)) return result;
+    if (IsZeroFactor(beta)) return result;
     // The kernel scales `self` into the result, without broadcasting it first.
     CheckScalarFits("beta", beta, self.dtype);
     FAUX_CHECK(c10::canCast(self.dtype, result.dtype), "self of ",
                DtypeName(self.dtype), " cannot be cast to ",
                DtypeName(result.dtype));
+    CheckKernelDtype(self, kAnyDtype - kFloat8);
     return Resized(std::move(result), self.sizes);
   }
   CheckKernelDtype(mat, kBlasDtypes);
@@ -54,6 +53,13 @@ TensorMeta AddmvOut(const TensorMeta& self, const TensorMeta& mat,
                     const Scalar& alpha, const TensorMeta& out) {
   return RunAddmv(self, mat, beta, alpha,
                   WriteOut(out, AddmvResult(self, mat, vec)));
+}
+
+TensorMeta AddmvInPlace(const TensorMeta& self, const TensorMeta& mat,
+                        const TensorMeta& vec, const Scalar& beta,
+                        const Scalar& alpha) {
+  return RunAddmv(self, mat, beta, alpha,
+                  WriteInPlace(self, AddmvResult(self, mat, vec)));
 }
 
 void CheckAddrFactor(const char* name, const Scalar& factor, Dtype dtype) {
@@ -79,6 +85,13 @@ TensorMeta Addr(const TensorMeta& self, const TensorMeta& vec1,
   CheckScalarFits("beta", beta, sum.dtype);
   CheckScalarFits("alpha", alpha, sum.dtype);
   return sum;
+}
+
+// Without it, LibTorch's kernel would pass `self` to the out= form to resize.
+TensorMeta AddrInPlace(const TensorMeta& self, const TensorMeta& vec1,
+                       const TensorMeta& vec2, const Scalar& beta,
+                       const Scalar& alpha) {
+  return WriteInPlace(self, Addr(self, vec1, vec2, beta, alpha), kAddrTraits);
 }
 
 // `conj` is whether the kernel returns the conjugate of the opposite product.
@@ -140,10 +153,10 @@ TensorMeta LinearCombinationOut(const TensorMeta& input,
 
 FAUX_RULES(rules) {
   rules.Add("addmv", Addmv);
+  rules.Add("addmv_", AddmvInPlace);
   rules.Add("addmv.out", AddmvOut);
-  rules.Add("addr", Addr,
-            {.out_dtype = OutDtype::kCastable,
-             .overlap = Overlap::kPartlyWithInputs});
+  rules.Add("addr", Addr, kAddrTraits);
+  rules.Add("addr_", AddrInPlace);
   rules.Add("dot", Dot);
   rules.Add("vdot", Vdot);
   rules.Add("linalg_cross", Cross, {.overlap = Overlap::kWithInputs});
