@@ -7,6 +7,7 @@
 
 namespace faux::internal {
 
+void BindCuda(pybind11::module_& module);
 void BindErrors(pybind11::module_& module);
 void BindModes(pybind11::module_& module);
 void BindRules(pybind11::module_& module);

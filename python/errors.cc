@@ -51,6 +51,7 @@ void RethrowIfOwn(const py::error_already_set& error) {
 }  // namespace faux::internal
 
 PYBIND11_MODULE(_engine, module) {
+  faux::internal::BindCuda(module);
   faux::internal::BindErrors(module);
   faux::internal::BindModes(module);
   faux::internal::BindRules(module);

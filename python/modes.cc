@@ -11,6 +11,7 @@
 #include "c10/util/StringUtil.h"
 #include "crossref/internal/checker.h"
 #include "crossref/report.h"
+#include "fake/cuda/stand_ins.h"
 #include "fake/fake_mode.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/fake_state.h"
@@ -27,17 +28,11 @@ namespace {
 
 namespace py = pybind11;
 
-// torch would start CUDA on seeing device="cuda", before any dispatch. Guarded
-// by Python's lock.
-int fake_scope_count = 0;
-
 class Scope {
  public:
   explicit Scope(const std::shared_ptr<Mode>& mode)
       : mode_(mode.get()), scope_(std::make_unique<ModeScope>(mode)) {
-    if (mode_->fake_cuda() != nullptr && fake_scope_count++ == 0) {
-      torch::utils::set_requires_device_init(c10::kCUDA, false);
-    }
+    InstallDeviceGuard();
   }
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
@@ -47,9 +42,8 @@ class Scope {
   void Close() {
     FAUX_CHECK(scope_ != nullptr && CurrentMode() == mode_,
                "modes must end on their own thread, innermost first");
-    if (mode_->fake_cuda() != nullptr && --fake_scope_count == 0) {
-      torch::utils::set_requires_device_init(c10::kCUDA, true);
-    }
+    // torch may believe that the stand-in has started the real CUDA.
+    torch::utils::set_requires_device_init(c10::kCUDA, true);
     scope_.reset();
   }
 
@@ -114,9 +108,9 @@ void BindModes(py::module_& module) {
       .def(py::init<std::shared_ptr<Mode>>())
       .def("close", &Scope::Close);
   py::class_<FakeState, Mode, std::shared_ptr<FakeState>>(module, "FakeState")
-      .def(py::init([](bool allow_real_inputs) {
-        return std::make_shared<FakeState>(
-            FakeModeOptions{.allow_real_inputs = allow_real_inputs});
+      .def(py::init([](bool allow_real_inputs, const DeviceProfile& cuda) {
+        return std::make_shared<FakeState>(FakeModeOptions{
+            .allow_real_inputs = allow_real_inputs, .cuda = cuda});
       }))
       .def("from_tensor", &FakeState::FromTensor);
   py::class_<Checker, Mode, std::shared_ptr<Checker>>(module, "Checker")

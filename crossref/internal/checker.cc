@@ -3,11 +3,15 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "ATen/detail/CUDAHooksInterface.h"
+#include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "c10/util/Exception.h"
 #include "c10/util/StringUtil.h"
+#include "fake/cuda_runtime.h"
 #include "fake/internal/autograd_engine.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/converter.h"
@@ -43,6 +47,27 @@ Stack TwinsOf(Values arguments) {
                           }));
   }
   return stack;
+}
+
+// A mode that stands for the real GPU that a call uses, or null if it uses
+// none. "cuda" in the twins' arguments becomes the real current device.
+std::shared_ptr<FakeState> ModeOfRealGpu(Stack& twins) {
+  std::optional<c10::Device> gpu;
+  ForEachTensor(Values(twins), [&](const at::Tensor& tensor) {
+    if (tensor.is_cuda()) gpu = tensor.device();
+  });
+  for (c10::IValue& argument : twins) {
+    if (!argument.isDevice() || !argument.toDevice().is_cuda()) continue;
+    if (!argument.toDevice().has_index()) {
+      argument = c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDevice();
+    }
+    if (!gpu) gpu = argument.toDevice();
+  }
+  if (!gpu || gpu->index() >= at::detail::getCUDAHooks().deviceCount()) {
+    return nullptr;
+  }
+  return std::make_shared<FakeState>(
+      FakeModeOptions{.cuda = ReadDeviceProfile(gpu->index())});
 }
 
 Verdict NotCompared(std::string reason) {
@@ -101,7 +126,8 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
     Record(op, NotCompared(error.reason()));
     return RunReal(op, keys, stack);
   }
-  const Outcome fake = ObserveFake(fake_, op, std::move(twins));
+  const std::shared_ptr<FakeState> gpu = ModeOfRealGpu(twins);
+  const Outcome fake = ObserveFake(gpu ? gpu : fake_, op, std::move(twins));
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
   if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
   if (listener_) listener_(op, DescribeCall(op, before), real);

@@ -4,7 +4,7 @@
 // Python, they go unused, and those functions throw a plain c10::Error on fake
 // tensors.
 
-#include <dlfcn.h>
+#include "fake/internal/interpose.h"
 
 #include <cstdint>
 #include <ostream>
@@ -21,18 +21,6 @@
 
 namespace faux::internal {
 namespace {
-
-// LibTorch's definition of a function in this file.
-template <typename Function>
-Function* Original(Function* ours) {
-  Dl_info symbol = {};
-  dladdr(reinterpret_cast<void*>(ours), &symbol);
-  void* original = symbol.dli_sname == nullptr
-                       ? nullptr
-                       : dlsym(RTLD_NEXT, symbol.dli_sname);
-  FAUX_CHECK(original != nullptr, "link Faux before LibTorch");
-  return reinterpret_cast<Function*>(original);
-}
 
 template <typename T>
 at::Tensor TensorOfValues(c10::ArrayRef<T> values,

@@ -7,7 +7,7 @@ with fauxtensor.FakeMode():
 # The engine needs the libraries that torch loads.
 import torch as _torch  # noqa: F401
 
-from fauxtensor._engine import Finding, Report, Skipped
+from fauxtensor._engine import DeviceProfile, Finding, Report, Skipped
 from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
 from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
 from fauxtensor._rules import RuleRegistration, register_rule
@@ -15,6 +15,7 @@ from fauxtensor._rules import RuleRegistration, register_rule
 __all__ = [
     "CrossRefMode",
     "DataDependentError",
+    "DeviceProfile",
     "FakeMode",
     "Finding",
     "MismatchError",

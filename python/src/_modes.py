@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 
-from fauxtensor import _engine, _tensor_methods
+from fauxtensor import _cuda, _engine, _tensor_methods
 
 
 def is_fake(tensor: object) -> bool:
@@ -35,17 +35,23 @@ class _OpenScopes(threading.local):
 
 
 _scopes = _OpenScopes()
+_HOPPER = _engine.DeviceProfile()
 
 
 class FakeMode:
     """Inside it, this thread's factories make fake tensors.
 
     With `allow_real_inputs`, real inputs are converted where they would be an error.
+    `cuda` is the GPU that fake CUDA stands for: a DeviceProfile, or a name such as "ampere".
     """
 
-    def __init__(self, *, allow_real_inputs: bool = False) -> None:
+    def __init__(
+        self, *, allow_real_inputs: bool = False, cuda: _engine.DeviceProfile | str = _HOPPER
+    ) -> None:
+        _cuda.install()
         _tensor_methods.install()
-        self._state = _engine.FakeState(allow_real_inputs)
+        profile = _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
+        self._state = _engine.FakeState(allow_real_inputs, profile)
 
     def __enter__(self) -> Self:
         _scopes.open(self, self._state)

@@ -1,0 +1,36 @@
+// A composite reaches code in libtorch_cuda through a dispatch stub, a table of
+// function pointers by device. This diverts a stub's CUDA entry in a fake mode.
+
+#ifndef FAUX_FAKE_CUDA_STUB_H_
+#define FAUX_FAKE_CUDA_STUB_H_
+
+#include "ATen/native/DispatchStub.h"
+#include "fake/cuda/stand_ins.h"
+
+namespace faux::internal {
+
+// A CPU-only LibTorch has no entry to pass other calls on to. They can only be
+// on another library's fake tensors, and get `without_cuda`.
+template <typename Stub, typename Result, typename... Arguments>
+void DivertStub(Stub& stub, Result (*fake)(Arguments...),
+                Result (*without_cuda)()) {
+  // Each stub has a type of its own, and so these variables too.
+  static Result (*for_fake)(Arguments...);
+  static Result (*for_real)(Arguments...);
+  static Result (*for_others)();
+  // The table is the stub's only member, and has no getter.
+  static_assert(sizeof(Stub) == sizeof(at::native::DispatchStubImpl));
+  void* entry =
+      reinterpret_cast<at::native::DispatchStubImpl&>(stub).cuda_dispatch_ptr;
+  for_fake = fake;
+  for_real = reinterpret_cast<decltype(fake)>(entry);
+  for_others = without_cuda;
+  stub.set_cuda_dispatch_ptr([](Arguments... arguments) {
+    if (FakedGpu() != nullptr) return for_fake(arguments...);
+    return for_real != nullptr ? for_real(arguments...) : for_others();
+  });
+}
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_CUDA_STUB_H_

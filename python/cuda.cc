@@ -1,0 +1,74 @@
+// The device profile, and what fauxtensor._cuda needs to stand in for
+// torch.cuda.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "c10/core/impl/DeviceGuardImplInterface.h"
+#include "c10/util/StringUtil.h"
+#include "fake/cuda/rnn.h"
+#include "fake/cuda_runtime.h"
+#include "fake/internal/mode.h"
+#include "pybind11/stl.h"
+#include "python/bindings.h"
+#include "torch/csrc/utils/device_lazy_init.h"
+#include "torch/csrc/utils/pybind.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+
+void BindProfile(py::module_& module) {
+  py::class_<DeviceProfile>(module, "DeviceProfile",
+                            "The GPU that fake CUDA stands for.")
+      .def(py::init<int, int64_t>(), py::kw_only(),
+           py::arg("capability") = DeviceProfile().capability,
+           py::arg("cudnn_version") = DeviceProfile().cudnn_version)
+      .def_static("named",
+                  [](std::string_view name) {
+                    try {
+                      return DeviceProfile::Named(name);
+                    } catch (const c10::ValueError& error) {
+                      throw py::value_error(error.msg());
+                    }
+                  })
+      .def_static("from_device", &ReadDeviceProfile, py::arg("index") = 0)
+      .def_readonly("capability", &DeviceProfile::capability)
+      .def_readonly("cudnn_version", &DeviceProfile::cudnn_version)
+      .def("__repr__", [](const DeviceProfile& profile) {
+        return c10::str("DeviceProfile(capability=", profile.capability,
+                        ", cudnn_version=", profile.cudnn_version, ")");
+      });
+}
+
+}  // namespace
+
+void BindCuda(py::module_& module) {
+  BindProfile(module);
+  module.def("cuda_profile", [] {
+    const DeviceProfile* profile = CurrentFakeCuda();
+    return profile != nullptr ? *profile : DeviceProfile();
+  });
+  // A negative index changes nothing.
+  module.def("exchange_cuda_device", [](c10::DeviceIndex index) {
+    const auto* guard = c10::impl::getDeviceGuardImpl(c10::kCUDA);
+    return (index < 0 ? guard->getDevice()
+                      : guard->exchangeDevice({c10::kCUDA, index}))
+        .index();
+  });
+  module.def("require_cuda_init",
+             [] { torch::utils::set_requires_device_init(c10::kCUDA, true); });
+  module.def(
+      "flatten_rnn_weights",
+      [](const std::vector<at::Tensor>& weights, int cell, int64_t input_size,
+         int64_t hidden_size, int64_t proj_size, int64_t layers,
+         bool has_biases, bool bidirectional, bool batch_first) {
+        FlattenFakeWeights(weights, {static_cast<RnnCell>(cell), input_size,
+                                     hidden_size, proj_size, layers, has_biases,
+                                     bidirectional, batch_first});
+      });
+}
+
+}  // namespace faux::internal
