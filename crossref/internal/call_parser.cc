@@ -243,6 +243,8 @@ c10::IValue BuildConstant(const c10::IValue& value, const c10::Type& type) {
 bool HasType(const c10::IValue& value, const c10::Type& type) {
   // A tensor's own type holds its sizes, which are slow to read and not needed.
   if (value.isTensor()) return c10::TensorType::get()->isSubtypeOf(type);
+  // A Scalar may be a bool, although the type system keeps them apart.
+  if (value.isBool() && c10::NumberType::get()->isSubtypeOf(type)) return true;
   return value.type()->isSubtypeOf(type);
 }
 
