@@ -62,6 +62,20 @@ void CheckOverlapWithInputs(const TensorMeta& written,
   }
 }
 
+// An iterator does not resize an output that it also reads.
+void CheckInputIsNotResized(const TensorMeta& out, const TensorMeta& result,
+                            c10::ArrayRef<Argument> inputs) {
+  if (!result.defined() || out.sizes == result.sizes) return;
+  for (const Argument& argument : inputs) {
+    for (const TensorMeta& input : argument.tensors()) {
+      FAUX_CHECK(out.origin == nullptr || input.origin != out.origin,
+                 "a result with sizes ", Sizes(result.sizes),
+                 " does not fit out, which is an input with sizes ",
+                 Sizes(out.sizes));
+    }
+  }
+}
+
 }  // namespace
 
 TensorMeta WriteOut(const TensorMeta& out, const TensorMeta& result,
@@ -117,6 +131,9 @@ void RunOut(const Rule& functional, const Call& call, size_t out_count,
                  results.tensors.size(), " results");
       CheckOverlapWithInputs(out, inputs, functional.traits.overlap);
       TensorMeta& result = results.tensors[next++];
+      if (functional.traits.overlap == Overlap::kPartlyWithInputs) {
+        CheckInputIsNotResized(out, result, inputs);
+      }
       result = result.defined() ? WriteOut(out, result, functional.traits)
                                 : Itself(out);
     }
