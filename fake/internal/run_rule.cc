@@ -116,6 +116,14 @@ Tensors Wrap(TensorList results) {
   return wrapped;
 }
 
+// Autograd leaves this to the kernel of an operator that returns nothing.
+void BumpVersions(TensorList results, const Tensors& wrapped) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].same_tensor)
+      wrapped[i].unsafeGetTensorImpl()->bump_version();
+  }
+}
+
 // Results past the schema's returns only update the inputs that they are.
 void Push(const Plan& plan, const Results& results, Tensors& wrapped,
           Stack& stack) {
@@ -156,6 +164,7 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
                    results);
     if (plan.writes) PrepareWrites(plan, results);
     wrapped = Wrap(results.tensors);
+    if (plan.returns_written.empty()) BumpVersions(results.tensors, wrapped);
   } catch (const OwnError& error) {
     Throw(error.kind(),
           error.reason() + " (in " + DescribeCall(op, stack) + ")");
