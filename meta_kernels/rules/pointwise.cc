@@ -37,8 +37,9 @@ void CheckParameters(const Call& call, const PointwiseDetails& details,
     if (call.arguments[i].kind == Argument::Kind::kScalar &&
         details.operands.find(static_cast<char>('0' + i)) ==
             std::string_view::npos) {
-      CheckParameterFits("a scalar", call.arguments[i].scalar(), common,
-                         details.narrow_scalars);
+      const Scalar& value = call.arguments[i].scalar();
+      CheckParameterFits("a scalar", details.negates_scalars ? -value : value,
+                         common, details.narrow_scalars);
     }
   }
 }

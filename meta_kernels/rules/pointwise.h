@@ -50,6 +50,8 @@ struct PointwiseDetails {
   // Whether a 0-dim CPU tensor may join CUDA operands.
   bool cpu_scalars = true;
   NarrowScalars narrow_scalars = NarrowScalars::kNowhere;
+  // Whether the kernel is another one, run with its Scalar parameters negated.
+  bool negates_scalars = false;
   Overlap overlap = Overlap::kPartlyWithInputs;
 };
 

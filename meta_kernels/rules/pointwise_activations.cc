@@ -12,11 +12,13 @@ namespace {
 
 using enum Promotion;
 
-void CheckApproximate(const Call& call, Dtype /*common*/) {
-  const auto approximate =
-      Parameter<std::string_view>(call, call.arguments.size() - 1);
+void CheckApproximate(std::string_view approximate) {
   FAUX_CHECK(approximate == "none" || approximate == "tanh",
              "approximate must be 'none' or 'tanh', not '", approximate, "'");
+}
+
+void CheckGelu(const Call& call, Dtype /*common*/) {
+  CheckApproximate(Parameter<std::string_view>(call, 1));
 }
 
 // With a negative slope, the result does not tell which side the input was on.
@@ -42,7 +44,7 @@ constexpr Pointwise kRows[] = {
     {"relu", kNone, kReal, {.check = RefuseBool}},
     {"elu hardsigmoid hardswish leaky_relu mish softplus", kNone, kFloating},
     {"silu", kNone, kFloatingOrComplex},
-    {"gelu", kNone, kFloating, {.check = CheckApproximate}},
+    {"gelu", kNone, kFloating, {.check = CheckGelu}},
     {"hardshrink",
      kNone,
      kFloating,
@@ -76,10 +78,7 @@ constexpr Pointwise kRows[] = {
      kCommon,
      {kFloatingOrComplex, kFloating},
      {.cpu_scalars = false}},
-    {"gelu_backward",
-     kCommon,
-     kFloating,
-     {.check = CheckApproximate, .cpu_scalars = false}},
+
     {"elu_backward",
      kCommon,
      kFloating,
@@ -89,6 +88,48 @@ constexpr Pointwise kRows[] = {
      kFloating,
      {.operands = "10", .check = CheckInvertible<2, 3>, .cpu_scalars = false}},
 };
+
+// oneDNN takes the tensors as they were passed, without promotion.
+void CheckForOneDnnGelu(const Environment& environment, const TensorMeta& self,
+                        std::string_view approximate, const char* name,
+                        const TensorMeta& tensor) {
+  const bool has_kernel =
+      self.dtype == kFloat ||
+      (self.dtype == kBFloat16 && environment.mkldnn_bfloat16) ||
+      (self.dtype == kHalf && environment.mkldnn_half);
+  if (!has_kernel || !environment.mkldnn_enabled || approximate != "none" ||
+      !self.is_contiguous() || self.numel() <= 1) {
+    return;
+  }
+  FAUX_CHECK((kHalfFloats | kFloat | kByte | kChar).has(tensor.dtype), name,
+             " must not be ", DtypeName(tensor.dtype), " when self is ",
+             DtypeName(self.dtype));
+  CheckSizes(name, tensor, self.sizes);
+}
+
+TensorMeta GeluBackward(const TensorMeta& grad_output, const TensorMeta& self,
+                        std::string_view approximate,
+                        const Environment& environment) {
+  CheckApproximate(approximate);
+  if (!self.is_cuda()) {
+    CheckForOneDnnGelu(environment, self, approximate, "grad_output",
+                       grad_output);
+  }
+  return Iterate({&grad_output, &self}, kCommon, kFloating);
+}
+
+TensorMeta GeluBackwardOut(const TensorMeta& grad_output,
+                           const TensorMeta& self, std::string_view approximate,
+                           const TensorMeta& grad_input,
+                           const Environment& environment) {
+  TensorMeta result = IterateInto(
+      grad_input, GeluBackward(grad_output, self, approximate, environment),
+      {&grad_output, &self}, kIteratorTraits);
+  if (!self.is_cuda()) {
+    CheckForOneDnnGelu(environment, self, approximate, "grad_input", result);
+  }
+  return result;
+}
 
 // What an iterator makes of an output that starts with sizes [0].
 TensorMeta IntoEmptyVector(const TensorMeta& result, Dtype dtype) {
@@ -202,7 +243,9 @@ FAUX_RULES(rules) {
   rules.Add("log_sigmoid_forward.output", LogSigmoidOut);
   rules.Add("log_sigmoid_backward", LogSigmoidBackward);
   rules.Add("log_sigmoid_backward.grad_input", LogSigmoidBackwardOut);
-  rules.Add("rrelu_with_noise", Rrelu);
+  rules.Add("rrelu_with_noise", Rrelu, {.overlap = Overlap::kWithItself});
+  rules.Add("gelu_backward", GeluBackward);
+  rules.Add("gelu_backward.grad_input", GeluBackwardOut);
   rules.Add("rrelu_with_noise.out", RreluOut);
 }
 

@@ -11,6 +11,7 @@ namespace {
 using enum Promotion;
 
 constexpr DtypeSet kEquatable = kArithmetic | kWideUnsigned | kFloat8;
+constexpr KernelDtypes kPowers = {kNumbers, kNumbers | kComplexHalf};
 
 void CheckAlpha(const Call& call, Dtype common) {
   const Scalar& alpha = Parameter<Scalar>(call, 2);
@@ -33,6 +34,17 @@ void CheckSubtraction(const Call& call, Dtype common) {
   CheckAlpha(call, common);
 }
 
+// The CPU has a kernel of its own for a single factor, which lacks float8.
+void CheckFactor(const Call& call, Dtype common) {
+  if (!kFloat8.has(common)) return;
+  for (const TensorMeta& other : call.arguments[1].tensors()) {
+    if (SpannedBytes(other) != (other.offset + 1) * other.itemsize()) return;
+  }
+  FAUX_CHECK_IMPLEMENTED(Parameter<TensorMeta>(call, 0).empty(),
+                         "not implemented for ", DtypeName(common),
+                         " and a single factor");
+}
+
 void CheckAddRelu(const Call& call, Dtype common) {
   for (const Argument& argument : call.arguments) {
     for (const TensorMeta& tensor : argument.tensors()) {
@@ -41,6 +53,7 @@ void CheckAddRelu(const Call& call, Dtype common) {
   }
   FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(common),
              "the operands must not be ", DtypeName(common));
+  CheckDtype("self", Parameter<TensorMeta>(call, 0), common);
 }
 
 constexpr Pointwise kRows[] = {
@@ -48,19 +61,27 @@ constexpr Pointwise kRows[] = {
     {"add.Tensor add.Scalar",
      kCommon,
      kArithmetic,
-     {.operands = "01", .check = CheckAlpha}},
+     {.operands = "01",
+      .check = CheckAlpha,
+      .narrow_scalars = NarrowScalars::kOnCpu}},
     {"sub.Tensor sub.Scalar",
      kCommon,
      kArithmetic,
-     {.operands = "01", .check = CheckSubtraction}},
+     {.operands = "01",
+      .check = CheckSubtraction,
+      .narrow_scalars = NarrowScalars::kOnCpu,
+      .negates_scalars = true}},
     {"rsub.Tensor rsub.Scalar",
      kCommon,
      kArithmetic,
-     {.operands = "10", .check = CheckSubtraction}},
+     {.operands = "10",
+      .check = CheckSubtraction,
+      .narrow_scalars = NarrowScalars::kOnCpu,
+      .negates_scalars = true}},
     {"mul.Tensor mul.Scalar",
      kCommon,
      {kEquatable, kArithmetic},
-     {.operands = "01"}},
+     {.operands = "01", .check = CheckFactor}},
     {"div.Tensor div.Scalar", kToFloat, kAnalytic, {.operands = "01"}},
     {"_add_relu.Tensor _add_relu.Scalar",
      kCommon,
@@ -70,7 +91,7 @@ constexpr Pointwise kRows[] = {
      kCommon,
      kReal,
      {.operands = "01"}},
-    {"pow.Tensor_Tensor", kCommon, {kNumbers, kNumbers | kComplexHalf}},
+    {"pow.Tensor_Tensor", kCommon, kPowers},
     {"atan2 copysign.Tensor xlogy.Tensor special_xlog1py", kToFloat, kFloating},
     {"hypot logaddexp2", kCommon, kFloating},
     {"logaddexp", kCommon, kAnalytic},
@@ -140,12 +161,11 @@ TensorMeta PowerOfTensor(const TensorMeta& self, const Scalar& exponent) {
   const TensorMeta base = ToDtype(self, ResultType({&self, &number}));
   // These two exponents fill or copy.
   if (Equals(exponent, 0) || Equals(exponent, 1)) return Elementwise({&base});
-  TensorMeta result = Iterate({&base}, kNone, kNumbers | kComplexHalf);
-  CheckParameterFits("exponent", exponent,
-                     result.options(result.dtype == kFloat && !result.is_cuda()
-                                        ? kDouble
-                                        : result.dtype),
-                     NarrowScalars::kEverywhere);
+  TensorMeta result = Iterate({&base}, kNone, kPowers);
+  // The CPU keeps the exponent of these in double precision.
+  if (result.is_cuda() || !(kFullFloats | kComplex).has(result.dtype)) {
+    CheckScalarFits("exponent", exponent, result.dtype);
+  }
   return result;
 }
 
@@ -153,7 +173,7 @@ TensorMeta PowerOfScalar(const Scalar& self, const TensorMeta& exponent) {
   const TensorMeta base = WrappedNumber(self);
   const Options options = exponent.options(ResultType({&base, &exponent}));
   if (!Equals(self, 1)) {
-    CheckKernelDtype(options, {kNumbers, kNumbers | kComplexHalf});
+    CheckKernelDtype(options, kPowers);
   }
   return Empty(exponent.sizes, options);
 }
@@ -173,6 +193,7 @@ TensorMeta LdexpKernel(const TensorMeta& self, const TensorMeta& other) {
   CheckSameDevice("other", other, self.device);
   TensorMeta result = Elementwise({&self, &other}, self.dtype);
   CheckKernelDtype(self, kFloating);
+  CheckKernelDtype(other, {kIntegers, kAnyDtype});
   return result;
 }
 
@@ -180,8 +201,7 @@ TensorMeta TimesPowerOfTwo(const TensorMeta& self, const TensorMeta& other) {
   const TensorMeta two = Empty({}, self.options());
   const TensorMeta power = IsIntegralOrBool(self.dtype) || self.dtype == kFloat
                                ? PowerOfScalar(2.0, other)
-                               : Iterate({&two, &other}, kCommon,
-                                         {kNumbers, kNumbers | kComplexHalf});
+                               : Iterate({&two, &other}, kCommon, kPowers);
   return Iterate({&self, &power}, kCommon, {kEquatable, kArithmetic});
 }
 
@@ -192,7 +212,8 @@ TensorMeta Ldexp(const TensorMeta& self, const TensorMeta& other) {
 
 TensorMeta LdexpOut(const TensorMeta& self, const TensorMeta& other,
                     const TensorMeta& out) {
-  const bool direct = HasLdexpKernel(self, other) && out.dtype == self.dtype;
+  const bool direct = HasLdexpKernel(self, other);
+  if (direct && !self.is_cuda()) CheckSameDtype("out", out, "self", self);
   return IterateInto(
       out, direct ? LdexpKernel(self, other) : TimesPowerOfTwo(self, other),
       {&self}, kIteratorTraits);
@@ -224,7 +245,7 @@ FAUX_RULES(rules) {
   rules.Add("heaviside", Heaviside,
             {.devices = Devices::kCheckedByRule,
              .overlap = Overlap::kPartlyWithInputs});
-  rules.Add("pow.Tensor_Scalar", PowerOfTensor, kUniformTraits);
+  rules.Add("pow.Tensor_Scalar", PowerOfTensor, kIteratorTraits);
   rules.Add("pow.Scalar", PowerOfScalar);
   rules.Add("pow.Scalar_out", PowerOfScalarOut);
   rules.Add("ldexp.Tensor", Ldexp, kIteratorTraits);

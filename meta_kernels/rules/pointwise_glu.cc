@@ -54,8 +54,8 @@ TensorMeta GluJvp(const TensorMeta& glu, const TensorMeta& x,
   dim = WrapDim(dim, x.dim());
   const TensorMeta gate = HalfOf(x, dim, glu.size(dim), 1);
   const TensorMeta d_half = HalfOf(dx, dim, glu.size(dim), 1);
-  return IterateIntoNew(EmptyLike(glu),
-                        Iterate({&glu, &gate, &d_half}, kNone, kFloating));
+  return IterateIntoNew(EmptyLike(glu), Iterate({&glu, &gate, &d_half}, kNone,
+                                                {kFullFloats, kFloating}));
 }
 
 // Any arithmetic operator of two tensors.

@@ -10,7 +10,10 @@ namespace {
 
 using enum Promotion;
 
-void CheckAddcmul(const Call& call, Dtype /*common*/) {
+void CheckAddcmul(const Call& call, Dtype common) {
+  if (common == kComplexHalf && !Parameter<TensorMeta>(call, 0).is_cuda()) {
+    CheckScalarFits("value", Parameter<Scalar>(call, 3), common);
+  }
   CheckSameDevice("tensor1", Parameter<TensorMeta>(call, 1),
                   Parameter<TensorMeta>(call, 0).device);
   const TensorMeta& tensor2 = Parameter<TensorMeta>(call, 2);

@@ -75,6 +75,7 @@ TensorMeta RealValuedOut(const TensorMeta& self, const TensorMeta& out) {
     return WriteOut(out, result, kIteratorTraits);
   }
   CheckSameDevice("out", out, self.device);
+  if (kOutDtype == OutDtype::kSame) CheckSameDtype("out", out, "self", self);
   return IterateInto(
       out, kPart(self), {&self},
       {.out_dtype = kOutDtype, .overlap = Overlap::kPartlyWithInputs});
@@ -120,7 +121,7 @@ TensorMeta MvlgammaOut(const TensorMeta& self, int64_t p,
 FAUX_RULES(rules) {
   constexpr Traits kCopiesToOut = {.devices = Devices::kCheckedByRule};
   AddPointwise(rules, kRows);
-  rules.Add("abs", RealValued<Magnitude>);
+  rules.Add("abs", RealValued<Magnitude>, kUniformTraits);
   rules.Add("abs.out", RealValuedOut<Magnitude, OutDtype::kSame>, kCopiesToOut);
   rules.Add("angle", RealValued<Phase>);
   rules.Add("angle.out", RealValuedOut<Phase, OutDtype::kCastable>,
