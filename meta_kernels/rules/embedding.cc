@@ -1,0 +1,190 @@
+// Embeddings and bags of them.
+
+#include "c10/core/ScalarType.h"
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/indexing.h"
+#include "meta_kernels/rules/views.h"
+
+namespace faux::internal {
+namespace {
+
+TensorMeta Embedding(const TensorMeta& weight, const TensorMeta& indices) {
+  CheckRank("weight", weight, 2);
+  CheckIndexDtype("indices", indices);
+  FAUX_CHECK(indices.empty() || weight.sizes[0] > 0,
+             "no index is valid for a weight with no rows");
+  if (indices.dim() == 1) return IndexSelect(weight, 0, indices);
+  return View(Empty({indices.numel(), weight.sizes[1]}, weight.options()),
+              Concat(indices.sizes, {weight.sizes[1]}));
+}
+
+TensorMeta EmbeddingBackward(const TensorMeta& grad_output,
+                             const TensorMeta& indices, Size num_weights) {
+  CheckIndexDtype("indices", indices);
+  const Size width = grad_output.size(-1);
+  FAUX_CHECK(grad_output.numel() == indices.numel() * width,
+             "grad_output with sizes ", Sizes(grad_output.sizes),
+             " must have a row for each of the ", indices.numel(), " indices");
+  if (!indices.empty()) {
+    CheckKernelDtype(grad_output, {kIndexable | kComplexHalf, kFloating});
+  }
+  return Empty({num_weights, width}, grad_output.options());
+}
+
+TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
+  CheckRank("self", self, 2);
+  CheckIndexDtype("indices", indices);
+  if (indices.empty()) return self;
+  FAUX_CHECK(self.is_cuda() || self.is_floating() || self.is_complex(),
+             "self must be floating or complex, not ", DtypeName(self.dtype));
+  CheckKernelDtype(self, {kFloating | kComplex | kComplexHalf, kFloating});
+  return self;
+}
+
+enum BagMode : uint8_t { kSum, kMean, kMax };
+
+// The dtype that indices and offsets are promoted to.
+Dtype BagIndexDtype(const TensorMeta& indices, const TensorMeta& offsets) {
+  const Dtype dtype = c10::promoteTypes(indices.dtype, offsets.dtype);
+  FAUX_CHECK(IsIndexDtype(dtype),
+             "indices and offsets must promote to int32 or int64, not ",
+             DtypeName(dtype));
+  return dtype;
+}
+
+void CheckBagFloats(const char* name, const TensorMeta& tensor) {
+  if (tensor.is_cuda()) CheckKernelDtype(tensor, kFloating);
+  FAUX_CHECK(kFloating.has(tensor.dtype), name, " must be floating, not ",
+             DtypeName(tensor.dtype));
+}
+
+void CheckSampleWeights(const TensorMeta& weights, const TensorMeta& table,
+                        const TensorMeta& indices, int64_t mode) {
+  CheckSameDtype("per_sample_weights", weights, "the embeddings", table);
+  FAUX_CHECK(mode == kSum || table.is_cuda(),
+             "per_sample_weights need the mode sum, not ", mode);
+  CheckSizes("per_sample_weights", weights, {indices.numel()});
+}
+
+// Whether the CPU sums with FBGEMM, which needs no map from index to bag.
+bool SumsDirectly(const TensorMeta& weight, OptionalTensor per_sample_weights,
+                  int64_t padding_idx) {
+  return weight.dtype != kDouble && weight.strides[1] == 1 && padding_idx < 0 &&
+         (per_sample_weights == nullptr || per_sample_weights->strides[0] == 1);
+}
+
+// Returns the output, offset2bag, bag_size and max_indices.
+template <bool kForBackward>
+std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
+    const TensorMeta& weight, const TensorMeta& indices,
+    const TensorMeta& offsets, Unused /*scale_grad_by_freq*/, int64_t mode,
+    Unused /*sparse*/, OptionalTensor per_sample_weights,
+    bool include_last_offset, int64_t padding_idx) {
+  CheckRank("indices", indices, 1, 2);
+  CheckRank("offsets", offsets, 1);
+  CheckRank("weight", weight, 2);
+  const Options integers = weight.options(BagIndexDtype(indices, offsets));
+  CheckBagFloats("weight", weight);
+  if (per_sample_weights != nullptr) {
+    CheckSampleWeights(*per_sample_weights, weight, indices, mode);
+  }
+  const Size bags = offsets.sizes[0] - (include_last_offset ? 1 : 0);
+  FAUX_CHECK(bags >= 0, "include_last_offset needs at least one offset");
+  const Size count = indices.sizes[0];
+  const TensorMeta output = Empty({bags, weight.sizes[1]}, weight.options());
+  TensorMeta bag_size = Empty(offsets.sizes, integers);
+  if (weight.is_cuda()) {
+    return {output, Empty({count}, integers), bag_size,
+            mode == kMax ? Empty(output.sizes, integers) : Empty({0}, integers)};
+  }
+  if (kForBackward || mode != kSum) bag_size = Resized(bag_size, {bags});
+  const TensorMeta per_bag = Empty(bag_size.sizes, integers);
+  return {output,
+          mode == kSum && SumsDirectly(weight, per_sample_weights, padding_idx)
+              ? Empty({0}, integers)
+              : Resized(Empty({count + 1}, integers), {count}),
+          bag_size, mode == kMax ? Resized(per_bag, output.sizes) : per_bag};
+}
+
+TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
+                            const TensorMeta& offset2bag,
+                            const TensorMeta& bag_size,
+                            Unused /*maximum_indices*/, Size num_weights,
+                            Unused /*scale_grad_by_freq*/, int64_t mode,
+                            OptionalTensor per_sample_weights) {
+  CheckBagFloats("grad", grad);
+  CheckRank("grad", grad, 2);
+  if (mode != kMax && !indices.empty()) {
+    FAUX_CHECK_IMPLEMENTED(IsIndexDtype(indices.dtype),
+                           "not implemented for indices of ",
+                           DtypeName(indices.dtype));
+    CheckSameDtype("offset2bag", offset2bag, "indices", indices);
+    CheckSameDtype("bag_size", bag_size, "indices", indices);
+  }
+  if (per_sample_weights != nullptr) {
+    CheckSampleWeights(*per_sample_weights, grad, indices, mode);
+  }
+  return Empty({num_weights, grad.sizes[1]}, grad.options());
+}
+
+// The forward pass may leave offset2bag empty, and then it is made anew.
+TensorMeta OffsetToBag(const TensorMeta& indices,
+                       const TensorMeta& offset2bag) {
+  if (offset2bag.empty()) return Empty(indices.sizes, indices.options());
+  CheckIndexDtype("offset2bag", offset2bag);
+  FAUX_CHECK(offset2bag.is_contiguous(), "offset2bag must be contiguous");
+  return offset2bag;
+}
+
+TensorMeta BagBackward(const TensorMeta& grad, const TensorMeta& indices,
+                       const TensorMeta& offsets, const TensorMeta& offset2bag,
+                       const TensorMeta& bag_size, Unused maximum_indices,
+                       Size num_weights, Unused scale_grad_by_freq,
+                       int64_t mode, bool sparse,
+                       OptionalTensor per_sample_weights) {
+  const Dtype dtype = BagIndexDtype(indices, offsets);
+  const TensorMeta promoted = ToDtype(indices, dtype);
+  FAUX_CHECK(promoted.is_contiguous() && ToDtype(offsets, dtype).is_contiguous(),
+             "indices and offsets must be contiguous");
+  if (sparse) ThrowUnsupported({"the gradient would be a sparse tensor"});
+  return BagDenseBackward(grad, promoted, OffsetToBag(promoted, offset2bag),
+                          bag_size, maximum_indices, num_weights,
+                          scale_grad_by_freq, mode, per_sample_weights);
+}
+
+TensorMeta SampleWeightsBackward(const TensorMeta& grad,
+                                 const TensorMeta& weight,
+                                 const TensorMeta& indices,
+                                 const TensorMeta& offsets,
+                                 const TensorMeta& offset2bag, int64_t mode) {
+  CheckKernelDtype(grad, kFloating);
+  FAUX_CHECK(mode == kSum, "per_sample_weights need the mode sum, not ", mode);
+  CheckRank("grad", grad, 2);
+  CheckRank("indices", indices, 1);
+  CheckRank("weight", weight, 2);
+  FAUX_CHECK(weight.sizes[1] == grad.sizes[1], "weight has ", weight.sizes[1],
+             " columns but grad has ", grad.sizes[1]);
+  CheckSameDtype("weight", weight, "grad", grad);
+  const TensorMeta promoted = ToDtype(indices, BagIndexDtype(indices, offsets));
+  FAUX_CHECK(grad.is_cuda() || promoted.is_contiguous(),
+             "indices must be contiguous");
+  CheckSameDtype("offset2bag",
+                 grad.is_cuda() ? offset2bag : OffsetToBag(promoted, offset2bag),
+                 "indices", promoted);
+  return Empty(indices.sizes, grad.options());
+}
+
+FAUX_RULES(rules) {
+  rules.Add("embedding", Embedding);
+  rules.Add("embedding_dense_backward", EmbeddingBackward);
+  rules.Add("embedding_renorm_", EmbeddingRenorm);
+  rules.Add("_embedding_bag", EmbeddingBag<true>);
+  rules.Add("_embedding_bag_forward_only", EmbeddingBag<false>);
+  rules.Add("_embedding_bag_backward", BagBackward);
+  rules.Add("_embedding_bag_dense_backward", BagDenseBackward);
+  rules.Add("_embedding_bag_per_sample_weights_backward",
+            SampleWeightsBackward);
+}
+
+}  // namespace
+}  // namespace faux::internal

@@ -1,0 +1,206 @@
+// Losses that compare element by element. Most kernels reduce by shrinking the
+// tensor of the elements' losses, so the result keeps that large storage.
+
+#include "meta_kernels/rules/losses.h"
+
+#include <utility>
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/views.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr Traits kSameDtypeIterator = {.devices = Devices::kCheckedByRule,
+                                       .overlap = Overlap::kPartlyWithInputs};
+
+bool Reduces(int64_t reduction) {
+  return reduction == kMeanLoss || reduction == kSummedLoss;
+}
+
+TensorMeta Shrunk(TensorMeta losses, int64_t reduction) {
+  if (!Reduces(reduction)) return losses;
+  return Resized(std::move(losses), {});
+}
+
+// The result of an out= kernel that was handed a new tensor.
+TensorMeta AsNew(TensorMeta written) {
+  written.same_tensor = false;
+  return written;
+}
+
+TensorMeta Differences(const TensorMeta& self, const TensorMeta& target) {
+  TensorMeta losses = Elementwise({&self, &target});
+  CheckKernelDtype(losses, kFloating);
+  return losses;
+}
+
+void CheckReduction(int64_t reduction) {
+  FAUX_CHECK(reduction == kUnreducedLoss || Reduces(reduction),
+             "reduction must be 0, 1 or 2, not ", reduction);
+}
+
+TensorMeta MseLoss(const TensorMeta& self, const TensorMeta& target,
+                   int64_t reduction) {
+  CheckReduction(reduction);
+  return Shrunk(Differences(self, target), reduction);
+}
+
+TensorMeta MseLossOut(const TensorMeta& self, const TensorMeta& target,
+                      int64_t reduction, const TensorMeta& out) {
+  CheckReduction(reduction);
+  return Shrunk(WriteOut(out, Differences(self, target), kIteratorTraits),
+                reduction);
+}
+
+TensorMeta SmoothL1Loss(const TensorMeta& self, const TensorMeta& target,
+                        int64_t reduction, double beta) {
+  FAUX_CHECK(beta >= 0, "beta must not be negative, but is ", beta);
+  return MseLoss(self, target, reduction);
+}
+
+TensorMeta SmoothL1LossOut(const TensorMeta& self, const TensorMeta& target,
+                           int64_t reduction, double beta,
+                           const TensorMeta& out) {
+  FAUX_CHECK(beta >= 0, "beta must not be negative, but is ", beta);
+  return MseLossOut(self, target, reduction, out);
+}
+
+TensorMeta HuberLossOut(const TensorMeta& self, const TensorMeta& target,
+                        int64_t reduction, double delta,
+                        const TensorMeta& out) {
+  FAUX_CHECK(delta > 0, "delta must be positive, not ", delta);
+  const TensorMeta losses = Elementwise({&self, &target});
+  TensorMeta written = WriteOut(out, losses, kIteratorTraits);
+  CheckKernelDtype(losses, kFloating);
+  return Shrunk(std::move(written), reduction);
+}
+
+TensorMeta HuberLoss(const TensorMeta& self, const TensorMeta& target,
+                     int64_t reduction, double delta) {
+  TensorMeta losses =
+      AsNew(HuberLossOut(self, target, kUnreducedLoss, delta, EmptyLike(self)));
+  return Reduces(reduction) ? Empty({}, losses.options()) : losses;
+}
+
+// For a kernel whose operands must agree in dtype.
+TensorMeta Unpromoted(Operands operands, const TensorMeta& out,
+                      KernelDtypes dtypes) {
+  for (const TensorMeta* operand : operands) {
+    CheckSameDtype("an input", *operand, "the result", out);
+    CheckSameDevice("an input", *operand, out.device);
+  }
+  TensorMeta written =
+      WriteOut(out, Elementwise(operands, out.dtype), kSameDtypeIterator);
+  CheckKernelDtype(written, dtypes);
+  return written;
+}
+
+TensorMeta MseBackwardOut(const TensorMeta& grad_output, const TensorMeta& self,
+                          const TensorMeta& target, Unused /*reduction*/,
+                          const TensorMeta& grad_input) {
+  return Unpromoted({&self, &target, &grad_output}, grad_input,
+                    {/*cpu=*/kReal, /*cuda=*/kFloating});
+}
+
+TensorMeta MseBackward(const TensorMeta& grad_output, const TensorMeta& self,
+                       const TensorMeta& target) {
+  return AsNew(MseBackwardOut(grad_output, self, target, {},
+                              Empty(self.sizes, self.options())));
+}
+
+TensorMeta HuberBackwardOut(const TensorMeta& grad_output,
+                            const TensorMeta& self, const TensorMeta& target,
+                            Unused /*reduction*/, Unused /*delta*/,
+                            const TensorMeta& grad_input) {
+  return Unpromoted({&self, &target, &grad_output}, grad_input, kFloating);
+}
+
+TensorMeta SmoothL1BackwardOut(const TensorMeta& grad_output,
+                               const TensorMeta& self, const TensorMeta& target,
+                               Unused /*reduction*/, Unused /*beta*/,
+                               const TensorMeta& grad_input) {
+  const TensorMeta gradient = Elementwise({&self, &target, &grad_output});
+  TensorMeta written = WriteOut(grad_input, gradient, kIteratorTraits);
+  CheckKernelDtype(gradient, {/*cpu=*/kReal, /*cuda=*/kFloating});
+  return written;
+}
+
+TensorMeta Squeezed(const TensorMeta& tensor) {
+  DimVector dims;
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) dims.push_back(dim);
+  return Squeeze(tensor, dims);
+}
+
+// The kernel iterates over squeezed views, so resizing reaches only the storage.
+TensorMeta CrossEntropyTerms(Operands operands, OptionalTensor weight,
+                             TensorMeta out) {
+  c10::SmallVector<TensorMeta, 3> views;
+  c10::SmallVector<const TensorMeta*, 3> squeezed;
+  for (const TensorMeta* operand : operands) views.push_back(Squeezed(*operand));
+  for (const TensorMeta& view : views) squeezed.push_back(&view);
+  out.storage = Unpromoted(squeezed, Squeezed(out), kFloating).storage;
+  if (weight != nullptr) {
+    WriteInPlace(out, Elementwise({&out, weight}), kIteratorTraits);
+  }
+  return out;
+}
+
+TensorMeta CrossEntropyOut(const TensorMeta& self, const TensorMeta& target,
+                           OptionalTensor weight, int64_t reduction,
+                           const TensorMeta& out) {
+  return Shrunk(CrossEntropyTerms({&self, &target}, weight, out), reduction);
+}
+
+TensorMeta CrossEntropy(const TensorMeta& self, const TensorMeta& target,
+                        OptionalTensor weight, int64_t reduction) {
+  return CrossEntropyOut(self, target, weight, reduction, EmptyLike(self));
+}
+
+TensorMeta CrossEntropyBackwardOut(const TensorMeta& grad_output,
+                                   const TensorMeta& self,
+                                   const TensorMeta& target,
+                                   OptionalTensor weight, Unused /*reduction*/,
+                                   const TensorMeta& grad_input) {
+  if (!self.is_cuda()) {
+    return CrossEntropyTerms({&grad_output, &self, &target}, weight,
+                             grad_input);
+  }
+  CheckExpandsTo("grad_output", grad_output, self.sizes);
+  TensorMeta written =
+      Unpromoted({&self, &target, &grad_output}, grad_input, kFloating);
+  if (weight != nullptr) {
+    WriteInPlace(written, Elementwise({&written, weight}), kIteratorTraits);
+  }
+  return AsNew(std::move(written));
+}
+
+TensorMeta CrossEntropyBackward(const TensorMeta& grad_output,
+                                const TensorMeta& self,
+                                const TensorMeta& target,
+                                OptionalTensor weight) {
+  return CrossEntropyBackwardOut(grad_output, self, target, weight, {},
+                                 EmptyLike(self));
+}
+
+FAUX_RULES(rules) {
+  constexpr Traits kOwnDevices = {.devices = Devices::kCheckedByRule};
+  rules.Add("mse_loss", MseLoss, kOwnDevices);
+  rules.Add("mse_loss.out", MseLossOut, kOwnDevices);
+  rules.Add("mse_loss_backward", MseBackward);
+  rules.Add("mse_loss_backward.grad_input", MseBackwardOut);
+  rules.Add("smooth_l1_loss", SmoothL1Loss, kOwnDevices);
+  rules.Add("smooth_l1_loss.out", SmoothL1LossOut, kOwnDevices);
+  rules.Add("smooth_l1_loss_backward.grad_input", SmoothL1BackwardOut);
+  rules.Add("huber_loss", HuberLoss);
+  rules.Add("huber_loss.out", HuberLossOut);
+  rules.Add("huber_loss_backward.out", HuberBackwardOut);
+  rules.Add("binary_cross_entropy", CrossEntropy, kOwnDevices);
+  rules.Add("binary_cross_entropy.out", CrossEntropyOut, kOwnDevices);
+  rules.Add("binary_cross_entropy_backward", CrossEntropyBackward);
+  rules.Add("binary_cross_entropy_backward.grad_input",
+            CrossEntropyBackwardOut);
+}
+
+}  // namespace
+}  // namespace faux::internal

@@ -1,0 +1,234 @@
+// Losses whose targets are class numbers.
+
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/losses.h"
+
+namespace faux::internal {
+namespace {
+
+void CheckClassWeight(OptionalTensor weight, Size classes, bool vector_only) {
+  FAUX_CHECK(weight == nullptr || (weight->numel() == classes &&
+                                   (!vector_only || weight->dim() <= 1)),
+             "weight must have one element for each of the ", classes,
+             " classes, but has sizes ", Sizes(weight->sizes));
+}
+
+// Checks what the kernel reads as the input's dtype.
+void CheckLossDtypes(const TensorMeta& self, KernelDtypes dtypes,
+                     std::initializer_list<OptionalTensor> others) {
+  CheckKernelDtype(self, dtypes);
+  for (const OptionalTensor other : others) {
+    if (other != nullptr) CheckSameDtype("an argument", *other, "self", self);
+  }
+}
+
+void CheckNllSizes(const TensorMeta& self, const TensorMeta& target) {
+  CheckRank("self", self, 1, 2);
+  CheckRank("target", target, 0, 1);
+  if (self.dim() == 1) return;
+  FAUX_CHECK(self.sizes[0] == target.size(0), "self has ", self.sizes[0],
+             " rows but target has ", target.size(0));
+}
+
+void CheckNllTarget(const TensorMeta& target) {
+  FAUX_CHECK_IMPLEMENTED(!target.is_cuda() || (kLong | kByte).has(target.dtype),
+                         "not implemented for a target of ",
+                         DtypeName(target.dtype));
+  if (target.dtype != kByte) CheckDtype("target", target, kLong);
+}
+
+void CheckOneElement(const char* name, const TensorMeta& tensor) {
+  FAUX_CHECK(tensor.numel() == 1, name, " must have one element, but has sizes ",
+             Sizes(tensor.sizes));
+}
+
+TensorPair NllLoss(const TensorMeta& self, const TensorMeta& target,
+                   OptionalTensor weight, int64_t reduction) {
+  CheckNllSizes(self, target);
+  FAUX_CHECK_VALUE(self.dim() == 2 || target.numel() == 1,
+                   "a vector takes one target, not ", target.numel());
+  CheckClassWeight(weight, self.sizes.back(), /*vector_only=*/true);
+  const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
+  if (!self.is_cuda() || !target.empty()) {
+    CheckLossDtypes(self, kFloating, {weight});
+    if (per_row || !target.empty()) CheckNllTarget(target);
+  }
+  return {Empty(per_row ? Sizes(target.sizes) : Sizes(), self.options()),
+          Empty({}, self.options())};
+}
+
+TensorMeta NllLossBackward(const TensorMeta& grad_output,
+                           const TensorMeta& self, const TensorMeta& target,
+                           OptionalTensor weight, int64_t reduction,
+                           Unused /*ignore_index*/,
+                           const TensorMeta& total_weight) {
+  CheckNllSizes(self, target);
+  CheckOneElement("total_weight", total_weight);
+  CheckClassWeight(weight, self.sizes.back(), /*vector_only=*/false);
+  const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
+  if (per_row) {
+    CheckSizes("grad_output", grad_output, target.sizes);
+  } else {
+    CheckRank("grad_output", grad_output, 0, 1);
+    CheckOneElement("grad_output", grad_output);
+  }
+  if (!self.is_cuda() || !per_row || !target.empty()) {
+    CheckLossDtypes(self, kFloating,
+                    {&grad_output, weight, per_row ? nullptr : &total_weight});
+    CheckNllTarget(target);
+  }
+  return Empty(self.sizes, self.options());
+}
+
+void CheckSpatialSizes(const TensorMeta& self, const TensorMeta& target,
+                       OptionalTensor weight) {
+  CheckRank("self", self, 4);
+  CheckSizes("target", target, {self.sizes[0], self.sizes[2], self.sizes[3]});
+  CheckClassWeight(weight, self.sizes[1], /*vector_only=*/false);
+}
+
+TensorPair NllLoss2d(const TensorMeta& self, const TensorMeta& target,
+                     OptionalTensor weight, int64_t reduction) {
+  CheckSpatialSizes(self, target, weight);
+  const bool unreduced = reduction == kUnreducedLoss;
+  if (!self.is_cuda() || !target.empty()) {
+    CheckLossDtypes(self, kFloating, {weight});
+    if (unreduced || !target.empty()) CheckDtype("target", target, kLong);
+  }
+  return {Empty(unreduced ? Sizes(target.sizes) : Sizes(), self.options()),
+          Empty({}, self.options())};
+}
+
+TensorMeta NllLoss2dBackwardOut(const TensorMeta& grad_output,
+                                const TensorMeta& self,
+                                const TensorMeta& target, OptionalTensor weight,
+                                int64_t reduction, Unused /*ignore_index*/,
+                                const TensorMeta& total_weight,
+                                const TensorMeta& grad_input) {
+  CheckSpatialSizes(self, target, weight);
+  TensorMeta result = Resized(grad_input, self.sizes);
+  FAUX_CHECK(!self.is_cuda() || result.is_contiguous(),
+             "the gradient must be contiguous, but is ", result);
+  CheckOneElement("total_weight", total_weight);
+  const bool unreduced = reduction == kUnreducedLoss;
+  if (unreduced) {
+    CheckSizes("grad_output", grad_output, target.sizes);
+  } else {
+    CheckOneElement("grad_output", grad_output);
+  }
+  if (!self.is_cuda() || !target.empty()) {
+    CheckLossDtypes(
+        self, kFloating,
+        {&grad_output, weight, &result, unreduced ? nullptr : &total_weight});
+    CheckDtype("target", target, kLong);
+  }
+  return result;
+}
+
+TensorMeta NllLoss2dBackward(const TensorMeta& grad_output,
+                             const TensorMeta& self, const TensorMeta& target,
+                             OptionalTensor weight, int64_t reduction,
+                             Unused ignore_index,
+                             const TensorMeta& total_weight) {
+  return NllLoss2dBackwardOut(grad_output, self, target, weight, reduction,
+                              ignore_index, total_weight, EmptyLike(self));
+}
+
+constexpr KernelDtypes kMarginDtypes = {kFullFloats, kFloating};
+
+// The input of a margin loss, as a matrix.
+struct Scores {
+  explicit Scores(const TensorMeta& self)
+      : rows(self.dim() == 2 ? self.sizes[0] : 1),
+        classes(self.dim() == 0 ? 1 : self.sizes.back()) {
+    FAUX_CHECK(self.dim() <= 2 && classes != 0,
+               "self must be a vector or matrix with classes, but has sizes ",
+               Sizes(self.sizes));
+  }
+
+  Size rows;
+  Size classes;
+};
+
+void CheckMarginDtypes(const TensorMeta& self, const TensorMeta& target,
+                       std::initializer_list<OptionalTensor> others) {
+  if (self.empty()) return;
+  CheckLossDtypes(self, kMarginDtypes, others);
+  CheckDtype("target", target, kLong);
+}
+
+TensorMeta MultiMargin(const TensorMeta& self, const TensorMeta& target,
+                       const Scalar& p, Unused /*margin*/,
+                       OptionalTensor weight, int64_t reduction) {
+  FAUX_CHECK(p.toLong() == 1 || p.toLong() == 2, "p must be 1 or 2, not ",
+             p.toLong());
+  const Scores scores(self);
+  FAUX_CHECK(target.dim() <= 1 && target.numel() == scores.rows,
+             "target must be a vector of ", scores.rows, ", but has sizes ",
+             Sizes(target.sizes));
+  CheckClassWeight(weight, scores.classes, /*vector_only=*/true);
+  CheckMarginDtypes(self, target, {weight});
+  return Empty(reduction == kUnreducedLoss ? Sizes(target.sizes) : Sizes(),
+               self.options());
+}
+
+void CheckMarginGradient(const TensorMeta& grad_output,
+                         const TensorMeta& loss) {
+  FAUX_CHECK(grad_output.numel() >= loss.numel(), "grad_output has sizes ",
+             Sizes(grad_output.sizes), " but the loss has ", Sizes(loss.sizes));
+}
+
+TensorMeta MultiMarginBackward(const TensorMeta& grad_output,
+                               const TensorMeta& self, const TensorMeta& target,
+                               const Scalar& p, Unused margin,
+                               OptionalTensor weight, int64_t reduction) {
+  CheckMarginGradient(grad_output,
+                      MultiMargin(self, target, p, margin, weight, reduction));
+  CheckMarginDtypes(self, target, {&grad_output});
+  return Empty(self.sizes, self.options());
+}
+
+TensorPair MultilabelMargin(const TensorMeta& self, const TensorMeta& target,
+                            int64_t reduction) {
+  const Scores scores(self);
+  FAUX_CHECK(self.dim() == 2
+                 ? target.sizes == self.sizes
+                 : target.dim() <= 1 && target.numel() == scores.classes,
+             "target has sizes ", Sizes(target.sizes), " but self has ",
+             Sizes(self.sizes));
+  CheckMarginDtypes(self, target, {});
+  if (self.is_cuda() && self.empty()) {
+    return {Empty({0}, self.options()), Empty({0}, self.options())};
+  }
+  const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
+  return {Empty(per_row ? Sizes(scores.rows) : Sizes(), self.options()),
+          Empty(target.sizes, self.options())};
+}
+
+TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
+                                    const TensorMeta& self,
+                                    const TensorMeta& target, int64_t reduction,
+                                    const TensorMeta& is_target) {
+  const TensorMeta loss = std::get<0>(MultilabelMargin(self, target, reduction));
+  if (!self.empty()) {
+    CheckMarginGradient(grad_output, loss);
+    CheckSizes("is_target", is_target, target.sizes);
+    CheckMarginDtypes(self, target, {&grad_output, &is_target});
+  }
+  return Empty(self.sizes, self.options());
+}
+
+FAUX_RULES(rules) {
+  rules.Add("nll_loss_forward", NllLoss);
+  rules.Add("nll_loss_backward", NllLossBackward);
+  rules.Add("nll_loss2d_forward", NllLoss2d);
+  rules.Add("nll_loss2d_backward", NllLoss2dBackward);
+  rules.Add("nll_loss2d_backward.grad_input", NllLoss2dBackwardOut);
+  rules.Add("multi_margin_loss", MultiMargin);
+  rules.Add("multi_margin_loss_backward", MultiMarginBackward);
+  rules.Add("multilabel_margin_loss_forward", MultilabelMargin);
+  rules.Add("multilabel_margin_loss_backward", MultilabelMarginBackward);
+}
+
+}  // namespace
+}  // namespace faux::internal
