@@ -234,8 +234,7 @@ WithReserve NoUpdate(const TensorMeta& input, OptionalTensor weight,
 
 TensorTriple ChosenBackward(const Environment& environment,
                             const TensorMeta& grad_out, const TensorMeta& input,
-                            OptionalTensor weight,
-                            OptionalTensor running_mean,
+                            OptionalTensor weight, OptionalTensor running_mean,
                             OptionalTensor running_var,
                             OptionalTensor save_mean, OptionalTensor save_var,
                             bool update, double eps, Mask output_mask) {

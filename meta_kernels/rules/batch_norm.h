@@ -22,14 +22,11 @@ TensorTriple CudaBatchNorm(const TensorMeta& input, OptionalTensor weight,
                            OptionalTensor bias, OptionalTensor running_mean,
                            OptionalTensor running_var, bool training);
 
-TensorTriple CudaBatchNormBackward(const TensorMeta& grad_out,
-                                   const TensorMeta& input,
-                                   OptionalTensor weight,
-                                   OptionalTensor running_mean,
-                                   OptionalTensor running_var,
-                                   OptionalTensor save_mean,
-                                   OptionalTensor save_invstd, bool train,
-                                   Mask output_mask);
+TensorTriple CudaBatchNormBackward(
+    const TensorMeta& grad_out, const TensorMeta& input, OptionalTensor weight,
+    OptionalTensor running_mean, OptionalTensor running_var,
+    OptionalTensor save_mean, OptionalTensor save_invstd, bool train,
+    Mask output_mask);
 
 }  // namespace faux::internal
 

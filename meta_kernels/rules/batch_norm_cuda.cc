@@ -83,13 +83,10 @@ TensorPair GatherStats(const TensorMeta& input, const TensorMeta& mean,
   return {statistic, statistic};
 }
 
-TensorPair GatherStatsWithCounts(const TensorMeta& input,
-                                 const TensorMeta& mean,
-                                 const TensorMeta& invstd,
-                                 OptionalTensor running_mean,
-                                 OptionalTensor running_var,
-                                 Unused /*momentum*/, Unused /*eps*/,
-                                 const TensorMeta& counts) {
+TensorPair GatherStatsWithCounts(
+    const TensorMeta& input, const TensorMeta& mean, const TensorMeta& invstd,
+    OptionalTensor running_mean, OptionalTensor running_var,
+    Unused /*momentum*/, Unused /*eps*/, const TensorMeta& counts) {
   TensorPair results =
       GatherStats(input, mean, invstd, running_mean, running_var);
   CheckRank("counts", counts, 1);
@@ -193,14 +190,11 @@ TensorTriple CudaBatchNorm(const TensorMeta& input, OptionalTensor weight,
   return {Normalize(input, weight, bias, mean, invstd), mean, invstd};
 }
 
-TensorTriple CudaBatchNormBackward(const TensorMeta& grad_out,
-                                   const TensorMeta& input,
-                                   OptionalTensor weight,
-                                   OptionalTensor running_mean,
-                                   OptionalTensor running_var,
-                                   OptionalTensor save_mean,
-                                   OptionalTensor save_invstd, bool train,
-                                   Mask output_mask) {
+TensorTriple CudaBatchNormBackward(
+    const TensorMeta& grad_out, const TensorMeta& input, OptionalTensor weight,
+    OptionalTensor running_mean, OptionalTensor running_var,
+    OptionalTensor save_mean, OptionalTensor save_invstd, bool train,
+    Mask output_mask) {
   const bool reduces = train || output_mask[1] || output_mask[2];
   if (reduces && output_mask[0] && !HasChannelsInnermost(input) &&
       HasSmallOffsets(input) && HasSmallOffsets(grad_out)) {
@@ -225,11 +219,11 @@ TensorTriple CudaBatchNormBackward(const TensorMeta& grad_out,
   }
   if (!output_mask[0]) return gradients;
   CheckKernelDtype(grad_out, kFloating);
-  grad_input = train ? TrainingGradient(grad_out, input,
-                                        IsContiguous(weight) &&
-                                            mean.is_contiguous() &&
-                                            invstd.is_contiguous())
-                     : Empty(input.sizes, grad_out.options());
+  grad_input =
+      train ? TrainingGradient(grad_out, input,
+                               IsContiguous(weight) && mean.is_contiguous() &&
+                                   invstd.is_contiguous())
+            : Empty(input.sizes, grad_out.options());
   return gradients;
 }
 

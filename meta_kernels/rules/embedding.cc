@@ -94,8 +94,9 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
   const TensorMeta output = Empty({bags, weight.sizes[1]}, weight.options());
   TensorMeta bag_size = Empty(offsets.sizes, integers);
   if (weight.is_cuda()) {
-    return {output, Empty({count}, integers), bag_size,
-            mode == kMax ? Empty(output.sizes, integers) : Empty({0}, integers)};
+    return {
+        output, Empty({count}, integers), bag_size,
+        mode == kMax ? Empty(output.sizes, integers) : Empty({0}, integers)};
   }
   if (kForBackward || mode != kSum) bag_size = Resized(bag_size, {bags});
   const TensorMeta per_bag = Empty(bag_size.sizes, integers);
@@ -144,8 +145,9 @@ TensorMeta BagBackward(const TensorMeta& grad, const TensorMeta& indices,
                        OptionalTensor per_sample_weights) {
   const Dtype dtype = BagIndexDtype(indices, offsets);
   const TensorMeta promoted = ToDtype(indices, dtype);
-  FAUX_CHECK(promoted.is_contiguous() && ToDtype(offsets, dtype).is_contiguous(),
-             "indices and offsets must be contiguous");
+  FAUX_CHECK(
+      promoted.is_contiguous() && ToDtype(offsets, dtype).is_contiguous(),
+      "indices and offsets must be contiguous");
   if (sparse) ThrowUnsupported({"the gradient would be a sparse tensor"});
   return BagDenseBackward(grad, promoted, OffsetToBag(promoted, offset2bag),
                           bag_size, maximum_indices, num_weights,
@@ -168,9 +170,10 @@ TensorMeta SampleWeightsBackward(const TensorMeta& grad,
   const TensorMeta promoted = ToDtype(indices, BagIndexDtype(indices, offsets));
   FAUX_CHECK(grad.is_cuda() || promoted.is_contiguous(),
              "indices must be contiguous");
-  CheckSameDtype("offset2bag",
-                 grad.is_cuda() ? offset2bag : OffsetToBag(promoted, offset2bag),
-                 "indices", promoted);
+  CheckSameDtype(
+      "offset2bag",
+      grad.is_cuda() ? offset2bag : OffsetToBag(promoted, offset2bag),
+      "indices", promoted);
   return Empty(indices.sizes, grad.options());
 }
 

@@ -132,12 +132,14 @@ TensorMeta Squeezed(const TensorMeta& tensor) {
   return Squeeze(tensor, dims);
 }
 
-// The kernel iterates over squeezed views, so resizing reaches only the storage.
+// The kernel iterates over squeezed views, so resizing reaches only the
+// storage.
 TensorMeta CrossEntropyTerms(Operands operands, OptionalTensor weight,
                              TensorMeta out) {
   c10::SmallVector<TensorMeta, 3> views;
   c10::SmallVector<const TensorMeta*, 3> squeezed;
-  for (const TensorMeta* operand : operands) views.push_back(Squeezed(*operand));
+  for (const TensorMeta* operand : operands)
+    views.push_back(Squeezed(*operand));
   for (const TensorMeta& view : views) squeezed.push_back(&view);
   out.storage = Unpromoted(squeezed, Squeezed(out), kFloating).storage;
   if (weight != nullptr) {

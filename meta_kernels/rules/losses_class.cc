@@ -38,8 +38,8 @@ void CheckNllTarget(const TensorMeta& target) {
 }
 
 void CheckOneElement(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK(tensor.numel() == 1, name, " must have one element, but has sizes ",
-             Sizes(tensor.sizes));
+  FAUX_CHECK(tensor.numel() == 1, name,
+             " must have one element, but has sizes ", Sizes(tensor.sizes));
 }
 
 TensorPair NllLoss(const TensorMeta& self, const TensorMeta& target,
@@ -209,7 +209,8 @@ TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
                                     const TensorMeta& self,
                                     const TensorMeta& target, int64_t reduction,
                                     const TensorMeta& is_target) {
-  const TensorMeta loss = std::get<0>(MultilabelMargin(self, target, reduction));
+  const TensorMeta loss =
+      std::get<0>(MultilabelMargin(self, target, reduction));
   if (!self.empty()) {
     CheckMarginGradient(grad_output, loss);
     CheckSizes("is_target", is_target, target.sizes);

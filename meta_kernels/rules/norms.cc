@@ -22,7 +22,8 @@ Dtype ParameterDtype(const TensorMeta& input, NormParameters parameters) {
   CheckKernelDtype(input, kFloating);
   const auto* first = std::ranges::find_if(
       parameters, [](OptionalTensor tensor) { return tensor != nullptr; });
-  const bool mixed = first != parameters.end() && (*first)->dtype != input.dtype;
+  const bool mixed =
+      first != parameters.end() && (*first)->dtype != input.dtype;
   const Dtype dtype = mixed ? MathDtype(input.dtype) : input.dtype;
   CheckParameterDtypes(parameters, dtype);
   return dtype;

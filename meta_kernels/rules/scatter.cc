@@ -77,9 +77,9 @@ KernelDtypes ScatterReduceDtypes(std::string_view reduce) {
   if (reduce == "sum") return kIndexable;
   if (reduce == "prod") return {kIndexable, kReal};
   if (reduce == "mean") return {kNumbers, kReal};
-  FAUX_CHECK(
-      reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min",
-      "reduce must be sum, prod, mean, amax or amin, not ", reduce);
+  FAUX_CHECK(reduce == "amax" || reduce == "amin" || reduce == "max" ||
+                 reduce == "min",
+             "reduce must be sum, prod, mean, amax or amin, not ", reduce);
   return {kReal | kBool, kReal};
 }
 
@@ -124,8 +124,8 @@ TensorMeta IndexCopy(const TensorMeta& self, int64_t dim,
   FAUX_CHECK_INDEX(index.numel() == SizeOrOne(source, dim), "index has ",
                    index.numel(), " elements but source has ",
                    SizeOrOne(source, dim), " slices");
-  CheckKernelDtype(self, {kIndexable | kComplexHalf,
-                          kIndexable | kComplexHalf | kFloat8});
+  CheckKernelDtype(
+      self, {kIndexable | kComplexHalf, kIndexable | kComplexHalf | kFloat8});
   return Empty(self.sizes, self.options());
 }
 
