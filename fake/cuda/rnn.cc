@@ -68,16 +68,22 @@ BufferLayout LayoutOf(at::TensorList weights, const RnnShape& shape) {
   return layout;
 }
 
+// Tensor::is_alias_of would look at the data pointers.
+bool ShareStorage(const Tensor& a, const Tensor& b) {
+  return a.storage().unsafeGetStorageImpl() ==
+         b.storage().unsafeGetStorageImpl();
+}
+
 // Undefined unless the weights already lie where cuDNN wants them.
 Tensor ExistingBuffer(at::TensorList weights, const BufferLayout& layout) {
-  const c10::Storage& storage = weights[0].storage();
-  Tensor buffer = at::empty({0}, weights[0].options()).set_(storage);
+  Tensor buffer =
+      at::empty({0}, weights[0].options()).set_(weights[0].storage());
   if (buffer.sym_size(0) < layout.length) return {};
   if (buffer.sym_size(0) > layout.length) {
     buffer = buffer.narrow_symint(0, 0, layout.length);
   }
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (!weights[i].storage().is_alias_of(storage) ||
+    if (!ShareStorage(weights[i], weights[0]) ||
         weights[i].sym_storage_offset() != layout.spans[i].offset) {
       return {};
     }
@@ -250,7 +256,7 @@ void RefuseWithoutCudnn() { ThrowRuntimeError({"this LibTorch has no cuDNN"}); }
 bool AnyShareAStart(at::TensorList weights) {
   for (size_t i = 0; i < weights.size(); ++i) {
     for (const Tensor& earlier : weights.slice(0, i)) {
-      if (earlier.is_alias_of(weights[i]) &&
+      if (ShareStorage(earlier, weights[i]) &&
           earlier.sym_storage_offset() == weights[i].sym_storage_offset()) {
         return true;
       }

@@ -8,6 +8,8 @@
 #include "fake/fake_mode.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "torch/csrc/autograd/autograd.h"
+#include "torch/csrc/autograd/function.h"
 #include "torch/cuda.h"
 #include "torch/nn/modules/batchnorm.h"
 #include "torch/nn/modules/linear.h"
