@@ -56,6 +56,14 @@ TensorMeta WriteLapackOut(const TensorMeta& out, const TensorMeta& result,
   return written;
 }
 
+TensorMeta WriteConjugatedOut(const TensorMeta& out, const TensorMeta& result) {
+  TensorMeta written = WriteOut(out, result);
+  if (result.conj && written.strides == result.strides) {
+    written.conj = !written.conj;
+  }
+  return written;
+}
+
 TensorTriple LuFactor(const TensorMeta& a, bool pivot) {
   CheckMinRank("A", a, 2);
   CheckLapackDtypeUnlessEmpty(a);

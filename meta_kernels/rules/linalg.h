@@ -81,6 +81,10 @@ inline TensorMeta WriteLapackOut(const TensorMeta& out,
   return WriteLapackOut(out, result, ComputesInPlace(out, result));
 }
 
+// For a structured kernel whose `result` may have a conjugation pending. That
+// reaches `out` only if it has the strides that the kernel works in.
+TensorMeta WriteConjugatedOut(const TensorMeta& out, const TensorMeta& result);
+
 // The factors, the pivots and the error codes.
 TensorTriple LuFactor(const TensorMeta& a, bool pivot);
 

@@ -74,8 +74,7 @@ FourTensors LstsqOut(const TensorMeta& a, const TensorMeta& b,
   CheckKernelDtype(a, kLapackDtypes);
   const Buffers buffers = BuffersFor(a, b, driver);
   const auto usable = [](const TensorMeta& out, const TensorMeta& buffer) {
-    return !buffer.defined() ||
-           (ComputesInPlace(out, buffer) && out.sizes == buffer.sizes);
+    return !buffer.defined() || ComputesInPlace(out, buffer);
   };
   const bool in_place = ComputesInPlace(solution, buffers.solution) &&
                         (solution.empty() || b.dim() != 2 || a.dim() != 2) &&

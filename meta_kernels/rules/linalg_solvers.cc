@@ -29,15 +29,6 @@ TensorMeta LuSolution(Sizes sizes, Options options, bool left) {
   return solution;
 }
 
-// The pending conjugation reaches `out` only if the kernel could work in it.
-TensorMeta WriteLuSolution(const TensorMeta& out, const TensorMeta& solution) {
-  TensorMeta written = WriteOut(out, solution);
-  if (solution.conj && written.strides == solution.strides) {
-    written.conj = !written.conj;
-  }
-  return written;
-}
-
 TensorMeta LuSolve(const TensorMeta& lu, const TensorMeta& pivots,
                    const TensorMeta& b, bool left) {
   CheckInexact("LU", lu);
@@ -52,7 +43,7 @@ TensorMeta LuSolve(const TensorMeta& lu, const TensorMeta& pivots,
 TensorMeta LuSolveOut(const TensorMeta& lu, const TensorMeta& pivots,
                       const TensorMeta& b, bool left, Unused /*adjoint*/,
                       const TensorMeta& out) {
-  return WriteLuSolution(out, LuSolve(lu, pivots, b, left));
+  return WriteConjugatedOut(out, LuSolve(lu, pivots, b, left));
 }
 
 FourTensors Solve(const TensorMeta& a, const TensorMeta& b, bool left) {
@@ -73,7 +64,7 @@ FourTensors SolveOut(const TensorMeta& a, const TensorMeta& b, bool left,
                      const TensorMeta& lu_out, const TensorMeta& pivots_out,
                      const TensorMeta& info_out) {
   const auto [solution, lu, pivots, info] = Solve(a, b, left);
-  return {WriteLuSolution(result_out, solution), WriteOut(lu_out, lu),
+  return {WriteConjugatedOut(result_out, solution), WriteOut(lu_out, lu),
           WriteOut(pivots_out, pivots), WriteOut(info_out, info)};
 }
 

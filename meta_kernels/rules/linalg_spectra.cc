@@ -72,11 +72,21 @@ TensorTriple Svd(const TensorMeta& a, bool full_matrices, bool compute_uv,
   const Size columns = a.size(-1);
   const Size inner = DiagonalLength(a);
   const SizeVector u = MatrixSizes(a, rows, full_matrices ? rows : inner);
-  const SizeVector vh =
-      MatrixSizes(a, full_matrices ? columns : inner, columns);
-  // cuSOLVER computes V by columns, which are the rows of Vh.
-  return {ColumnMajor(u, a.options()), std::move(values),
-          a.is_cuda() ? Empty(vh, a.options()) : ColumnMajor(vh, a.options())};
+  const SizeVector v = MatrixSizes(a, full_matrices ? columns : inner, columns);
+  // cuSOLVER computes V by columns, which are the rows of Vh, conjugated.
+  TensorMeta vh =
+      a.is_cuda() ? Empty(v, a.options()) : ColumnMajor(v, a.options());
+  vh.conj = a.is_cuda() && a.is_complex() && !a.empty();
+  return {ColumnMajor(u, a.options()), std::move(values), std::move(vh)};
+}
+
+TensorTriple SvdOut(const TensorMeta& a, bool full_matrices, bool compute_uv,
+                    std::optional<std::string_view> driver,
+                    const TensorMeta& u_out, const TensorMeta& s_out,
+                    const TensorMeta& vh_out) {
+  const auto [u, s, vh] = Svd(a, full_matrices, compute_uv, driver);
+  return {WriteOut(u_out, u), WriteOut(s_out, s),
+          WriteConjugatedOut(vh_out, vh)};
 }
 
 TensorMeta MatrixExp(const TensorMeta& self) {
@@ -102,6 +112,7 @@ FAUX_RULES(rules) {
   rules.Add("linalg_eig", Eig);
   rules.Add("linalg_eig.out", EigOut);
   rules.Add("_linalg_svd", Svd);
+  rules.Add("_linalg_svd.U", SvdOut);
   rules.Add("linalg_matrix_exp", MatrixExp);
 }
 

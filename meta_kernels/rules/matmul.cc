@@ -19,6 +19,12 @@ bool HasTerms(const TensorMeta& mat1, const TensorMeta& mat2) {
   return !mat1.empty() && !mat2.empty();
 }
 
+// The CPU multiplies small matrices in a plain loop, not by calling mm.
+bool AreSmall(const TensorMeta& batch1, const TensorMeta& batch2) {
+  constexpr int64_t kFewMultiplications = 400;
+  return Product(batch1.last_sizes(2)) * batch2.sizes[2] < kFewMultiplications;
+}
+
 void CheckBatches(const TensorMeta& batch1, const TensorMeta& batch2) {
   CheckRank("batch1", batch1, 3);
   CheckRank("batch2", batch2, 3);
@@ -172,8 +178,6 @@ void CheckScalable(const TensorMeta& sum, const Scalar& beta) {
   const TensorMeta factor = WrappedNumber(beta);
   FAUX_CHECK(c10::canCast(ResultType({&sum, &factor}), sum.dtype), "a beta of ",
              DtypeName(factor.dtype), " cannot scale ", DtypeName(sum.dtype));
-  if (sum.is_cuda() && sum.empty()) return;
-  CheckKernelDtype(sum, kAnyDtype - kFloat8);
 }
 
 void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2) {
@@ -194,7 +198,9 @@ TensorMeta Mm(const TensorMeta& self, const TensorMeta& mat2) {
 TensorMeta Bmm(const TensorMeta& self, const TensorMeta& mat2) {
   CheckBatches(self, mat2);
   if (HasTerms(self, mat2)) {
-    CheckKernelDtype(self.is_cuda() ? mat2 : self, kBlasDtypes);
+    if (self.is_cuda() || self.dtype == mat2.dtype || AreSmall(self, mat2)) {
+      CheckKernelDtype(self.is_cuda() ? mat2 : self, kBlasDtypes);
+    }
     CheckSameDtype("batch1", self, "batch2", mat2);
   }
   return Empty({self.sizes[0], self.sizes[1], mat2.sizes[2]}, mat2.options());
