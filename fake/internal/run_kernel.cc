@@ -16,6 +16,7 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
+#include "meta_kernels/core/strides.h"
 
 namespace faux::internal {
 namespace {
@@ -45,12 +46,43 @@ class Snapshot {
     }
   }
 
+  // resize_output grows a CPU storage without the dispatcher, by allocating.
+  // It leaves alone one that claims to be large enough.
+  void LendRoom() const {
+    for (const Entry& entry : entries_) {
+      if (CanLend(entry)) entry.storage.set_nbytes(kAmpleBytes);
+    }
+  }
+
+  // Gives those storages the sizes that resizing would have left them with.
+  void ReclaimRoom() const {
+    for (const Entry& entry : entries_) {
+      if (CanLend(entry))
+        entry.storage.set_nbytes(entry.meta.storage.nbytes.sym());
+    }
+    for (const Entry& entry : entries_) {
+      if (!CanLend(entry) || !entry.tensor.storage().is_alias_of(entry.storage))
+        continue;
+      const TensorMeta now = MetaOf(entry.tensor);
+      entry.storage.set_nbytes(
+          Max(now.storage.nbytes, SpannedBytes(now)).sym());
+    }
+  }
+
  private:
+  static constexpr size_t kAmpleBytes = size_t{1} << 60;
+
   struct Entry {
     at::Tensor tensor;
     c10::Storage storage;
     TensorMeta meta;
   };
+
+  static bool CanLend(const Entry& entry) {
+    return entry.meta.device.is_cpu() && entry.storage.resizable() &&
+           IsFake(*entry.storage.unsafeGetStorageImpl());
+  }
+
   std::vector<Entry> entries_;
 };
 
@@ -154,9 +186,13 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 }  // namespace
 
 void RunComposite(const Operator& op, Stack& stack) {
-  RunGuarded(op, stack, [&](Values /*arguments*/) {
+  RunGuarded(op, stack, [&](Values arguments) {
+    const Snapshot outs(op.plan(),
+                        op.plan().out_count > 0 ? arguments : Values());
+    outs.LendRoom();
     // With no CPU kernel, that entry of the table is the composite.
     op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);
+    outs.ReclaimRoom();
   });
 }
 
