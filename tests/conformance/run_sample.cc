@@ -118,6 +118,8 @@ class SampleRun {
 
   std::optional<Stack> Call(const ParsedCall& call, Stack stack) {
     observers_.starting(DescribeCall(*call.op, stack));
+    // A boxed kernel with several outs drops them before it returns them.
+    const Stack alive = stack;
     if (!Checked([&] { call.op->handle().callBoxed(stack); })) {
       return std::nullopt;
     }
