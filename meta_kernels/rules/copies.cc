@@ -16,6 +16,7 @@ TensorMeta ToCopy(const TensorMeta& self, const FactoryOptions& options,
 
 TensorMeta Clone(const TensorMeta& self,
                  std::optional<MemoryFormat> memory_format) {
+  if (self.neg) CheckKernelDtype(self, kNumbers | kComplexHalf);
   return EmptyLike(self, memory_format.value_or(MemoryFormat::Preserve));
 }
 

@@ -37,12 +37,12 @@ TensorPair MaxOverDim(const TensorMeta& self, int64_t dim, bool keepdim) {
 }
 
 // CUDA fills both results through one set of strides.
-TensorPair WriteBoth(const TensorMeta& self, const TensorPair& results,
+TensorPair WriteBoth(bool shared_strides, const TensorPair& results,
                      const TensorMeta& first, const TensorMeta& second) {
   TensorPair written = {WriteOut(first, std::get<0>(results)),
                         WriteOut(second, std::get<1>(results))};
   const auto& [one, other] = written;
-  FAUX_CHECK(!self.is_cuda() || self.empty() || one.strides == other.strides,
+  FAUX_CHECK(!shared_strides || one.strides == other.strides,
              "the out tensors must have equal strides, not ",
              Sizes(one.strides), " and ", Sizes(other.strides));
   return written;
@@ -50,7 +50,8 @@ TensorPair WriteBoth(const TensorMeta& self, const TensorPair& results,
 
 TensorPair MaxOverDimOut(const TensorMeta& self, int64_t dim, bool keepdim,
                          const TensorMeta& values, const TensorMeta& indices) {
-  return WriteBoth(self, MaxOverDim(self, dim, keepdim), values, indices);
+  return WriteBoth(self.is_cuda() && !self.empty(),
+                   MaxOverDim(self, dim, keepdim), values, indices);
 }
 
 TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
@@ -69,7 +70,7 @@ TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
 TensorPair AminmaxOut(const TensorMeta& self, std::optional<int64_t> dim,
                       bool keepdim, const TensorMeta& min,
                       const TensorMeta& max) {
-  return WriteBoth(self, Aminmax(self, dim, keepdim), min, max);
+  return WriteBoth(self.is_cuda(), Aminmax(self, dim, keepdim), min, max);
 }
 
 TensorPair AminmaxOfAll(const TensorMeta& self) {

@@ -28,7 +28,11 @@ TensorMeta VarianceAs(const TensorMeta& self, OptionalDims dim,
   if (correction) CheckScalarFits("correction", *correction, kDouble);
   TensorMeta result = Reduced(self, dim, keepdim, dtype);
   CheckInexact("out", dtype);
-  if (!self.empty()) CheckKernelDtype(result, kFloating);
+  if (self.empty()) return result;
+  // The CPU has a kernel of its own for a single result.
+  FAUX_CHECK(self.is_cuda() || kFloating.has(dtype) || result.numel() > 1,
+             "not implemented for ", DtypeName(dtype));
+  CheckKernelDtype(result, kFloating);
   return result;
 }
 
@@ -44,7 +48,9 @@ TensorMeta VarianceOut(const TensorMeta& self, OptionalDims dim,
   const Dtype dtype =
       self.is_complex() ? c10::toRealValueType(out.dtype) : out.dtype;
   return WriteOut(out, VarianceAs(self, dim, correction, keepdim, dtype),
-                  {.out_dtype = OutDtype::kCastable});
+                  {.out_dtype = OutDtype::kCastable,
+                   .overlap = self.is_complex() ? Overlap::kWithItself
+                                                : Overlap::kUnchecked});
 }
 
 TensorPair VarianceAndMean(const TensorMeta& self, OptionalDims dim,
@@ -58,12 +64,11 @@ TensorPair VarianceAndMean(const TensorMeta& self, OptionalDims dim,
 TensorMeta PowerSum(const TensorMeta& self, const Scalar& ord, OptionalDims dim,
                     bool keepdim, OptionalDtype dtype) {
   RealValue("ord", ord);
-  const Dtype chosen = dtype.value_or(self.dtype);
-  TensorMeta result = Reduced(self, dim, keepdim, c10::toRealValueType(chosen));
-  // With one element to each result, the kernel takes absolute values instead.
-  if (!self.empty()) {
-    CheckKernelDtype(self.options(chosen), kFloating | kComplex);
-  }
+  const Dtype real = c10::toRealValueType(AccumulatedDtype(self, dtype));
+  TensorMeta result = Reduced(self, dim, keepdim, real);
+  FAUX_CHECK(!self.is_complex() || kFloating.has(real),
+             "a complex self cannot be summed as ", DtypeName(real));
+  if (!self.empty()) CheckKernelDtype(result, kFloating);
   return result;
 }
 
@@ -87,7 +92,14 @@ TensorMeta VectorNorm(const TensorMeta& self, const Scalar& ord,
                "dtype ", DtypeName(*dtype), " is not a wider kind of ",
                DtypeName(self.dtype));
   }
-  return PowerSum(self, ord, dim, keepdim, dtype);
+  TensorMeta result = Reduced(self, dim, keepdim,
+                              c10::toRealValueType(dtype.value_or(self.dtype)));
+  // With one element to each result, the kernel takes absolute values instead.
+  if (!kFloating.has(result.dtype) && !self.empty() &&
+      result.numel() != self.numel()) {
+    CheckKernelDtype(result, kFloating);
+  }
+  return result;
 }
 
 TensorMeta NormAs(const TensorMeta& self, const std::optional<Scalar>& p,
@@ -95,6 +107,19 @@ TensorMeta NormAs(const TensorMeta& self, const std::optional<Scalar>& p,
   CheckInexact(dtype ? "dtype" : "self", dtype.value_or(self.dtype));
   WrapDims(dim, self.dim());
   return VectorNorm(self, p.value_or(2), dim, keepdim, dtype);
+}
+
+TensorMeta NormAsOut(const TensorMeta& self, const std::optional<Scalar>& p,
+                     Dims dim, bool keepdim, Dtype dtype,
+                     const TensorMeta& out) {
+  return WriteOut(out, NormAs(self, p, dim, keepdim, dtype));
+}
+
+TensorMeta NormInDtype(const TensorMeta& self, const std::optional<Scalar>& p,
+                       Dims dim, bool keepdim, Dtype dtype) {
+  TensorMeta result = NormAs(self, p, dim, keepdim, dtype);
+  CheckDtype("the norm", result, dtype);
+  return result;
 }
 
 TensorMeta Norm(const TensorMeta& self, const std::optional<Scalar>& p,
@@ -108,12 +133,10 @@ TensorMeta Renorm(const TensorMeta& self, const Scalar& p, int64_t dim,
   FAUX_CHECK(RealValue("maxnorm", maxnorm) >= 0,
              "maxnorm must not be negative, but is ", maxnorm.toDouble());
   CheckMinRank("self", self, 2);
-  dim = WrapDim(dim, self.dim());
-  DimVector others;
-  for (int64_t other = 0; other < self.dim(); ++other) {
-    if (other != dim) others.push_back(other);
-  }
-  VectorNorm(self, p, others, true, std::nullopt);
+  WrapDim(dim, self.dim());
+  FAUX_CHECK((kFloating | kComplex).has(self.dtype),
+             "self must be floating-point or complex, not ",
+             DtypeName(self.dtype));
   return Empty(self.sizes, self.options());
 }
 
@@ -124,7 +147,8 @@ FAUX_RULES(rules) {
   rules.Add("linalg_vector_norm", VectorNorm);
   rules.Add("linalg__powsum", PowerSum);
   rules.Add("norm.ScalarOpt_dim", Norm);
-  rules.Add("norm.ScalarOpt_dim_dtype", NormAs);
+  rules.Add("norm.ScalarOpt_dim_dtype", NormInDtype);
+  rules.Add("norm.dtype_out", NormAsOut);
   rules.Add("renorm", Renorm, {.overlap = Overlap::kPartlyWithInputs});
 }
 

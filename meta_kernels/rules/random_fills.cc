@@ -198,12 +198,12 @@ TensorMeta RandintLikeWithGenerator(const TensorMeta& self,
 
 TensorMeta RandpermOut(Size n, Unused /*generator*/, const TensorMeta& out) {
   FAUX_CHECK(n >= 0, "n ", n, " is negative");
+  CheckKernelDtype(out, {/*cpu=*/kReal, /*cuda=*/kReal - kBFloat16});
   if (out.dtype != kLong) CheckScalarFits("n - 1", (n - 1).sym(), out.dtype);
   if ((kFullFloats | kHalf).has(out.dtype)) {
     FAUX_CHECK(n - 1 <= int64_t{1} << LimitsOf(out.dtype).digits,
                DtypeName(out.dtype), " cannot tell n = ", n, " values apart");
   }
-  CheckKernelDtype(out, {/*cpu=*/kReal, /*cuda=*/kReal - kBFloat16});
   return Resized(out, {n});
 }
 
@@ -212,6 +212,7 @@ TensorMeta NormalInto(const TensorMeta& out, Sizes sizes, OptionalTensor mean,
                       OptionalTensor std) {
   FAUX_CHECK(std == nullptr || !std->is_complex(), "std must be real, not ",
              DtypeName(std->dtype));
+  if (std != nullptr && !std->empty()) CheckKernelDtype(*std, kReal | kBool);
   const TensorMeta result = Normal(Resized(out, sizes), {}, 1);
   for (const TensorMeta* operand : {std, mean}) {
     if (operand == nullptr) continue;

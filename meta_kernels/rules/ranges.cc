@@ -10,7 +10,9 @@ namespace faux::internal {
 namespace {
 
 TensorMeta WithLength(const TensorMeta& out, Size length) {
-  return out.numel() == length ? out : Resized(out, {length});
+  if (out.numel() != length) return Resized(out, {length});
+  CheckNoInternalOverlap(out);
+  return out;
 }
 
 void CheckBounds(double start, double end, double step) {

@@ -57,6 +57,17 @@ TensorMeta Roll(const TensorMeta& self, Sizes shifts, Dims dims) {
   return result;
 }
 
+TensorMeta Repeat(const TensorMeta& self, Sizes repeats) {
+  const int64_t added = std::ssize(repeats) - self.dim();
+  FAUX_CHECK(added >= 0, "repeats ", repeats,
+             " has fewer dimensions than self");
+  SizeVector sizes(repeats);
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    sizes[added + dim] *= self.sizes[dim];
+  }
+  return Empty(sizes, self.options());
+}
+
 TensorMeta Triangle(const TensorMeta& self) {
   CheckMinRank("self", self, 2);
   if (!self.empty()) CheckKernelDtype(self, kMovable);
@@ -89,15 +100,13 @@ TensorMeta NarrowCopyOut(const TensorMeta& self, int64_t dim, Size start,
 
 TensorMeta NarrowCopy(const TensorMeta& self, int64_t dim, Size start,
                       Size length) {
-  const SizeVector sizes = NarrowedSizes(self, dim, start, length);
-  // The CPU shrinks a tensor like self, which keeps the larger storage.
-  return self.is_cuda() ? Empty(sizes, self.options())
-                        : Resized(Empty(self.sizes, self.options()), sizes);
+  return Empty(NarrowedSizes(self, dim, start, length), self.options());
 }
 
 FAUX_RULES(rules) {
   rules.Add("flip", Flip);
   rules.Add("roll", Roll);
+  rules.Add("repeat", Repeat);
   rules.Add({"tril", "triu"}, Triangle);
   rules.Add("narrow_copy", NarrowCopy);
   rules.Add("narrow_copy.out", NarrowCopyOut);

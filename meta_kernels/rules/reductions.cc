@@ -2,6 +2,9 @@
 
 #include "meta_kernels/rules/reductions.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "meta_kernels/core/rule.h"
 
 namespace faux::internal {
@@ -19,13 +22,32 @@ TensorMeta Accumulate(const TensorMeta& self, OptionalDims dim, bool keepdim,
   return result;
 }
 
+// Whether the elements that make up one result are evenly spaced in memory.
+bool ReducesOneRun(const TensorMeta& self, OptionalDims dims) {
+  const TensorMeta kept = Reduced(self, dims, true, self.dtype);
+  c10::SmallVector<std::pair<Size, Size>> steps;
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (kept.sizes[dim] != self.sizes[dim]) {
+      steps.emplace_back(self.strides[dim], self.sizes[dim]);
+    }
+  }
+  std::sort(steps.begin(), steps.end());
+  const auto has_gap = [](const auto& inner, const auto& outer) {
+    return inner.first * inner.second != outer.first;
+  };
+  return std::adjacent_find(steps.begin(), steps.end(), has_gap) == steps.end();
+}
+
 TensorMeta Mean(const TensorMeta& self, OptionalDims dim, bool keepdim,
                 OptionalDtype dtype) {
   const Dtype chosen = dtype.value_or(self.dtype);
   FAUX_CHECK(c10::isFloatingType(chosen) || c10::isComplexType(chosen),
              "a mean needs a floating-point or complex dtype, not ",
              DtypeName(chosen));
-  return Accumulate(self, dim, keepdim, chosen, kNumbers);
+  TensorMeta result = Reduced(self, dim, keepdim, chosen);
+  // The CPU divides the sum even if there is nothing to add up.
+  if (!self.is_cuda() || !self.empty()) CheckKernelDtype(result, kNumbers);
+  return result;
 }
 
 TensorMeta MeanOut(const TensorMeta& self, OptionalDims dim, bool keepdim,
@@ -47,9 +69,15 @@ TensorMeta Nansum(const TensorMeta& self, OptionalDims dim, bool keepdim,
                     {kFloating, kFloating | kComplex | kComplexHalf});
 }
 
-TensorMeta Prod(const TensorMeta& self, int64_t dim, bool keepdim,
+TensorMeta Prod(const TensorMeta& self, OptionalDims dim, bool keepdim,
                 OptionalDtype dtype) {
-  return Sum(self, dim, keepdim, dtype);
+  return Accumulate(self, dim, keepdim, AccumulatedDtype(self, dtype),
+                    kAccumulable);
+}
+
+TensorMeta ProdOverDim(const TensorMeta& self, int64_t dim, bool keepdim,
+                       OptionalDtype dtype) {
+  return Prod(self, dim, keepdim, dtype);
 }
 
 // Without a dtype, these accumulate in that of `out`.
@@ -120,17 +148,22 @@ TensorMeta Trace(const TensorMeta& self) {
 
 bool Equal(const TensorMeta& self, const TensorMeta& other) {
   if (self.sizes != other.sizes) return false;
-  if (self.empty()) return true;
+  if (self.empty()) {
+    CheckKernelDtype(self,
+                     {/*cpu=*/kAnyDtype - kComplexHalf, /*cuda=*/kAnyDtype});
+    return true;
+  }
   ThrowDataDependent({"tensors of equal sizes can differ only in values"});
 }
 
 FAUX_RULES(rules) {
-  rules.Add({"sum", "prod"}, AccumulateAll<Sum>);
+  rules.Add("sum", AccumulateAll<Sum>);
   rules.Add("sum.dim_IntList", Sum);
   rules.Add("sum.IntList_out", AccumulateOut<OptionalDims, Sum>);
   rules.Add("nansum", Nansum);
   rules.Add("nansum.out", AccumulateOut<OptionalDims, Nansum>);
-  rules.Add("prod.dim_int", Prod);
+  rules.Add("prod", AccumulateAll<Prod>);
+  rules.Add("prod.dim_int", ProdOverDim);
   rules.Add("prod.int_out", AccumulateOut<int64_t, Prod>);
   rules.Add("mean", AccumulateAll<Mean>);
   rules.Add("mean.dim", Mean);
@@ -176,8 +209,12 @@ void CheckReducesSomething(const TensorMeta& self, OptionalDims dims) {
 
 TensorMeta Sum(const TensorMeta& self, OptionalDims dim, bool keepdim,
                OptionalDtype dtype) {
-  return Accumulate(self, dim, keepdim, AccumulatedDtype(self, dtype),
-                    kAccumulable);
+  const Dtype chosen = AccumulatedDtype(self, dtype);
+  // The CPU has no float8 kernel, but adds several runs up in float32.
+  const bool widened = kFloat8.has(chosen) && !self.is_cuda() &&
+                       !ReducesOneRun(ToDtype(self, chosen), dim);
+  return Accumulate(self, dim, keepdim, chosen,
+                    widened ? KernelDtypes(kFloat8) : kAccumulable);
 }
 
 }  // namespace faux::internal

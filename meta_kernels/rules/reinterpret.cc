@@ -6,16 +6,19 @@ namespace faux::internal {
 namespace {
 
 // Counts the offset and all strides but the last in elements `ratio` times as
-// wide, which they must allow.
-TensorMeta Widened(const TensorMeta& self, int64_t ratio, Dtype dtype) {
+// wide, which they must allow unless `any_unit_stride` and their size is 1.
+TensorMeta Widened(const TensorMeta& self, int64_t ratio, Dtype dtype,
+                   bool any_unit_stride = false) {
   FAUX_CHECK(self.offset % ratio == 0, "the offset ", self.offset,
              " must be divisible by ", ratio);
   TensorMeta view = self;
   view.dtype = dtype;
   view.offset /= ratio;
   for (int64_t dim = 0; dim + 1 < self.dim(); ++dim) {
-    FAUX_CHECK(self.strides[dim] % ratio == 0, "strides ", Sizes(self.strides),
-               " must be divisible by ", ratio, ", but for the last");
+    FAUX_CHECK(self.strides[dim] % ratio == 0 ||
+                   (any_unit_stride && self.sizes[dim] == 1),
+               "strides ", Sizes(self.strides), " must be divisible by ", ratio,
+               ", but for the last");
     view.strides[dim] /= ratio;
   }
   return view;
@@ -70,7 +73,8 @@ TensorMeta ViewAsComplex(const TensorMeta& self) {
   CheckLastStrideIsOne(self);
   FAUX_CHECK(self.size(-1) == 2, "the last size must be 2, not ",
              self.size(-1));
-  TensorMeta view = Widened(self, 2, c10::toComplexType(self.dtype));
+  TensorMeta view = Widened(self, 2, c10::toComplexType(self.dtype),
+                            /*any_unit_stride=*/true);
   view.sizes.pop_back();
   view.strides.pop_back();
   return view;

@@ -47,7 +47,8 @@ TensorMeta LogcumsumexpOut(const TensorMeta& self, int64_t dim,
   if (!self.is_cuda() || NeedsKernel(self)) {
     CheckKernelDtype(self, kFloating | kComplex);
   }
-  if (NeedsKernel(self)) CheckSameDtype("out", out, "self", self);
+  if (self.is_cuda() && NeedsKernel(self))
+    CheckSameDtype("out", out, "self", self);
   TensorMeta result = Resized(out, self.sizes);
   CheckScanOverlap(result, self);
   return result;

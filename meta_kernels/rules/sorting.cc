@@ -9,8 +9,8 @@
 namespace faux::internal {
 namespace {
 
-// CUDA's kernels describe a tensor in arrays of this length.
-constexpr int64_t kMostCudaDims = 25;
+// CUDA's kernels describe a tensor in arrays of a fixed length.
+constexpr int64_t kMostCudaDims = 24;
 
 // A 0-dim tensor is one slice of one element.
 Size SliceLength(const TensorMeta& self, int64_t dim) {
@@ -36,8 +36,8 @@ void CheckOutDtypes(const TensorMeta& self, const TensorMeta& values,
 
 TensorPair Sort(const TensorMeta& self, Unused /*stable*/, int64_t dim) {
   const Size length = SliceLength(self, dim);
-  FAUX_CHECK_VALUE(!kComplex.has(self.dtype), "self must be real, not ",
-                   DtypeName(self.dtype));
+  FAUX_CHECK(!self.is_complex(), "self must be real, not ",
+             DtypeName(self.dtype));
   FAUX_CHECK(!self.is_cuda() || length <= std::numeric_limits<int>::max(),
              "CUDA cannot sort slices of ", length, " elements");
   if (self.dim() > 0) CheckKernelDtype(self, kReal | kBool | kWideUnsigned);

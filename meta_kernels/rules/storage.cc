@@ -9,7 +9,10 @@ namespace {
 
 TensorMeta Resize(const TensorMeta& self, Sizes size,
                   std::optional<MemoryFormat> memory_format) {
-  return Resized(self, size, memory_format);
+  TensorMeta result = Resized(self, size, memory_format);
+  // New strides alone do not grow the storage, even if they reach past it.
+  if (memory_format && size.equals(self.sizes)) result.storage = self.storage;
+  return result;
 }
 
 TensorMeta ResizeAs(const TensorMeta& self, const TensorMeta& the_template,
@@ -17,7 +20,7 @@ TensorMeta ResizeAs(const TensorMeta& self, const TensorMeta& the_template,
   if (memory_format == MemoryFormat::Preserve) {
     memory_format = the_template.suggest_memory_format();
   }
-  return Resized(self, the_template.sizes, memory_format);
+  return Resize(self, the_template.sizes, memory_format);
 }
 
 // A storage argument arrives as a tensor of its bytes.
@@ -25,17 +28,18 @@ TensorMeta SetStorage(const TensorMeta& self, const TensorMeta& source,
                       Size storage_offset, Sizes size, Sizes stride) {
   FAUX_CHECK(storage_offset >= 0, "storage_offset ", storage_offset,
              " is negative");
-  const TensorMeta layout = stride.empty()
-                                ? Empty(size, self.options())
-                                : EmptyStrided(size, stride, self.options());
+  TensorMeta layout = stride.empty()
+                          ? Empty(size, self.options())
+                          : EmptyStrided(size, stride, self.options());
+  layout.offset = storage_offset;
   TensorMeta result = self;
   result.storage = source.storage;
   result.offset = storage_offset;
   const bool keeps_layout = size.equals(self.sizes) &&
                             (stride.empty() || stride.equals(self.strides));
   if (keeps_layout) {
-    FAUX_CHECK(SpannedBytes(result) <= source.storage.nbytes, "self needs ",
-               SpannedBytes(result), " bytes, but the storage has ",
+    FAUX_CHECK(SpannedBytes(layout) <= source.storage.nbytes, "self needs ",
+               SpannedBytes(layout), " bytes, but the storage has ",
                source.storage.nbytes);
     return result;
   }
