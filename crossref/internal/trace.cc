@@ -107,7 +107,9 @@ Stack BuildFakeArguments(const ParsedCall& call, const Outcome& real) {
   return BuildArguments(call, [&](const TensorLiteral& literal) {
     FAUX_CHECK_VALUE(literal.meta.defined(), "a trace has no placeholders");
     const size_t index = tensors.size();
-    if (index < real.items.size() && real.items[index].identity >= 0 &&
+    // A storage is built from a tensor too, but has no item.
+    if (index < real.items.size() && !real.items[index].is_result &&
+        real.items[index].identity >= 0 &&
         std::cmp_less(real.items[index].identity, index)) {
       return tensors.emplace_back(tensors[real.items[index].identity]);
     }
