@@ -39,8 +39,10 @@ TensorPair MaxOverDim(const TensorMeta& self, int64_t dim, bool keepdim) {
 // CUDA fills both results through one set of strides.
 TensorPair WriteBoth(bool shared_strides, const TensorPair& results,
                      const TensorMeta& first, const TensorMeta& second) {
-  TensorPair written = {WriteOut(first, std::get<0>(results)),
-                        WriteOut(second, std::get<1>(results))};
+  const Traits traits = {.overlap = first.is_cuda() ? Overlap::kUnchecked
+                                                    : Overlap::kWithItself};
+  TensorPair written = {WriteOut(first, std::get<0>(results), traits),
+                        WriteOut(second, std::get<1>(results), traits)};
   const auto& [one, other] = written;
   FAUX_CHECK(!shared_strides || one.strides == other.strides,
              "the out tensors must have equal strides, not ",

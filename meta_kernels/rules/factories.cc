@@ -54,6 +54,15 @@ TensorMeta ZeroTensor(Sizes size, const FactoryOptions& options) {
   return result;
 }
 
+// Whether the file can be mapped is for the real run to find out.
+TensorMeta FromFile(Unused /*filename*/, Unused /*shared*/,
+                    std::optional<Size> size, const FactoryOptions& options) {
+  FAUX_CHECK_IMPLEMENTED(options.OrDefault().device.is_cpu(),
+                         "a file can only be mapped on the CPU");
+  FAUX_CHECK(!options.pin_memory, "a mapped file cannot be pinned");
+  return Empty({size.value_or(0)}, options.OrDefault());
+}
+
 TensorMeta EyeOut(Size n, Size m, const TensorMeta& out) {
   TensorMeta result = Resized(out, {n, m});
   if (!out.is_cuda()) CheckKernelDtype(out, kNumbers | kBool | kFloat8);
@@ -98,6 +107,7 @@ FAUX_RULES(rules) {
   rules.Add("zero_", Zero);
   rules.Add("scalar_tensor", ScalarTensor);
   rules.Add("_efficientzerotensor", ZeroTensor);
+  rules.Add("from_file", FromFile);
   rules.Add("eye.out", SquareEyeOut);
   rules.Add("eye.m_out", EyeOut);
   rules.Add("tril_indices", TriangleIndices<false>);

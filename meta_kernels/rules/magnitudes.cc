@@ -56,6 +56,7 @@ TensorMeta VarianceOut(const TensorMeta& self, OptionalDims dim,
 TensorPair VarianceAndMean(const TensorMeta& self, OptionalDims dim,
                            const std::optional<Scalar>& correction,
                            bool keepdim) {
+  if (self.is_floating() && !self.empty()) CheckKernelDtype(self, kFloating);
   const TensorMeta variance = Variance(self, dim, correction, keepdim);
   return {variance, Empty(variance.sizes, self.options())};
 }

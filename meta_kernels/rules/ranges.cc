@@ -113,6 +113,13 @@ TensorMeta RangeOut(const Scalar& start, const Scalar& end, const Scalar& step,
   return WithLength(out, AsLength(span / static_cast<float>(stride) + 1));
 }
 
+TensorMeta UnitRangeOut(const Scalar& start, const Scalar& end,
+                        const TensorMeta& out) {
+  // This overload runs the CPU's kernel, whatever the device.
+  if (out.is_cuda()) ThrowUnsupported({"range on CUDA needs a step"});
+  return RangeOut(start, end, 1, out);
+}
+
 Scalar Endpoint(const char* /*name*/, const Scalar& value) { return value; }
 
 Scalar Endpoint(const char* name, const TensorMeta& value) {
@@ -195,6 +202,7 @@ FAUX_RULES(rules) {
   rules.Add("arange.start_step", Arange);
   rules.Add("arange.start_out", ArangeOut);
   rules.Add("range.out", RangeOut);
+  rules.Add("range.out_", UnitRangeOut);
   rules.Add("linspace.out", LinspaceOut<Scalar, Scalar>);
   rules.Add("logspace.out", LogspaceOut<Scalar, Scalar>);
   rules.Add("kaiser_window", PeriodicKaiserWindow);
