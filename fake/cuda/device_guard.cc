@@ -1,14 +1,12 @@
 #include "fake/cuda/device_guard.h"
 
 #include <atomic>
-#include <limits>
-#include <mutex>
 #include <utility>
 
 #include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "fake/cuda/stand_ins.h"
 #include "fake/internal/autograd_engine.h"
-#include "meta_kernels/core/check.h"
+#include "torch/csrc/autograd/function.h"
 
 namespace faux::internal {
 namespace {
@@ -20,24 +18,13 @@ using Guard = c10::impl::DeviceGuardImplInterface;
 
 thread_local DeviceIndex current_index = 0;
 
-// Autograd keeps a stream for each device that the guard counts, so the count
-// covers every fake device whose stream was ever asked for.
-std::atomic<DeviceIndex> devices_in_use = 0;
+// Autograd keeps a stream for each device that the guard counts. It also starts
+// a thread for each, once, and must do that while the count is still the real
+// one. Not earlier than needed, as a process cannot fork afterwards.
+std::atomic<bool> count_is_fake = false;
 
-void NoteInUse(DeviceIndex index) {
-  if (index < devices_in_use.load(std::memory_order_acquire)) return;
-  FAUX_CHECK(index < std::numeric_limits<DeviceIndex>::max(),
-             "autograd cannot count as far as cuda:", int{index});
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  // It starts a thread for each device, and so must see the real count.
-  if (devices_in_use == 0) StartAutogradThreads();
-  if (devices_in_use <= index) {
-    devices_in_use = static_cast<DeviceIndex>(index + 1);
-  }
-}
-
-// Each device has one stream, on which all work is already done. Events get no
+// One stream, on which all work is already done, serves every device: autograd
+// would ask for the data of a gradient that passes between two. Events get no
 // handle, which the real guard takes as never recorded.
 class StandInGuard final : public Guard {
  public:
@@ -51,12 +38,14 @@ class StandInGuard final : public Guard {
   void uncheckedSetDevice(Device device) const noexcept override {
     if (device.has_index()) current_index = device.index();
   }
-  DeviceIndex deviceCount() const noexcept override { return devices_in_use; }
+  DeviceIndex deviceCount() const noexcept override { return 1; }
 
-  Stream getStream(Device device) const override {
-    device = ResolveDevice(device);
-    NoteInUse(device.index());
-    return Stream(Stream::DEFAULT, device);
+  Stream getStream(Device /*device*/) const override {
+    if (!count_is_fake.load(std::memory_order_acquire)) {
+      StartAutogradThreads();
+      count_is_fake = true;
+    }
+    return Stream(Stream::DEFAULT, {c10::kCUDA, 0});
   }
   Stream getDefaultStream(Device device) const override {
     return getStream(device);
@@ -69,6 +58,9 @@ class StandInGuard final : public Guard {
     return getStream(device);
   }
   Stream exchangeStream(Stream stream) const override {
+    // A backward step counts on its stream to select its device.
+    const auto step = torch::autograd::get_current_node();
+    if (step != nullptr && step->device().is_cuda()) setDevice(step->device());
     return getStream(stream.device());
   }
   bool queryStream(const Stream& /*stream*/) const override { return true; }
@@ -97,9 +89,8 @@ class SwitchingGuard final : public Guard {
     Pick().uncheckedSetDevice(device);
   }
   DeviceIndex deviceCount() const noexcept override {
-    const DeviceIndex fake =
-        FakedGpu() != nullptr ? stand_in_.deviceCount() : 0;
-    return fake > 0 ? fake : RealCount();
+    return FakedGpu() != nullptr && count_is_fake ? stand_in_.deviceCount()
+                                                  : RealCount();
   }
   c10::DeviceCapability getDeviceCapability(Device device) const override {
     return Pick().getDeviceCapability(device);

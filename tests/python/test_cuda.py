@@ -116,6 +116,15 @@ def test_double_backward_across_devices():
         assert x.grad.device == x.device
 
 
+def test_a_backward_step_runs_on_its_own_device():
+    seen = []
+    with FakeMode():
+        y = leaf(3, device="cuda:3") * 2
+        y.register_hook(lambda _: seen.append(torch.empty(1, device="cuda").get_device()))
+        (y.to("cuda:0").sum() + y.to("cuda:1").sum().cuda(0)).backward()
+        assert (seen, torch.cuda.current_device()) == ([3], 0)
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpoint(reentrant):
     with FakeMode():
