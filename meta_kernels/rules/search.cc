@@ -1,0 +1,182 @@
+// Searching, counting, and reducing over segments.
+
+#include <cmath>
+#include <limits>
+
+#include "c10/core/ScalarType.h"
+#include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/indexing.h"
+
+namespace faux::internal {
+namespace {
+
+TensorMeta NumberOn(const Scalar& value, Device device) {
+  TensorMeta number = WrappedNumber(value);
+  number.device = device;
+  return number;
+}
+
+TensorMeta SearchSorted(const TensorMeta& sorted_sequence,
+                        const TensorMeta& self, bool out_int32, bool right,
+                        std::optional<std::string_view> side,
+                        OptionalTensor sorter) {
+  FAUX_CHECK(!side || *side == "right" || (*side == "left" && !right),
+             "side must be right, or left if right is false, not ", *side);
+  if (sorter != nullptr) {
+    CheckSizes("sorter", *sorter, sorted_sequence.sizes);
+    CheckDtype("sorter", *sorter, kLong);
+  }
+  CheckMinRank("sorted_sequence", sorted_sequence, 1);
+  FAUX_CHECK(sorted_sequence.dim() == 1 ||
+                 (self.dim() > 0 && self.sizes_but_last(1).equals(
+                                        sorted_sequence.sizes_but_last(1))),
+             "sorted_sequence with sizes ", Sizes(sorted_sequence.sizes),
+             " must be a vector or have the leading sizes of ",
+             Sizes(self.sizes));
+  FAUX_CHECK(!out_int32 ||
+                 sorted_sequence.size(-1) < std::numeric_limits<int32_t>::max(),
+             "positions among ", sorted_sequence.size(-1),
+             " elements do not fit in int32");
+  if (!self.empty()) {
+    CheckKernelDtype(self.options(ResultType({&sorted_sequence, &self})), kReal);
+  }
+  return Empty(self.sizes, self.options(out_int32 ? kInt : kLong));
+}
+
+TensorMeta SearchSortedScalar(const TensorMeta& sorted_sequence,
+                              const Scalar& self, bool out_int32, bool right,
+                              std::optional<std::string_view> side,
+                              OptionalTensor sorter) {
+  return SearchSorted(sorted_sequence, NumberOn(self, sorted_sequence.device),
+                      out_int32, right, side, sorter);
+}
+
+TensorMeta Bucketize(const TensorMeta& self, const TensorMeta& boundaries,
+                     bool out_int32, bool right) {
+  CheckRank("boundaries", boundaries, 1);
+  return SearchSorted(boundaries, self, out_int32, right, std::nullopt, nullptr);
+}
+
+TensorMeta BucketizeScalar(const Scalar& self, const TensorMeta& boundaries,
+                           bool out_int32, bool right) {
+  return Bucketize(NumberOn(self, boundaries.device), boundaries, out_int32,
+                   right);
+}
+
+void CheckSortable(Dtype dtype) {
+  FAUX_CHECK(!(kBool | kComplex).has(dtype), "cannot look for elements of ",
+             DtypeName(dtype));
+}
+
+// Whether the kernel compares with each test element, rather than sorting.
+bool ComparesWithEach(const TensorMeta& elements,
+                      const TensorMeta& test_elements) {
+  const auto count = static_cast<double>(elements.numel().value());
+  return test_elements.numel() <
+         static_cast<int64_t>(10.0 * std::pow(count, 0.145));
+}
+
+TensorMeta IsIn(const TensorMeta& elements, const TensorMeta& test_elements) {
+  CheckSortable(elements.dtype);
+  CheckSortable(test_elements.dtype);
+  const Options common = elements.options(ResultType({&elements, &test_elements}));
+  if (!kReal.has(common.dtype) && !elements.empty()) {
+    CheckKernelDtype(common, ComparesWithEach(elements, test_elements)
+                                 ? KernelDtypes(kReal, kAnyDtype)
+                                 : kReal | kWideUnsigned);
+  }
+  return Empty(elements.sizes, elements.options(kBool));
+}
+
+TensorMeta IsInScalar(const TensorMeta& elements, const Scalar& test_element) {
+  CheckSortable(elements.dtype);
+  CheckSortable(test_element.type());
+  return Empty(elements.sizes, elements.options(kBool));
+}
+
+TensorMeta ScalarIsIn(const Scalar& element, const TensorMeta& test_elements) {
+  return IsIn(NumberOn(element, test_elements.device), test_elements);
+}
+
+TensorMeta NonzeroStatic(const TensorMeta& self, Size size) {
+  FAUX_CHECK(size >= 0, "size must not be negative, but is ", size);
+  if (size > 0 && self.dim() > 0) {
+    CheckKernelDtype(self, kIndexable | kComplexHalf);
+  }
+  const Options options = self.options(kLong);
+  if (!self.is_cuda()) return Empty({size, self.dim()}, options);
+  return EmptyStrided({size, self.dim()}, {1, Max(size, 1)}, options);
+}
+
+TensorMeta RepeatInterleave(const TensorMeta& repeats,
+                            std::optional<Size> output_size) {
+  CheckKernelDtype(repeats, kInt | kLong);
+  CheckRank("repeats", repeats, 1);
+  if (repeats.empty()) return Empty({0}, repeats.options());
+  if (!output_size) {
+    ThrowDataDependent({"without output_size, the result's size depends on the "
+                        "values of repeats"});
+  }
+  return Empty({*output_size}, repeats.options());
+}
+
+// Returns the number of segments.
+Size CheckSegments(const TensorMeta& data, std::string_view reduce,
+                   OptionalTensor lengths, OptionalTensor offsets,
+                   int64_t axis) {
+  FAUX_CHECK(lengths != nullptr || offsets != nullptr,
+             "lengths or offsets must be given");
+  FAUX_CHECK(reduce == "sum" || reduce == "mean" || reduce == "prod" ||
+                 reduce == "max" || reduce == "amax" || reduce == "min" ||
+                 reduce == "amin",
+             "reduce must be sum, mean, prod, max or min, not ", reduce);
+  const TensorMeta& segments = offsets != nullptr ? *offsets : *lengths;
+  FAUX_CHECK(segments.dim() == axis + 1 && segments.dim() <= data.dim(),
+             "lengths or offsets with sizes ", Sizes(segments.sizes),
+             " must end at axis ", axis, " of ", Sizes(data.sizes));
+  CheckKernelDtype(segments, kInt | kLong);
+  CheckKernelDtype(data, kFloating);
+  return segments.sizes.back() - (offsets != nullptr ? 1 : 0);
+}
+
+TensorMeta SegmentReduce(const TensorMeta& data, std::string_view reduce,
+                         OptionalTensor lengths, OptionalTensor indices,
+                         OptionalTensor offsets, int64_t axis) {
+  axis = WrapDim(axis, data.dim());
+  FAUX_CHECK(indices == nullptr, "segments cannot be given by indices");
+  const Size count = CheckSegments(data, reduce, lengths, offsets, axis);
+  SizeVector sizes = data.sizes;
+  sizes[axis] = count;
+  return Empty(sizes, data.options());
+}
+
+TensorMeta SegmentReduceBackward(const TensorMeta& grad,
+                                 const TensorMeta& output,
+                                 const TensorMeta& data,
+                                 std::string_view reduce,
+                                 OptionalTensor lengths, OptionalTensor offsets,
+                                 int64_t axis) {
+  CheckSegments(data, reduce, lengths, offsets, WrapDim(axis, data.dim()));
+  CheckSameDtype("grad", grad, "data", data);
+  CheckSameDtype("output", output, "data", data);
+  return Empty(data.sizes, grad.options());
+}
+
+FAUX_RULES(rules) {
+  rules.Add("searchsorted.Tensor", SearchSorted);
+  rules.Add("searchsorted.Scalar", SearchSortedScalar);
+  rules.Add("bucketize.Tensor", Bucketize);
+  rules.Add("bucketize.Scalar", BucketizeScalar);
+  rules.Add("isin.Tensor_Tensor", IsIn);
+  rules.Add("isin.Tensor_Scalar", IsInScalar);
+  rules.Add("isin.Scalar_Tensor", ScalarIsIn);
+  rules.Add("nonzero_static", NonzeroStatic);
+  rules.Add("repeat_interleave.Tensor", RepeatInterleave);
+  rules.Add("segment_reduce", SegmentReduce);
+  rules.Add("_segment_reduce_backward", SegmentReduceBackward);
+  rules.ReadsData({"nonzero", "bincount", "_unique", "_unique2", "unique_dim",
+                   "unique_consecutive", "unique_dim_consecutive"});
+}
+
+}  // namespace
+}  // namespace faux::internal
