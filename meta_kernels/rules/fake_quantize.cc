@@ -117,7 +117,9 @@ TensorPair PerChannel(const TensorMeta& self, const TensorMeta& scale,
              DtypeName(zero_point.dtype));
   CheckChannels(self, scale, zero_point, axis);
   CheckRange(quant_min, quant_max);
-  return OutputAndMask(self);
+  TensorPair results = OutputAndMask(self);
+  if (!self.is_cuda()) CheckDtype("scale", scale, kFloat);
+  return results;
 }
 
 TensorMeta LearnablePerChannel(const TensorMeta& self, const TensorMeta& scale,

@@ -51,9 +51,10 @@ void CheckAddRelu(const Call& call, Dtype common) {
       FAUX_CHECK_IMPLEMENTED(!tensor.is_cuda(), "not implemented on CUDA");
     }
   }
-  FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(common),
-             "the operands must not be ", DtypeName(common));
-  CheckDtype("self", Parameter<TensorMeta>(call, 0), common);
+  for (const Dtype dtype : {Parameter<TensorMeta>(call, 0).dtype, common}) {
+    FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(dtype),
+               "the operands must not be ", DtypeName(dtype));
+  }
 }
 
 constexpr Pointwise kRows[] = {

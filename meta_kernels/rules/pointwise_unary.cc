@@ -67,6 +67,17 @@ TensorMeta RealValued(const TensorMeta& self) {
   return Empty(self.sizes, self.options(c10::toRealValueType(self.dtype)));
 }
 
+TensorMeta Abs(const TensorMeta& self) {
+  TensorMeta result = Magnitude(self);
+  if (!self.is_complex()) return result;
+  return EmptyLike(self, self.options(c10::toRealValueType(self.dtype)));
+}
+
+TensorMeta ConjugateInPlace(const TensorMeta& self) {
+  if (self.is_complex()) CheckNoInternalOverlap(self);
+  return self;
+}
+
 template <PolarPart kPart, OutDtype kOutDtype>
 TensorMeta RealValuedOut(const TensorMeta& self, const TensorMeta& out) {
   if (self.is_complex() && !out.is_complex()) {
@@ -121,7 +132,8 @@ TensorMeta MvlgammaOut(const TensorMeta& self, int64_t p,
 FAUX_RULES(rules) {
   constexpr Traits kCopiesToOut = {.devices = Devices::kCheckedByRule};
   AddPointwise(rules, kRows);
-  rules.Add("abs", RealValued<Magnitude>, kUniformTraits);
+  rules.Add("conj_physical_", ConjugateInPlace);
+  rules.Add("abs", Abs, kUniformTraits);
   rules.Add("abs.out", RealValuedOut<Magnitude, OutDtype::kSame>, kCopiesToOut);
   rules.Add("angle", RealValued<Phase>);
   rules.Add("angle.out", RealValuedOut<Phase, OutDtype::kCastable>,
