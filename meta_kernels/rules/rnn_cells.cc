@@ -120,6 +120,7 @@ TensorMeta CheckLstmLayer(const Environment& environment,
   CheckHolds("the hidden weight", weight_hh, gates * hidden_size);
   CheckHolds("hx_", hx, input.size(1) * hidden_size);
   CheckHolds("cx_", cx, input.size(1) * hidden_size);
+  if (has_biases) CheckKernelDtype(bias_ih, kNumbers | kBool | kComplexHalf);
   FAUX_CHECK(input.dtype == kFloat ||
                  (input.dtype == kBFloat16 && environment.mkldnn_bfloat16) ||
                  (input.dtype == kHalf && environment.mkldnn_half),
