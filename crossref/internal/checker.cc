@@ -18,6 +18,7 @@
 #include "fake/internal/hook.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
+#include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/errors.h"
 
 namespace faux::internal {
@@ -33,6 +34,15 @@ bool AnyFake(Values arguments) {
   ForEachTensor(arguments,
                 [&](const at::Tensor& tensor) { any |= faux::IsFake(tensor); });
   return any;
+}
+
+// Traces have no notation for sparse arguments.
+bool CanRecord(Values arguments) {
+  bool sparse = false;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    sparse |= IsSparse(tensor.key_set());
+  });
+  return !sparse;
 }
 
 Stack TwinsOf(Values arguments) {
@@ -130,7 +140,8 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
   const Outcome fake = ObserveFake(gpu ? gpu : fake_, op, std::move(twins));
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
   if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
-  if (listener_) listener_(op, DescribeCall(op, before), real);
+  if (listener_ && CanRecord(before))
+    listener_(op, DescribeCall(op, before), real);
 
   Verdict verdict = Compare(op, real, fake, options_);
   std::string first_finding;

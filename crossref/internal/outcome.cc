@@ -11,6 +11,7 @@
 #include "fake/internal/call_text.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/tensor.h"
+#include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/errors.h"
 
 namespace faux::internal {
@@ -61,6 +62,10 @@ class Observer {
         item.element = element < 0 ? -1 : element++;
         inputs_.push_back(tensor);
         if (HasPlainStorage(tensor)) Number(tensor);
+        for (const at::Tensor& member : MembersOf(tensor)) {
+          Number(member);
+          members_.push_back(member);
+        }
       });
     }
   }
@@ -104,6 +109,11 @@ class Observer {
     if (value.isTensor()) {
       if (HasPlainStorage(value.toTensor())) Number(value.toTensor());
       Describe(value.toTensor(), item);
+      // A sparse result's indices and values follow it, as a list's would.
+      int index = 0;
+      for (const at::Tensor& member : MembersOf(value.toTensor())) {
+        AddResult(member, position, index++);
+      }
     } else if (value.isList()) {
       item.text = absl::StrCat("a list of ", value.toListRef().size());
       int index = 0;
@@ -118,6 +128,8 @@ class Observer {
   std::vector<Item> items_;
   c10::SmallVector<at::Tensor, 8> inputs_;
   c10::SmallVector<c10::Storage, 8> storages_;
+  // Of sparse inputs, which may drop them during the call.
+  Members members_;
   absl::flat_hash_map<const void*, int> first_item_;
 };
 

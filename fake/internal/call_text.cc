@@ -10,6 +10,7 @@
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
+#include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/core/dtypes.h"
 
 namespace faux::internal {
@@ -75,6 +76,8 @@ void ValuePrinter::Count(Values values) {
 void ValuePrinter::PrintTensor(std::ostream& out, const at::Tensor& tensor) {
   if (!tensor.defined()) {
     out << "None";
+  } else if (IsSparse(tensor.key_set())) {
+    PrintSparse(out, tensor);
   } else if (!IsStrided(tensor)) {
     out << OtherLayoutName(tensor.key_set()) << " "
         << DtypeName(tensor.scalar_type());

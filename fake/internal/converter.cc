@@ -11,6 +11,7 @@
 #include "c10/core/impl/LocalDispatchKeySet.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/tensor.h"
+#include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/check.h"
 
@@ -18,11 +19,13 @@ namespace faux::internal {
 namespace {
 
 void CheckConvertible(const at::Tensor& real) {
-  if (HasOtherLayout(real.key_set())) {
+  const bool sparse = IsSparse(real.key_set());
+  if (HasOtherLayout(real.key_set()) && !sparse) {
     ThrowUnsupported(
         {OtherLayoutName(real.key_set()), " tensors cannot be made fake"});
   }
-  if (real.key_set().has(c10::DispatchKey::Python) || !real.has_storage()) {
+  if (real.key_set().has(c10::DispatchKey::Python) ||
+      (!sparse && !real.has_storage())) {
     ThrowUnsupported({"a tensor subclass or wrapper cannot be made fake"});
   }
 }
@@ -41,6 +44,18 @@ bool SameLayout(const TensorMeta& a, const TensorMeta& b) {
 bool Unchanged(const TensorMeta& before, const TensorMeta& now) {
   return SameLayout(before, now) && before.storage.id == now.storage.id &&
          before.dtype == now.dtype && before.requires_grad == now.requires_grad;
+}
+
+// A sparse tensor has no layout of its own, so its values stand for it.
+TensorMeta StateOf(const at::Tensor& tensor) {
+  const Members members = MembersOf(tensor);
+  TensorMeta meta = MetaOf(members.empty() ? tensor : members.back());
+  meta.requires_grad = tensor.requires_grad();
+  if (!members.empty()) {
+    const Sizes sizes = AsSizes(tensor.sym_sizes());
+    meta.sizes.append(sizes.begin(), sizes.end());
+  }
+  return meta;
 }
 
 // A tensor with the given layout whose history ends in a leaf of its own.
@@ -75,11 +90,17 @@ at::Tensor Reinterpreted(const at::Tensor& base, const at::Tensor& real) {
 }  // namespace
 
 bool SameLayout(const at::Tensor& a, const at::Tensor& b) {
-  return SameLayout(MetaOf(a), MetaOf(b));
+  return SameLayout(StateOf(a), StateOf(b));
 }
 
 at::Tensor Twins::Of(const at::Tensor& original) {
   CheckConvertible(original);
+  if (Members members = MembersOf(original); !members.empty()) {
+    for (at::Tensor& member : members) member = Of(member);
+    at::Tensor& twin = tensors_[original.unsafeGetTensorImpl()];
+    if (!twin.defined()) twin = MakeSparseTwin(original, members);
+    return original.requires_grad() ? twin.set_requires_grad(true) : twin;
+  }
   at::Tensor& twin = tensors_[original.unsafeGetTensorImpl()];
   if (!twin.defined()) {
     TensorMeta meta = MetaOf(original);
@@ -108,7 +129,7 @@ at::Tensor Converter::Convert(const at::Tensor& real) {
   if (IsFake(*real.unsafeGetTensorImpl())) return real;
   CheckConvertible(real);
   const std::scoped_lock lock(mutex_);
-  TensorMeta meta = MetaOf(real);
+  TensorMeta meta = StateOf(real);
   const void* key = real.unsafeGetTensorImpl();
   if (const auto known = tensors_.find(key);
       known != tensors_.end() && Unchanged(known->second.converted_as, meta)) {
@@ -152,6 +173,18 @@ at::Tensor Converter::MakeTwin(const at::Tensor& real) {
   const c10::InferenceMode inference(real.is_inference());
   const c10::AutoGradMode grad_mode(!real.is_leaf());
 
+  if (Members members = MembersOf(real); !members.empty()) {
+    for (at::Tensor& member : members) {
+      member = MakeFakeTensorLike(MetaOf(member), TwinOf(member.storage()));
+    }
+    at::Tensor twin = MakeSparseTwin(real, members);
+    if (real.requires_grad()) twin.set_requires_grad(true);
+    if (real.is_leaf()) return twin;
+    // A clone has a history, and can then take the members back.
+    at::Tensor with_history = twin.clone();
+    with_history.set_data(twin);
+    return with_history;
+  }
   at::Tensor twin = real.is_view() ? MakeView(real) : at::Tensor();
   if (!twin.defined()) {
     twin = real.is_leaf()
@@ -171,7 +204,8 @@ at::Tensor Converter::MakeTwin(const at::Tensor& real) {
 at::Tensor Converter::MakeView(const at::Tensor& real) {
   const at::Tensor base(real._base());
   const bool history_starts_at_view = !real.is_leaf() && !base.requires_grad();
-  if (!base.is_alias_of(real) || history_starts_at_view) return {};
+  if (!base.has_storage() || !base.is_alias_of(real) || history_starts_at_view)
+    return {};
   at::Tensor view = Reinterpreted(Convert(base), real);
   if (!view.defined()) return {};
   view = view.as_strided_symint(real.sym_sizes(), real.sym_strides(),

@@ -12,6 +12,8 @@
 #include "fake/internal/run_kernel.h"
 #include "fake/internal/run_rule.h"
 #include "fake/internal/tensor.h"
+#include "fake/sparse/placeholders.h"
+#include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -23,6 +25,7 @@ bool NeedsTwin(const at::Tensor& tensor, const Slot& slot) {
   if (IsFake(impl)) [[likely]] {
     return false;
   }
+  if (HasOtherLayout(impl.key_set())) return !AdoptSparse(tensor);
   return slot.written || impl.dim() != 0 || !impl.is_cpu() ||
          impl.requires_grad();
 }
@@ -46,13 +49,15 @@ Inputs Survey(const Plan& plan, Values arguments) {
     const Slot& slot = plan.arguments[i];
     if (slot.type == Slot::Type::kTensors) {
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
-        inputs.keys = inputs.keys | tensor.key_set();
         inputs.need_twins |= NeedsTwin(tensor, slot);
+        inputs.keys = inputs.keys | tensor.key_set();
         inputs.any_known_values |=
             HasKnownValues(*tensor.unsafeGetTensorImpl());
       });
-    } else if (slot.type == Slot::Type::kLayout && !arguments[i].isNone()) {
-      inputs.ask_for_other_layout |= arguments[i].toLayout() != c10::kStrided;
+    } else if (slot.type == Slot::Type::kLayout) {
+      inputs.ask_for_other_layout |=
+          AsksForQuantized(arguments, i) ||
+          (!arguments[i].isNone() && arguments[i].toLayout() != c10::kStrided);
     } else if (slot.type == Slot::Type::kStorage) {
       inputs.need_twins |=
           !IsFake(*arguments[i].toStorage().unsafeGetStorageImpl());

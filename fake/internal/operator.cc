@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "fake/sparse/placeholders.h"
 #include "meta_kernels/core/registry.h"
 
 namespace faux::internal {
@@ -83,6 +84,7 @@ std::string FunctionalName(std::string_view name) {
 void ChooseForAten(const c10::OperatorHandle& op, std::string_view name,
                    Plan& plan) {
   plan.rule = FindRule(name);
+  if (plan.rule == nullptr) plan.rule = FindLayoutPlaceholder(op, name);
   if (plan.rule != nullptr) {
     plan.strategy = Strategy::kRule;
     return;
@@ -145,7 +147,7 @@ std::string_view StatusOf(const Plan& plan) {
   if (plan.rule != nullptr && plan.rule->reads_data) return "data-dependent";
   switch (plan.strategy) {
     case Strategy::kRule:
-      return "rule";
+      return IsLayoutPlaceholder(*plan.rule) ? plan.rule->name : "rule";
     case Strategy::kInPlaceForm:
     case Strategy::kOutForm:
       return "derived";

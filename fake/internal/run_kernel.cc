@@ -33,6 +33,7 @@ class Snapshot {
     for (size_t i = 0; plan.writes && i < arguments.size(); ++i) {
       if (!plan.arguments[i].written) continue;
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
+        if (!tensor.has_storage()) return;
         entries_.push_back({tensor, tensor.storage(), MetaOf(tensor)});
       });
     }

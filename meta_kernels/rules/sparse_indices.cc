@@ -1,0 +1,33 @@
+// The operators on dense tensors that belong to sparse layouts. Those on sparse
+// tensors are in fake/sparse.
+
+#include "meta_kernels/core/rule.h"
+
+namespace faux::internal {
+namespace {
+
+TensorMeta CooToCsrIndices(const TensorMeta& self, Size size, bool out_int32) {
+  CheckRank("self", self, 0, 1);
+  TensorMeta result = Empty({size + 1}, self.options(out_int32 ? kInt : kLong));
+  CheckKernelDtype(self, kIntegers);
+  return result;
+}
+
+TensorMeta CsrToCooIndices(const TensorMeta& crow_indices,
+                           const TensorMeta& col_indices, bool out_int32) {
+  CheckRank("col_indices", col_indices, crow_indices.dim());
+  CheckKernelDtype(crow_indices, kIntegers);
+  return Empty({col_indices.dim() + 1, col_indices.numel()},
+               crow_indices.options(out_int32 ? kInt : kLong));
+}
+
+FAUX_RULES(rules) {
+  rules.Add("_convert_indices_from_coo_to_csr", CooToCsrIndices);
+  rules.Add("_convert_indices_from_csr_to_coo", CsrToCooIndices);
+  rules.ReadsData({"_to_sparse", "_to_sparse.sparse_dim", "_to_sparse_bsc",
+                   "_to_sparse_bsr", "_to_sparse_csc", "_to_sparse_csr",
+                   "_validate_compressed_sparse_indices"});
+}
+
+}  // namespace
+}  // namespace faux::internal
