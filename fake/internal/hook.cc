@@ -17,6 +17,7 @@
 #include "c10/core/impl/PyInterpreterHooks.h"
 #include "fake/cuda/device_guard.h"
 #include "fake/internal/autograd_engine.h"
+#include "fake/internal/cpu_stubs.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
@@ -142,6 +143,7 @@ class OperatorTable {
 
   OperatorTable() {
     InstallFakeCuda();
+    InstallCpuStubs();
     auto& dispatcher = c10::Dispatcher::singleton();
     registrations_.push_back(dispatcher.registerFallback(
         kEntryKey,

@@ -2,7 +2,6 @@
 // of the results.
 
 #include <algorithm>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/convolution_kernels.h"
@@ -111,31 +110,36 @@ TensorMeta OneGroup(TensorMeta tensor, int64_t dim, Size groups) {
   return Contiguous(tensor, format);
 }
 
-// The format in which `kernel` works. It is asked before and after the operands
-// are rearranged, and with dimensions of size 1 the answers can differ.
-MemoryFormat WorkingFormat(ConvKernel kernel, const TensorMeta& input,
-                           const TensorMeta& weight, Size groups) {
-  const MemoryFormat format = ConvFormat(kernel, input, weight);
-  if (format == MemoryFormat::Contiguous) return format;
-  const TensorMeta dense_input = Contiguous(input, format);
-  if (kernel == kCudnn) return ConvFormat(kernel, dense_input, weight);
-  const TensorMeta dense_weight = Contiguous(weight, format);
-  if (!RunsByGroup(kernel, groups)) {
-    return ConvFormat(kernel, dense_input, dense_weight);
-  }
-  return ConvFormat(kernel, OneGroup(dense_input, 1, groups),
-                    OneGroup(dense_weight, 0, groups));
+// The operands as a kernel other than cuDNN's receives them.
+TensorPair KernelOperands(ConvKernel kernel, const TensorMeta& input,
+                          const TensorMeta& weight, MemoryFormat format,
+                          Size groups) {
+  if (!RunsByGroup(kernel, groups))
+    return {Contiguous(input, format), Contiguous(weight, format)};
+  return {OneGroup(Contiguous(input, format), 1, groups),
+          OneGroup(Contiguous(weight, format), 0, groups)};
 }
 
-// A result of `kernel`, whose groups lie along `dim`.
-TensorMeta KernelResult(ConvKernel kernel, Sizes sizes, Options options,
-                        MemoryFormat format, int64_t dim, Size groups) {
-  if (format != MemoryFormat::Contiguous && RunsByGroup(kernel, groups)) {
-    SizeVector part(sizes);
-    part[dim] /= groups;
-    format = Empty(part, options, format).suggest_memory_format();
-  }
-  return Empty(sizes, options, format);
+// The format is asked for before and after the operands are rearranged, and
+// with dimensions of size 1 the answers can differ.
+MemoryFormat OutputFormat(ConvKernel kernel, const TensorMeta& input,
+                          const TensorMeta& weight, Size groups) {
+  const MemoryFormat format = ConvFormat(kernel, input, weight);
+  if (format == MemoryFormat::Contiguous) return format;
+  if (kernel == kCudnn)
+    return ConvFormat(kernel, Contiguous(input, format), weight);
+  const auto [images, filters] =
+      KernelOperands(kernel, input, weight, format, groups);
+  return ConvFormat(kernel, images, filters);
+}
+
+// What cat makes of one result in `format` for each group along `dim`.
+TensorMeta JoinedGroups(Sizes sizes, Options options, MemoryFormat format,
+                        int64_t dim, Size groups) {
+  SizeVector part(sizes);
+  part[dim] /= groups;
+  return Empty(sizes, options,
+               Empty(part, options, format).suggest_memory_format());
 }
 
 // The input times one weight, which keeps the result in the autograd graph.
@@ -148,6 +152,8 @@ TensorMeta EmptyConvolution(const TensorMeta& input, const TensorMeta& weight,
   const TensorMeta left = no_channels ? View(input, {-1}) : input;
   const TensorMeta right = no_channels ? weights : Select(weights, 0, 0);
   const TensorMeta product = Elementwise({&left, &right});
+  constexpr DtypeSet kSummed = kNumbers | kBool | kComplexHalf;
+  CheckKernelDtype(product, bias ? kSummed : kSummed | kWideUnsigned);
   if (bias) {
     const TensorMeta first = Select(*bias, 0, 0);
     WriteInPlace(product, Elementwise({&product, &first}), kIteratorTraits);
@@ -172,10 +178,13 @@ TensorMeta Forward(const TensorMeta& input, const TensorMeta& weight,
   }
   const ConvKernel kernel = ChooseKernel(input, weight, geometry, environment);
   if (bias) CheckSameDevice("bias", *bias, input.device);
-  return KernelResult(
-      kernel, CheckConvKernel(kernel, input, weight, bias, geometry),
-      input.options(), WorkingFormat(kernel, input, weight, geometry.groups), 1,
-      geometry.groups);
+  const SizeVector sizes =
+      CheckConvKernel(kernel, input, weight, bias, geometry);
+  const Size groups = geometry.groups;
+  const MemoryFormat format = OutputFormat(kernel, input, weight, groups);
+  return RunsByGroup(kernel, groups)
+             ? JoinedGroups(sizes, input.options(), format, 1, groups)
+             : ConvResult(kernel, input, sizes, format);
 }
 
 ConvGeometry CheckedGeometry(const TensorMeta& input, const TensorMeta& weight,
@@ -223,11 +232,16 @@ TensorMeta ConvolutionWithFlags(const TensorMeta& input,
                      output_padding, groups, environment);
 }
 
-// The formats of the input's and the weight's gradient. cuDNN derives each from
-// the two tensors that it is computed from.
-std::pair<MemoryFormat, MemoryFormat> CudnnGradientFormats(
-    const TensorMeta& grad_output, const TensorMeta& input,
-    const TensorMeta& weight, bool transposed, bool for_weight) {
+struct GradientFormats {
+  MemoryFormat input;
+  MemoryFormat weight;
+};
+
+// cuDNN derives each format from the two tensors that the gradient comes from.
+GradientFormats CudnnGradientFormats(const TensorMeta& grad_output,
+                                     const TensorMeta& input,
+                                     const TensorMeta& weight, bool transposed,
+                                     bool for_weight) {
   const TensorMeta images =
       for_weight ? Contiguous(input, ConvFormat(kCudnn, input, weight)) : input;
   const MemoryFormat format = images.suggest_memory_format();
@@ -235,6 +249,18 @@ std::pair<MemoryFormat, MemoryFormat> CudnnGradientFormats(
                                : grad_output.suggest_memory_format() == format;
   const TensorMeta grad = kept ? grad_output : EmptyLike(grad_output, format);
   return {ConvFormat(kCudnn, grad, weight), ConvFormat(kCudnn, images, grad)};
+}
+
+GradientFormats OtherGradientFormats(ConvKernel kernel, const TensorMeta& input,
+                                     const TensorMeta& weight, Size groups,
+                                     bool for_weight) {
+  const MemoryFormat first = ConvFormat(kernel, input, weight);
+  if (first == MemoryFormat::Contiguous) return {first, first};
+  const auto [images, filters] =
+      KernelOperands(kernel, input, weight, first, groups);
+  const MemoryFormat format = ConvFormat(kernel, images, filters);
+  return {format,
+          for_weight ? WeightGradientFormat(kernel, images, filters) : format};
 }
 
 TensorTriple EmptyBackward(const TensorMeta& input, const TensorMeta& weight,
@@ -253,23 +279,30 @@ TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
     return EmptyBackward(input, weight, bias_sizes, mask);
   }
   const ConvKernel kernel = ChooseKernel(input, weight, geometry, environment);
+  TensorTriple grads;
+  auto& [grad_input, grad_weight, grad_bias] = grads;
+  if (mask[2]) grad_bias = Empty({grad_output.size(1)}, grad_output.options());
+  // This kernel sums the bias's gradient without a look at the other tensors.
+  if (kernel == kUnfolded && !mask[0] && !mask[1]) return grads;
+
   CheckConvKernelBackward(kernel, grad_output, input, weight, geometry);
   const Size groups = geometry.groups;
-  const MemoryFormat format = WorkingFormat(kernel, input, weight, groups);
-  const auto [input_format, weight_format] =
-      kernel == kCudnn ? CudnnGradientFormats(grad_output, input, weight,
-                                              geometry.transposed, mask[1])
-                       : std::pair(format, format);
-  const Options options = input.options();
+  const GradientFormats formats =
+      kernel == kCudnn
+          ? CudnnGradientFormats(grad_output, input, weight,
+                                 geometry.transposed, mask[1])
+          : OtherGradientFormats(kernel, input, weight, groups, mask[1]);
+  const auto gradient = [&](const TensorMeta& of, MemoryFormat format,
+                            int64_t dim) {
+    return RunsByGroup(kernel, groups)
+               ? JoinedGroups(of.sizes, of.options(), format, dim, groups)
+               : EmptyLike(of, format);
+  };
+  if (mask[0]) grad_input = gradient(input, formats.input, 1);
   // oneDNN computes the bias's gradient only together with the weight's.
-  const bool for_weight = mask[1] || (mask[2] && kernel == kMkldnn);
-  return {mask[0] ? KernelResult(kernel, input.sizes, options, input_format, 1,
-                                 groups)
-                  : TensorMeta(),
-          for_weight ? KernelResult(kernel, weight.sizes, options,
-                                    weight_format, 0, groups)
-                     : TensorMeta(),
-          mask[2] ? Empty({grad_output.size(1)}, options) : TensorMeta()};
+  if (mask[1] || (mask[2] && kernel == kMkldnn))
+    grad_weight = gradient(weight, formats.weight, 0);
+  return grads;
 }
 
 TensorTriple ConvolutionBackward(

@@ -12,18 +12,23 @@ namespace {
 
 using enum ConvKernel;
 
+constexpr DtypeSet kMkldnnDtypes = kHalfFloats | kFloat;
+
+// The libraries have errors of their own.
+void CheckLibraryDtype(const char* library, const TensorMeta& input,
+                       DtypeSet dtypes) {
+  FAUX_CHECK(dtypes.has(input.dtype), library, " takes no ",
+             DtypeName(input.dtype));
+}
+
 void CheckConvDtype(ConvKernel kernel, const TensorMeta& input) {
   switch (kernel) {
     case kCudnn:
+      return CheckLibraryDtype("cuDNN", input, kFloating);
     case kMkldnn:
-    case kNnpack: {
-      const DtypeSet dtypes = kernel == kCudnn    ? kFloating
-                              : kernel == kMkldnn ? kHalfFloats | kFloat
-                                                  : DtypeSet(kFloat);
-      FAUX_CHECK(dtypes.has(input.dtype), "the convolution library takes no ",
-                 DtypeName(input.dtype));
-      return;
-    }
+      return CheckLibraryDtype("oneDNN", input, kMkldnnDtypes);
+    case kNnpack:
+      return CheckLibraryDtype("NNPACK", input, kFloat);
     case kUnfolded:
       return CheckKernelDtype(input, {/*cpu=*/kReal, /*cuda=*/kFloating});
     default:
@@ -32,9 +37,18 @@ void CheckConvDtype(ConvKernel kernel, const TensorMeta& input) {
   }
 }
 
+// oneDNN takes some mixtures of dtypes, depending on the processor.
+void DeclineMixedMkldnn(const TensorMeta& first, const TensorMeta& second) {
+  if (first.dtype != second.dtype && kMkldnnDtypes.has(first.dtype)) {
+    ThrowUnsupported({"oneDNN may or may not mix ", DtypeName(first.dtype),
+                      " with ", DtypeName(second.dtype)});
+  }
+}
+
 // These start their sums from a copy of the bias, in any dtype.
 bool ConvertsBias(ConvKernel kernel, const TensorMeta& input) {
-  return !input.is_cuda() && (kernel == kUnfolded || kernel == kDilated);
+  return !input.is_cuda() && (kernel == kUnfolded || kernel == kDilated ||
+                              (kernel == kTransposed && input.dim() == 4));
 }
 
 SizeVector CheckedOutputSizes(ConvKernel kernel, const TensorMeta& input,
@@ -43,7 +57,8 @@ SizeVector CheckedOutputSizes(ConvKernel kernel, const TensorMeta& input,
   CheckEachAtLeast("the kernel size", Sizes(weight.sizes).slice(2), 1);
   CheckEachAtLeast("dilation", geometry.dilation, 1);
   SizeVector sizes = geometry.OutputSizes(input.sizes, weight.sizes);
-  CheckEachAtLeast("the output size", Sizes(sizes).slice(1), 1);
+  CheckEachAtLeast("the output size", Sizes(sizes).slice(1),
+                   kernel == kMkldnn ? 0 : 1);
   for (int64_t i = 0; kernel == kTransposed && i < input.dim() - 2; ++i) {
     FAUX_CHECK(geometry.output_padding[i] <
                    Max(geometry.stride[i], geometry.dilation[i]),
@@ -89,8 +104,9 @@ TensorMeta Convolve(ConvKernel kernel, const TensorMeta& self,
   const bool cuda_only = kernel == kCudnn || kernel == kCudaDepthwise;
   FAUX_CHECK_IMPLEMENTED(self.is_cuda() || !cuda_only, "needs CUDA tensors");
   CheckConvChannels(self, weight, bias, geometry);
-  return Empty(CheckConvKernel(kernel, self, weight, bias, geometry),
-               self.options(), ConvFormat(kernel, self, weight));
+  return ConvResult(kernel, self,
+                    CheckConvKernel(kernel, self, weight, bias, geometry),
+                    ConvFormat(kernel, self, weight));
 }
 
 // For the kernels that also take an image with no batch dimension.
@@ -102,7 +118,7 @@ TensorMeta ConvolveImages(ConvKernel kernel, const TensorMeta& self,
   }
   const TensorMeta batch =
       Convolve(kernel, Unsqueeze(self, 0), weight, bias, geometry);
-  return Empty(Sizes(batch.sizes).slice(1), self.options());
+  return Resized(batch, Sizes(batch.sizes).slice(1));
 }
 
 template <int64_t kRank>
@@ -128,9 +144,12 @@ TensorTriple SlowConv2dBackward(const TensorMeta& grad_output,
   CheckConvChannels(self, weight, nullptr, geometry);
   CheckConvKernelBackward(kUnfolded, grad_output, self, weight, geometry);
   const MemoryFormat format = ConvFormat(kUnfolded, self, weight);
+
   return {
       output_mask[0] ? EmptyLike(self, format) : TensorMeta(),
-      output_mask[1] ? EmptyLike(weight, format) : TensorMeta(),
+      output_mask[1]
+          ? EmptyLike(weight, WeightGradientFormat(kUnfolded, self, weight))
+          : TensorMeta(),
       output_mask[2] ? Empty({weight.size(0)}, self.options()) : TensorMeta()};
 }
 
@@ -164,6 +183,9 @@ TensorMeta SlowConvTranspose(const TensorMeta& self, const TensorMeta& weight,
                              Sizes dilation) {
   CheckKernelSize(weight, kernel_size, kRank);
   CheckEachAtLeast("the size of self", self.sizes, 1);
+  if (kRank == 2 && self.dim() == 3 && !self.is_cuda()) {
+    ThrowUnsupported({"without a batch, the CPU kernel resizes its input"});
+  }
   return ConvolveImages(
       kTransposed, self, weight, bias,
       Transposed(Geometry(kRank, stride, padding, dilation), output_padding));
@@ -190,6 +212,11 @@ TensorMeta MkldnnConvolution(const TensorMeta& self, const TensorMeta& weight,
   FAUX_CHECK((self.dtype != kBFloat16 || environment.mkldnn_bfloat16) &&
                  (self.dtype != kHalf || environment.mkldnn_half),
              "oneDNN takes no ", DtypeName(self.dtype), " on this processor");
+  if (self.dtype == kByte || self.dtype == kChar) {
+    ThrowUnsupported({"oneDNN's 8-bit kernels vary by processor"});
+  }
+  DeclineMixedMkldnn(self, weight);
+  if (bias) DeclineMixedMkldnn(self, *bias);
   return Convolve(
       kMkldnn, self, weight, bias,
       Geometry(SpatialRank(self), stride, padding, dilation, groups));
@@ -254,14 +281,18 @@ TensorMeta CudnnConvolutionAddRelu(const TensorMeta& self,
 FAUX_RULES(rules) {
   rules.Add("_slow_conv2d_forward", SlowConv<2>);
   rules.Add("_slow_conv2d_forward.output",
-            ResizingOut<SlowConv<2>, IsCpuBatch<2>>::Run);
+            WithOut<SlowConv<2>, WriteRestridingCpuBatch<2>>::Run);
   rules.Add("_slow_conv2d_backward.output_mask", SlowConv2dBackward);
   rules.Add("_slow_conv2d_backward.grad_input", SlowConv2dBackwardOut);
   rules.Add("slow_conv3d_forward", SlowConv<3>);
+  rules.Add("slow_conv3d_forward.output",
+            WithOut<SlowConv<3>, WriteIfContiguous>::Run);
   rules.Add("slow_conv_dilated2d", SlowConvDilated<2>);
   rules.Add("slow_conv_dilated3d", SlowConvDilated<3>);
   rules.Add("slow_conv_transpose2d", SlowConvTranspose<2>);
   rules.Add("slow_conv_transpose3d", SlowConvTranspose<3>);
+  rules.Add("slow_conv_transpose3d.out",
+            WithOut<SlowConvTranspose<3>, WriteThroughBatch<5>>::Run);
   rules.Add("_conv_depthwise2d", ConvDepthwise<2>);
   rules.Add("conv_depthwise3d", ConvDepthwise<3>);
   rules.Add("mkldnn_convolution", MkldnnConvolution);
@@ -332,9 +363,21 @@ void CheckConvKernelBackward(ConvKernel kernel, const TensorMeta& grad_output,
   CheckSizes("grad_output", grad_output,
              CheckedOutputSizes(kernel, input, weight, geometry));
   CheckConvDtype(kernel, input);
-  if (kernel == kUnfolded) CheckKernelDtype(input, kFloating);
+  if (kernel == kUnfolded || kernel == kTransposed)
+    CheckKernelDtype(input, kFloating);
+  if (kernel == kMkldnn) {
+    DeclineMixedMkldnn(input, weight);
+    DeclineMixedMkldnn(input, grad_output);
+  }
   CheckSameDtype("weight", weight, "input", input);
   CheckSameDtype("grad_output", grad_output, "input", input);
+}
+
+TensorMeta ConvResult(ConvKernel kernel, const TensorMeta& input, Sizes sizes,
+                      MemoryFormat format) {
+  if (kernel == kTransposed && input.dim() == 5)
+    return ResizedLike(input, sizes);
+  return Empty(sizes, input.options(), format);
 }
 
 MemoryFormat ConvFormat(ConvKernel kernel, const TensorMeta& first,
@@ -347,6 +390,20 @@ MemoryFormat ConvFormat(ConvKernel kernel, const TensorMeta& first,
   const MemoryFormat format = first.suggest_memory_format();
   return format != MemoryFormat::Contiguous ? format
                                             : second.suggest_memory_format();
+}
+
+MemoryFormat WeightGradientFormat(ConvKernel kernel, const TensorMeta& input,
+                                  const TensorMeta& weight) {
+  const MemoryFormat format = ConvFormat(kernel, input, weight);
+  if (format == MemoryFormat::Contiguous ||
+      (kernel != kUnfolded && kernel != kTransposed))
+    return format;
+  // These follow the weight alone, and then insist on the common format.
+  const MemoryFormat own = weight.suggest_memory_format();
+  FAUX_CHECK(EmptyLike(weight, own).is_contiguous(format),
+             "weight must be channels-last like input, but has strides ",
+             Sizes(weight.strides));
+  return own;
 }
 
 }  // namespace faux::internal

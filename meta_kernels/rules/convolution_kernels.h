@@ -47,9 +47,17 @@ void CheckConvKernelBackward(ConvKernel kernel, const TensorMeta& grad_output,
                              const TensorMeta& input, const TensorMeta& weight,
                              const ConvGeometry& geometry);
 
+// A new tensor, as the forward pass of `kernel` allocates it.
+TensorMeta ConvResult(ConvKernel kernel, const TensorMeta& input, Sizes sizes,
+                      MemoryFormat format);
+
 // The format of what `kernel` computes from two operands.
 MemoryFormat ConvFormat(ConvKernel kernel, const TensorMeta& first,
                         const TensorMeta& second);
+
+// The format of the weight's gradient, in the kernels other than cuDNN's.
+MemoryFormat WeightGradientFormat(ConvKernel kernel, const TensorMeta& input,
+                                  const TensorMeta& weight);
 
 }  // namespace faux::internal
 

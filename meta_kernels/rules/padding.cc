@@ -1,6 +1,7 @@
 // Padding with a constant, by reflection, and by repeating the edge.
 
 #include <algorithm>
+#include <array>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/spatial.h"
@@ -47,11 +48,23 @@ void CheckPadding(Edge edge, const TensorMeta& self, Sizes padding,
   }
 }
 
-// Only the CPU has channels-last kernels.
+// Only the CPU passes a memory format. Its 3-d kernels do so even without a
+// batch, where the format is that of 2-d images.
+template <int64_t kRank>
+bool PassesFormat(const TensorMeta& images) {
+  return kRank > 1 && !images.is_cuda() && images.dim() >= 4;
+}
+
 template <int64_t kRank>
 MemoryFormat PaddedFormat(const TensorMeta& self) {
-  return IsCpuBatch<kRank>(self) ? self.suggest_memory_format()
-                                 : MemoryFormat::Contiguous;
+  return PassesFormat<kRank>(self) ? self.suggest_memory_format()
+                                   : MemoryFormat::Contiguous;
+}
+
+template <int64_t kRank>
+TensorMeta WritePadded(const TensorMeta& out, const TensorMeta& result) {
+  CheckDtype("out", out, result.dtype);
+  return WriteResized(out, result, PassesFormat<kRank>(result));
 }
 
 template <Edge kEdge, int64_t kRank>
@@ -81,21 +94,38 @@ TensorMeta PadBackward(const TensorMeta& grad_output, const TensorMeta& self,
   return EmptyLike(self, PaddedFormat<kRank>(self));
 }
 
+// Each pair names an operator and its out= form.
+template <Edge kEdge, int64_t kRank>
+void AddPadding(RuleRegistrar& rules, std::array<std::string_view, 2> forward,
+                std::array<std::string_view, 2> backward) {
+  rules.Add(forward[0], Pad<kEdge, kRank>);
+  rules.Add(forward[1], WithOut<Pad<kEdge, kRank>, WritePadded<kRank>>::Run);
+  rules.Add(backward[0], PadBackward<kEdge, kRank>);
+  rules.Add(backward[1],
+            WithOut<PadBackward<kEdge, kRank>, WritePadded<kRank>>::Run);
+}
+
 FAUX_RULES(rules) {
   using enum Edge;
   rules.Add("constant_pad_nd", ConstantPad);
-  rules.Add("reflection_pad1d", Pad<kReflected, 1>);
-  rules.Add("reflection_pad2d", Pad<kReflected, 2>);
-  rules.Add("reflection_pad3d", Pad<kReflected, 3>);
-  rules.Add("replication_pad1d", Pad<kRepeated, 1>);
-  rules.Add("replication_pad2d", Pad<kRepeated, 2>);
-  rules.Add("replication_pad3d", Pad<kRepeated, 3>);
-  rules.Add("reflection_pad1d_backward", PadBackward<kReflected, 1>);
-  rules.Add("reflection_pad2d_backward", PadBackward<kReflected, 2>);
-  rules.Add("reflection_pad3d_backward", PadBackward<kReflected, 3>);
-  rules.Add("replication_pad1d_backward", PadBackward<kRepeated, 1>);
-  rules.Add("replication_pad2d_backward", PadBackward<kRepeated, 2>);
-  rules.Add("replication_pad3d_backward", PadBackward<kRepeated, 3>);
+  AddPadding<kReflected, 1>(
+      rules, {"reflection_pad1d", "reflection_pad1d.out"},
+      {"reflection_pad1d_backward", "reflection_pad1d_backward.grad_input"});
+  AddPadding<kReflected, 2>(
+      rules, {"reflection_pad2d", "reflection_pad2d.out"},
+      {"reflection_pad2d_backward", "reflection_pad2d_backward.grad_input"});
+  AddPadding<kReflected, 3>(
+      rules, {"reflection_pad3d", "reflection_pad3d.out"},
+      {"reflection_pad3d_backward", "reflection_pad3d_backward.grad_input"});
+  AddPadding<kRepeated, 1>(
+      rules, {"replication_pad1d", "replication_pad1d.out"},
+      {"replication_pad1d_backward", "replication_pad1d_backward.grad_input"});
+  AddPadding<kRepeated, 2>(
+      rules, {"replication_pad2d", "replication_pad2d.out"},
+      {"replication_pad2d_backward", "replication_pad2d_backward.grad_input"});
+  AddPadding<kRepeated, 3>(
+      rules, {"replication_pad3d", "replication_pad3d.out"},
+      {"replication_pad3d_backward", "replication_pad3d_backward.grad_input"});
 }
 
 }  // namespace

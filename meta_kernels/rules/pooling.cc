@@ -36,16 +36,20 @@ bool IsChannelsLastVolume(const TensorMeta& self) {
          Unsqueeze(self, 0).is_contiguous(MemoryFormat::ChannelsLast3d);
 }
 
-// A new tensor of `sizes`, laid out as max pooling does it for `self`.
-TensorMeta EmptyMaxPooled(int64_t rank, const TensorMeta& self, Sizes sizes,
+// A new tensor of `sizes`, laid out as max pooling does it for `like`.
+TensorMeta EmptyMaxPooled(int64_t rank, const TensorMeta& like, Sizes sizes,
                           Dtype dtype) {
-  const Options options = self.options(dtype);
-  if (self.dim() == rank + 2) {
-    return Empty(sizes, options, self.suggest_memory_format());
+  const Options options = like.options(dtype);
+  const MemoryFormat format = like.suggest_memory_format();
+  if (like.dim() == rank + 2) return Empty(sizes, options, format);
+  if (IsChannelsLastVolume(like)) {
+    return Squeeze(
+        Empty(Concat({1}, sizes), options, MemoryFormat::ChannelsLast3d), {0});
   }
-  if (!IsChannelsLastVolume(self)) return Empty(sizes, options);
-  return Squeeze(
-      Empty(Concat({1}, sizes), options, MemoryFormat::ChannelsLast3d), {0});
+  FAUX_CHECK(like.is_cuda() || format == MemoryFormat::Contiguous,
+             "3-d pooling on the CPU takes no 2-d channels-last strides ",
+             Sizes(like.strides));
+  return Empty(sizes, options);
 }
 
 template <int64_t kRank>
@@ -75,7 +79,10 @@ TensorMeta MaxPoolBackward(const TensorMeta& grad_output,
     CheckKernelDtype(self, kFloating);
     CheckDtype("indices", indices, kLong);
   }
-  return EmptyMaxPooled(kRank, self, self.sizes, self.dtype);
+  TensorMeta grad_input = EmptyMaxPooled(kRank, self, self.sizes, self.dtype);
+  // Without a batch, the CPU kernel follows the layout of the gradient.
+  if (self.is_cuda() || self.dim() == kRank + 2) return grad_input;
+  return EmptyMaxPooled(kRank, grad_output, self.sizes, self.dtype);
 }
 
 bool MaxPool3dRestrides(const TensorMeta& self) {
@@ -90,6 +97,12 @@ TensorPair MaxPool3dOut(const TensorMeta& self, Sizes kernel_size, Sizes stride,
       MaxPool<3>(self, kernel_size, stride, padding, dilation, ceil_mode);
   return {WriteResized(out, values, MaxPool3dRestrides(self)),
           WriteResized(indices, positions, MaxPool3dRestrides(self))};
+}
+
+TensorMeta WriteMaxPool3dGradient(const TensorMeta& out,
+                                  const TensorMeta& result) {
+  return WriteResized(out, result,
+                      !result.is_cuda() || MaxPool3dRestrides(result));
 }
 
 template <int64_t kRank>
@@ -147,6 +160,40 @@ TensorMeta AvgPoolBackward(const TensorMeta& grad_output,
   return EmptyAveraged<kRank>(self, self.sizes);
 }
 
+// The channels-last CUDA kernels restride their output.
+TensorMeta WriteAveraged(const TensorMeta& out, const TensorMeta& result,
+                         const TensorMeta& self) {
+  TensorMeta written = WriteOut(out, result);
+  if (self.is_cuda() &&
+      self.suggest_memory_format() == MemoryFormat::ChannelsLast) {
+    written.strides = result.strides;
+  }
+  return written;
+}
+
+TensorMeta AvgPool2dOut(const TensorMeta& self, Sizes kernel_size, Sizes stride,
+                        Sizes padding, bool ceil_mode, Unused count_include_pad,
+                        std::optional<Size> divisor_override,
+                        const TensorMeta& out) {
+  return WriteAveraged(out,
+                       AvgPool<2>(self, kernel_size, stride, padding, ceil_mode,
+                                  count_include_pad, divisor_override),
+                       self);
+}
+
+TensorMeta AvgPool2dBackwardOut(const TensorMeta& grad_output,
+                                const TensorMeta& self, Sizes kernel_size,
+                                Sizes stride, Sizes padding, bool ceil_mode,
+                                Unused count_include_pad,
+                                std::optional<Size> divisor_override,
+                                const TensorMeta& grad_input) {
+  return WriteAveraged(
+      grad_input,
+      AvgPoolBackward<2>(grad_output, self, kernel_size, stride, padding,
+                         ceil_mode, count_include_pad, divisor_override),
+      self);
+}
+
 FAUX_RULES(rules) {
   rules.Add("max_pool2d_with_indices", MaxPool<2>);
   rules.Add("max_pool2d_with_indices_backward", MaxPoolBackward<2>);
@@ -154,9 +201,11 @@ FAUX_RULES(rules) {
   rules.Add("max_pool3d_with_indices.out", MaxPool3dOut);
   rules.Add("max_pool3d_with_indices_backward", MaxPoolBackward<3>);
   rules.Add("max_pool3d_with_indices_backward.grad_input",
-            ResizingOut<MaxPoolBackward<3>, MaxPool3dRestrides>::Run);
+            WithOut<MaxPoolBackward<3>, WriteMaxPool3dGradient>::Run);
   rules.Add("avg_pool2d", AvgPool<2>);
   rules.Add("avg_pool2d_backward", AvgPoolBackward<2>);
+  rules.Add("avg_pool2d.out", AvgPool2dOut);
+  rules.Add("avg_pool2d_backward.grad_input", AvgPool2dBackwardOut);
   rules.Add("avg_pool3d", AvgPool<3>);
   rules.Add("avg_pool3d_backward", AvgPoolBackward<3>);
 }

@@ -33,8 +33,6 @@ void CheckGradientOfPooled(const TensorMeta& grad_output,
              WithSpatialSizes(self, grad_output.last_sizes(rank)));
 }
 
-bool NeverRestrides(const TensorMeta& /*result*/) { return false; }
-
 template <int64_t kRank>
 TensorMeta AdaptiveAvgPool(const TensorMeta& self, Sizes output_size) {
   if (kRank == 2) {
@@ -54,6 +52,7 @@ TensorMeta AdaptiveAvgPool(const TensorMeta& self, Sizes output_size) {
 // On CUDA, a channels-last input restrides an `out` that is not so already.
 TensorMeta AdaptiveAvgPool2dOut(const TensorMeta& self, Sizes output_size,
                                 const TensorMeta& out) {
+  if (!self.is_cuda()) CheckDtype("out", out, self.dtype);
   const TensorMeta result = AdaptiveAvgPool<2>(self, output_size);
   const MemoryFormat format = self.suggest_memory_format();
   if (!self.is_cuda() || format == MemoryFormat::Contiguous) {
@@ -123,7 +122,7 @@ TensorPair FractionalMaxPool(const TensorMeta& self, Sizes kernel_size,
                              Sizes output_size,
                              const TensorMeta& random_samples) {
   CheckValueCount("kernel_size", kernel_size, kRank);
-  CheckEachAtLeast("kernel_size", kernel_size, 1);
+  CheckEachAtLeast("kernel_size", kernel_size, 0);
   CheckAdaptiveInput("self", self, kRank);
   const SizeVector sizes = GivenSizes(self, output_size, kRank);
   for (int64_t i = 0; i < kRank; ++i) {
@@ -180,10 +179,10 @@ FAUX_RULES(rules) {
   rules.Add("_adaptive_avg_pool2d_backward", AdaptiveAvgPoolBackward<2>);
   rules.Add("_adaptive_avg_pool3d", AdaptiveAvgPool<3>);
   rules.Add("adaptive_avg_pool3d.out",
-            ResizingOut<AdaptiveAvgPool<3>, NeverRestrides>::Run);
+            WithOut<AdaptiveAvgPool<3>, WriteKeepingStrides>::Run);
   rules.Add("_adaptive_avg_pool3d_backward", AdaptiveAvgPoolBackward<3>);
   rules.Add("adaptive_avg_pool3d_backward.grad_input",
-            ResizingOut<AdaptiveAvgPoolBackward<3>, NeverRestrides>::Run);
+            WithOut<AdaptiveAvgPoolBackward<3>, WriteKeepingStrides>::Run);
   rules.Add("adaptive_max_pool2d", AdaptiveMaxPool<2>);
   rules.Add("adaptive_max_pool2d_backward", AdaptiveMaxPoolBackward<2>);
   rules.Add("adaptive_max_pool3d", AdaptiveMaxPool<3>);
@@ -193,8 +192,10 @@ FAUX_RULES(rules) {
   rules.Add("fractional_max_pool3d", FractionalMaxPool<3>);
   rules.Add("fractional_max_pool3d_backward", FractionalMaxPoolBackward<3>);
   rules.Add("max_unpool2d", MaxUnpool<2>);
-  rules.Add("max_unpool2d.out", ResizingOut<MaxUnpool<2>, IsCpuBatch<2>>::Run);
+  rules.Add("max_unpool2d.out",
+            WithOut<MaxUnpool<2>, WriteRestridingCpuBatch<2>>::Run);
   rules.Add("max_unpool3d", MaxUnpool3d);
+  rules.Add("max_unpool3d.out", WithOut<MaxUnpool3d, WriteIfContiguous>::Run);
 }
 
 }  // namespace

@@ -21,9 +21,9 @@ TensorMeta Im2col(const TensorMeta& self, Sizes kernel_size, Sizes dilation,
   const SlidingWindow window = {kernel_size, stride, padding, dilation};
   const Size blocks = Product(window.Positions(self.last_sizes(2)));
   CheckKernelDtype(self, kColumnDtypes);
-  return Empty(Concat(self.sizes_but_last(3),
-                      {self.size(-3) * Product(kernel_size), blocks}),
-               self.options());
+  return ResizedLike(self,
+                     Concat(self.sizes_but_last(3),
+                            {self.size(-3) * Product(kernel_size), blocks}));
 }
 
 TensorMeta Col2im(const TensorMeta& self, Sizes output_size, Sizes kernel_size,
@@ -38,9 +38,9 @@ TensorMeta Col2im(const TensorMeta& self, Sizes output_size, Sizes kernel_size,
              "self must have a multiple of ", block, " rows and ", blocks,
              " columns, but has sizes ", Sizes(self.sizes));
   CheckKernelDtype(self, kColumnDtypes);
-  return Empty(Concat(self.sizes_but_last(2),
-                      {self.size(-2) / block, output_size[0], output_size[1]}),
-               self.options());
+  return ResizedLike(
+      self, Concat(self.sizes_but_last(2),
+                   {self.size(-2) / block, output_size[0], output_size[1]}));
 }
 
 void CheckShuffleFactor(const TensorMeta& self, Size factor) {
@@ -53,7 +53,11 @@ TensorMeta Shuffled(const TensorMeta& self, Sizes image) {
   const SizeVector sizes = Concat(self.sizes_but_last(3), image);
   if (self.is_cuda()) return Empty(sizes, self.options());
   CheckKernelDtypeUnlessEmpty(self, kShuffleDtypes);
-  return Empty(sizes, self.options(), self.suggest_memory_format());
+  const MemoryFormat format = self.suggest_memory_format();
+  FAUX_CHECK(format != MemoryFormat::ChannelsLast3d,
+             "self must not be channels_last_3d, but has strides ",
+             Sizes(self.strides));
+  return Empty(sizes, self.options(), format);
 }
 
 TensorMeta PixelShuffle(const TensorMeta& self, Size factor) {
@@ -72,6 +76,8 @@ TensorMeta PixelUnshuffle(const TensorMeta& self, Size factor) {
   FAUX_CHECK(self.size(-2) % factor == 0 && self.size(-1) % factor == 0,
              "downscale_factor ", factor, " does not divide an image of ",
              self.last_sizes(2));
+  // The CPU kernel returns a copy of an empty input, whatever the factor.
+  if (!self.is_cuda() && self.empty()) return EmptyLike(self);
   return Shuffled(self, {self.size(-3) * factor * factor,
                          self.size(-2) / factor, self.size(-1) / factor});
 }
@@ -101,7 +107,9 @@ TensorMeta ChannelShuffle(const TensorMeta& self, Size groups) {
 
 FAUX_RULES(rules) {
   rules.Add("im2col", Im2col);
+  rules.Add("im2col.out", WithOut<Im2col, WriteThroughBatch<3>>::Run);
   rules.Add("col2im", Col2im);
+  rules.Add("col2im.out", WithOut<Col2im, WriteThroughBatch<4>>::Run);
   rules.Add("pixel_shuffle", PixelShuffle);
   rules.Add("pixel_unshuffle", PixelUnshuffle);
   rules.Add("channel_shuffle", ChannelShuffle);

@@ -60,7 +60,7 @@ SizeVector SlidingWindow::Positions(Sizes image) const {
 TensorMeta WriteResized(const TensorMeta& out, const TensorMeta& result,
                         bool restrides) {
   CheckSameDevice("out", out, result.device);
-  CheckDtype("out", out, result.dtype);
+  if (!result.empty()) CheckDtype("out", out, result.dtype);
   TensorMeta resized = Resized(out, result.sizes);
   if (restrides) {
     resized.strides = result.strides;

@@ -50,29 +50,61 @@ inline void CheckKernelDtypeUnlessEmpty(const TensorMeta& tensor,
   if (!tensor.empty()) CheckKernelDtype(tensor, implemented);
 }
 
-// What `out` becomes in a kernel that calls resize_ on it. If it `restrides`,
-// it passes a memory format, so strides change even where the sizes fit.
-TensorMeta WriteResized(const TensorMeta& out, const TensorMeta& result,
-                        bool restrides);
-
-// The out= form of `kRule`, which must name all parameters, for such a kernel.
-// `kRestrides` is asked about the result.
-template <auto kRule, bool (*kRestrides)(const TensorMeta&)>
-struct ResizingOut;
-
-template <typename... Parameters, TensorMeta (*kRule)(Parameters...),
-          bool (*kRestrides)(const TensorMeta&)>
-struct ResizingOut<kRule, kRestrides> {
-  static TensorMeta Run(Parameters... arguments, const TensorMeta& out) {
-    const TensorMeta result = kRule(arguments...);
-    return WriteResized(out, result, kRestrides(result));
-  }
-};
-
 template <int64_t kRank>
 bool IsCpuBatch(const TensorMeta& images) {
   return !images.is_cuda() && images.dim() == kRank + 2;
 }
+
+// The contiguous result of a kernel that starts from empty_like(input) and
+// resizes it, which never shrinks the storage.
+inline TensorMeta ResizedLike(const TensorMeta& input, Sizes sizes) {
+  return Resized(EmptyLike(input, MemoryFormat::Contiguous), sizes);
+}
+
+// What `out` becomes in a kernel that calls resize_ on it, and meets its dtype
+// only when writing. One that `restrides` does so even where the sizes fit.
+TensorMeta WriteResized(const TensorMeta& out, const TensorMeta& result,
+                        bool restrides);
+
+inline TensorMeta WriteKeepingStrides(const TensorMeta& out,
+                                      const TensorMeta& result) {
+  return WriteResized(out, result, /*restrides=*/false);
+}
+
+inline TensorMeta WriteIfContiguous(const TensorMeta& out,
+                                    const TensorMeta& result) {
+  TensorMeta written = WriteKeepingStrides(out, result);
+  FAUX_CHECK(written.is_cuda() || written.is_contiguous(),
+             "out must be contiguous, but has strides ", Sizes(out.strides));
+  return written;
+}
+
+// CPU kernels pass a memory format for a batch.
+template <int64_t kRank>
+TensorMeta WriteRestridingCpuBatch(const TensorMeta& out,
+                                   const TensorMeta& result) {
+  return WriteResized(out, result, IsCpuBatch<kRank>(result));
+}
+
+// Some kernels add a batch dimension to `out`, and remove it afterwards.
+template <int64_t kBatchedRank>
+TensorMeta WriteThroughBatch(const TensorMeta& out, const TensorMeta& result) {
+  return WriteResized(out, result, result.dim() != kBatchedRank);
+}
+
+// The out= form of `kRule`, which must name all of the schema's parameters.
+//
+//   rules.Add("im2col.out", WithOut<Im2col, WriteThroughBatch<3>>::Run);
+template <auto kRule, auto kWrite>
+struct WithOut;
+
+template <typename... Parameters, TensorMeta (*kRule)(Parameters...),
+          auto kWrite>
+struct WithOut<kRule, kWrite> {
+  static TensorMeta Run(Parameters... arguments, const TensorMeta& out) {
+    return kWrite(out, kRule(arguments...));
+  }
+};
 
 }  // namespace faux::internal
 

@@ -13,6 +13,8 @@ struct Interpolation {
   KernelDtypes dtypes;
   // Whether the input's gradient takes the format of the output's.
   bool gradient_keeps_format = false;
+  // Whether an image that keeps its size is just copied, in any dtype.
+  bool copies_on_cpu = false;
 };
 
 constexpr DtypeSet kPixels = kFloating | kByte;
@@ -38,11 +40,14 @@ constexpr Interpolation kInterpolations[] = {
      "_upsample_bilinear2d_aa_backward",
      2,
      {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
+     true,
      true},
     {"_upsample_bicubic2d_aa",
      "_upsample_bicubic2d_aa_backward",
      2,
-     {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating}},
+     {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
+     false,
+     true},
 };
 
 SizeVector UpsampledSizes(Sizes input_size, Sizes output_size, int64_t rank) {
@@ -59,7 +64,9 @@ void Upsample(const void* row, const Call& call, Results& results) {
   const SizeVector sizes =
       UpsampledSizes(self.sizes, Parameter<Sizes>(call, 1), interpolation.rank);
   CheckImages("self", self, interpolation.rank);
-  CheckKernelDtype(self, interpolation.dtypes);
+  const bool copies =
+      interpolation.copies_on_cpu && !self.is_cuda() && sizes == self.sizes;
+  if (!copies) CheckKernelDtype(self, interpolation.dtypes);
   AddResult(results,
             Empty(sizes, self.options(), self.suggest_memory_format()));
 }
