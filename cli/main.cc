@@ -90,7 +90,7 @@ int ReplayTraces(Words words) {
   FAUX_CHECK_VALUE(!paths.empty(), "replay needs a trace");
   Report report;
   for (const std::string& path : paths) {
-    Replay(ReadTrace(path), options, report, [](const Operator&) {});
+    Replay(ReadTrace(path), options, report);
   }
   const Report shown = Shortened(report, show);
   for (const Finding& finding : shown.findings) std::cout << finding << "\n";

@@ -1,9 +1,11 @@
 #include "crossref/crossref_mode.h"
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "crossref/internal/checker.h"
+#include "crossref/internal/trace.h"
 #include "fake/internal/mode.h"
 
 namespace faux {
@@ -15,5 +17,9 @@ CrossRefMode::CrossRefMode(CrossRefOptions options)
 CrossRefMode::~CrossRefMode() = default;
 
 Report CrossRefMode::report() const { return checker_->report(); }
+
+void CrossRefMode::SaveTrace(const std::string& path) const {
+  WriteTrace(checker_->trace(), path);
+}
 
 }  // namespace faux

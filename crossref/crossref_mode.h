@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "crossref/report.h"      // IWYU pragma: export
 #include "meta_kernels/errors.h"  // IWYU pragma: export
@@ -35,6 +36,8 @@ struct CrossRefOptions {
   bool exact = false;
   // Collects all findings, where the first would throw MismatchError.
   bool keep_going = false;
+  // Keeps the real calls and their outcomes for SaveTrace.
+  bool record = false;
 };
 
 // While it lives, this thread's calls and the backward passes that it starts
@@ -48,6 +51,9 @@ class CrossRefMode {
 
   // A copy of the report so far.
   Report report() const;
+
+  // Writes the calls so far, for `faux replay`. See docs/formats.md.
+  void SaveTrace(const std::string& path) const;
 
  private:
   std::shared_ptr<internal::Checker> checker_;

@@ -86,11 +86,12 @@ void BindReport(py::module_& module) {
 
 std::shared_ptr<Checker> MakeChecker(
     std::function<bool(const std::string&)> ignore_op, bool check_strides,
-    bool check_aliasing, bool exact, bool keep_going) {
+    bool check_aliasing, bool exact, bool keep_going, bool record) {
   CrossRefOptions options = {.check_strides = check_strides,
                              .check_aliasing = check_aliasing,
                              .exact = exact,
-                             .keep_going = keep_going};
+                             .keep_going = keep_going,
+                             .record = record};
   if (ignore_op) {
     options.ignore_op = [ignore_op = std::move(ignore_op)](const auto& op) {
       return ignore_op(c10::toString(op.operator_name()));
@@ -115,7 +116,10 @@ void BindModes(py::module_& module) {
       .def("from_tensor", &FakeState::FromTensor);
   py::class_<Checker, Mode, std::shared_ptr<Checker>>(module, "Checker")
       .def(py::init(&MakeChecker))
-      .def("report", &Checker::report);
+      .def("report", &Checker::report)
+      .def("save_trace", [](const Checker& checker, const std::string& path) {
+        WriteTrace(checker.trace(), path);
+      });
   module.def("is_fake", &faux::IsFake);
   module.def("in_fake_mode", [] { return CurrentFakeCuda() != nullptr; });
   module.def("describe",

@@ -19,15 +19,11 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "fake/sparse/sparse_tensor.h"
+#include "meta_kernels/core/check.h"
 #include "meta_kernels/errors.h"
 
 namespace faux::internal {
 namespace {
-
-class SilentWarnings final : public c10::WarningHandler {
- public:
-  void process(const c10::Warning& /*warning*/) override {}
-};
 
 bool AnyFake(Values arguments) {
   bool any = false;
@@ -88,17 +84,15 @@ Verdict NotCompared(std::string reason) {
 
 Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
                     Stack arguments) {
-  SilentWarnings silent;
-  const c10::WarningUtils::WarningHandlerGuard no_warnings(&silent);
+  const SilencedWarnings quiet;
   const ModeScope scope(mode);
   return Observe(arguments, arguments.size(), [&] {
     mode->Handle(op, c10::DispatchKeySet(c10::DispatchKey::CPU), arguments);
   });
 }
 
-Checker::Checker(CrossRefOptions options, Listener listener)
+Checker::Checker(CrossRefOptions options)
     : options_(std::move(options)),
-      listener_(std::move(listener)),
       outer_(dynamic_cast<Checker*>(CurrentMode())),
       fake_(std::make_shared<FakeState>(FakeModeOptions())) {}
 
@@ -140,8 +134,12 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
   const Outcome fake = ObserveFake(gpu ? gpu : fake_, op, std::move(twins));
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
   if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
-  if (listener_ && CanRecord(before))
-    listener_(op, DescribeCall(op, before), real);
+  if (options_.record && CanRecord(before)) {
+    std::string line = TraceLine(DescribeCall(op, before), real);
+    const std::scoped_lock lock(mutex_);
+    trace_.lines.insert(std::move(line));
+    if (gpu) trace_.cuda = *gpu->fake_cuda();
+  }
 
   Verdict verdict = Compare(op, real, fake, options_);
   std::string first_finding;
@@ -186,6 +184,12 @@ void Checker::Record(const Operator& op, Verdict verdict) {
 Report Checker::report() const {
   const std::scoped_lock lock(mutex_);
   return report_;
+}
+
+Trace Checker::trace() const {
+  FAUX_CHECK(options_.record, "there is no trace to save: set record");
+  const std::scoped_lock lock(mutex_);
+  return trace_;
 }
 
 }  // namespace faux::internal

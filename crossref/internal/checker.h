@@ -3,15 +3,14 @@
 #ifndef FAUX_CROSSREF_INTERNAL_CHECKER_H_
 #define FAUX_CROSSREF_INTERNAL_CHECKER_H_
 
-#include <functional>
 #include <memory>
 #include <mutex>
-#include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "crossref/crossref_mode.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/outcome.h"
+#include "crossref/internal/trace.h"
 #include "crossref/report.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
@@ -19,18 +18,21 @@
 
 namespace faux::internal {
 
+// Drops LibTorch's warnings on this thread while it lives.
+class SilencedWarnings final : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+
+  c10::WarningUtils::WarningHandlerGuard guard_{this};
+};
+
 // Runs a call on fake tensors in `mode`, without its warnings.
 Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
                     Stack arguments);
 
 class Checker final : public Mode {
  public:
-  // Sees each real call that is not ignored, as text, with its outcome.
-  using Listener = std::function<void(const Operator&, const std::string& call,
-                                      const Outcome& real)>;
-
   // Nests in the current mode: an enclosing Checker sees the same calls.
-  explicit Checker(CrossRefOptions options, Listener listener = nullptr);
+  explicit Checker(CrossRefOptions options);
 
   void Handle(const Operator& op, c10::DispatchKeySet keys,
               Stack& stack) override;
@@ -38,6 +40,8 @@ class Checker final : public Mode {
   const DeviceProfile* fake_cuda() const override { return nullptr; }
 
   Report report() const;
+  // Throws unless the options say to record.
+  Trace trace() const;
 
  private:
   void Check(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
@@ -46,7 +50,6 @@ class Checker final : public Mode {
   void Record(const Operator& op, Verdict verdict);
 
   const CrossRefOptions options_;
-  const Listener listener_;
   Checker* const outer_;
   const std::shared_ptr<FakeState> fake_;
 
@@ -54,6 +57,7 @@ class Checker final : public Mode {
   mutable std::mutex mutex_;
   absl::flat_hash_map<const Operator*, bool> ignored_;
   Report report_;
+  Trace trace_;
 };
 
 }  // namespace faux::internal

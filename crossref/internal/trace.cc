@@ -183,8 +183,8 @@ Trace ReadTrace(const std::string& path) {
   return trace;
 }
 
-void Replay(const Trace& trace, const CrossRefOptions& options, Report& report,
-            absl::FunctionRef<void(const Operator&)> on_checked) {
+void Replay(const Trace& trace, const CrossRefOptions& options,
+            Report& report) {
   const auto mode =
       std::make_shared<FakeState>(FakeModeOptions{.cuda = trace.cuda});
   // The calls were recorded below autograd.
@@ -200,7 +200,6 @@ void Replay(const Trace& trace, const CrossRefOptions& options, Report& report,
         Compare(op, real, ObserveFake(mode, op, BuildFakeArguments(call, real)),
                 options);
     for (Finding& finding : verdict.findings) finding.call = fields[0];
-    if (!real.raised()) on_checked(op);
     AddToReport(op, std::move(verdict), report);
   }
 }

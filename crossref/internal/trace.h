@@ -7,15 +7,12 @@
 #include <set>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "crossref/crossref_mode.h"
 #include "crossref/internal/outcome.h"
 #include "crossref/report.h"
 #include "meta_kernels/device_profile.h"
 
 namespace faux::internal {
-
-class Operator;
 
 struct Trace {
   // The GPU that the CUDA calls ran on.
@@ -34,9 +31,7 @@ void WriteTrace(const Trace& trace, const std::string& path);
 Trace ReadTrace(const std::string& path);
 
 // Runs each call on fake tensors, and adds the comparison to `report`.
-// `on_checked` hears of each call that the real kernel accepted.
-void Replay(const Trace& trace, const CrossRefOptions& options, Report& report,
-            absl::FunctionRef<void(const Operator&)> on_checked);
+void Replay(const Trace& trace, const CrossRefOptions& options, Report& report);
 
 }  // namespace faux::internal
 

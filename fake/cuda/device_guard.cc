@@ -175,6 +175,7 @@ void InstallFakeCuda() {
   InstallCudaHooks();
   InstallAttentionChoice();
   InstallCudnnRnns();
+  RedirectFrontEnd();
 }
 
 Device ResolveDevice(Device device) {

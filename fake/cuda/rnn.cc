@@ -68,12 +68,6 @@ BufferLayout LayoutOf(at::TensorList weights, const RnnShape& shape) {
   return layout;
 }
 
-// Tensor::is_alias_of would look at the data pointers.
-bool ShareStorage(const Tensor& a, const Tensor& b) {
-  return a.storage().unsafeGetStorageImpl() ==
-         b.storage().unsafeGetStorageImpl();
-}
-
 // Undefined unless the weights already lie where cuDNN wants them.
 Tensor ExistingBuffer(at::TensorList weights, const BufferLayout& layout) {
   Tensor buffer =
@@ -83,7 +77,7 @@ Tensor ExistingBuffer(at::TensorList weights, const BufferLayout& layout) {
     buffer = buffer.narrow_symint(0, 0, layout.length);
   }
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (!ShareStorage(weights[i], weights[0]) ||
+    if (!weights[i].is_alias_of(weights[0]) ||
         weights[i].sym_storage_offset() != layout.spans[i].offset) {
       return {};
     }
@@ -256,7 +250,7 @@ void RefuseWithoutCudnn() { ThrowRuntimeError({"this LibTorch has no cuDNN"}); }
 bool AnyShareAStart(at::TensorList weights) {
   for (size_t i = 0; i < weights.size(); ++i) {
     for (const Tensor& earlier : weights.slice(0, i)) {
-      if (ShareStorage(earlier, weights[i]) &&
+      if (earlier.is_alias_of(weights[i]) &&
           earlier.sym_storage_offset() == weights[i].sym_storage_offset()) {
         return true;
       }

@@ -25,6 +25,7 @@ void InstallDeviceGuard();
 void InstallCudaHooks();
 void InstallAttentionChoice();
 void InstallCudnnRnns();
+void RedirectFrontEnd();
 
 }  // namespace faux::internal
 

@@ -17,10 +17,11 @@
 #include "c10/core/impl/PyInterpreterHooks.h"
 #include "fake/cuda/device_guard.h"
 #include "fake/internal/autograd_engine.h"
-#include "fake/internal/cpu_stubs.h"
+#include "fake/internal/data_access.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
+#include "fake/internal/redirect.h"
 #include "fake/internal/stack.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
@@ -143,7 +144,7 @@ class OperatorTable {
 
   OperatorTable() {
     InstallFakeCuda();
-    InstallCpuStubs();
+    RedirectDataAccess();
     auto& dispatcher = c10::Dispatcher::singleton();
     registrations_.push_back(dispatcher.registerFallback(
         kEntryKey,
@@ -184,7 +185,10 @@ class OperatorTable {
 
 }  // namespace
 
-void InstallHook() { OperatorTable::Get().HookNewOperators(); }
+void InstallHook() {
+  OperatorTable::Get().HookNewOperators();
+  ApplyRedirections();
+}
 
 Operator& FindOperator(std::string_view name) {
   InstallHook();

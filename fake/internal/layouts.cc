@@ -168,10 +168,6 @@ void RunOtherLayout(const Operator& op, DispatchKeySet keys, Stack& stack) {
     Throw(error.kind(),
           error.reason() + " (in " + DescribeCall(op, arguments) + ")");
   } catch (c10::Error& error) {
-    if (IsDataAccessError(error)) {
-      ThrowDataDependent({DescribeCall(op, arguments),
-                          " reads the indices or values of a sparse tensor"});
-    }
     error.add_context("in " + DescribeCall(op, arguments));
     throw;
   }

@@ -16,7 +16,6 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
-#include "meta_kernels/core/strides.h"
 
 namespace faux::internal {
 namespace {
@@ -47,42 +46,12 @@ class Snapshot {
     }
   }
 
-  // resize_output grows a CPU storage without the dispatcher, by allocating.
-  // It leaves alone one that claims to be large enough.
-  void LendRoom() const {
-    for (const Entry& entry : entries_) {
-      if (CanLend(entry)) entry.storage.set_nbytes(kAmpleBytes);
-    }
-  }
-
-  // Gives those storages the sizes that resizing would have left them with.
-  void ReclaimRoom() const {
-    for (const Entry& entry : entries_) {
-      if (CanLend(entry))
-        entry.storage.set_nbytes(entry.meta.storage.nbytes.sym());
-    }
-    for (const Entry& entry : entries_) {
-      if (!CanLend(entry) || !entry.tensor.storage().is_alias_of(entry.storage))
-        continue;
-      const TensorMeta now = MetaOf(entry.tensor);
-      entry.storage.set_nbytes(
-          Max(now.storage.nbytes, SpannedBytes(now)).sym());
-    }
-  }
-
  private:
-  static constexpr size_t kAmpleBytes = size_t{1} << 60;
-
   struct Entry {
     at::Tensor tensor;
     c10::Storage storage;
     TensorMeta meta;
   };
-
-  static bool CanLend(const Entry& entry) {
-    return entry.meta.device.is_cpu() && entry.storage.resizable() &&
-           IsFake(*entry.storage.unsafeGetStorageImpl());
-  }
 
   std::vector<Entry> entries_;
 };
@@ -104,10 +73,6 @@ void RunGuarded(const Operator& op, Stack& stack,
     Throw(error.kind(),
           error.reason() + " (in " + DescribeCall(op, arguments) + ")");
   } catch (c10::Error& error) {
-    if (IsDataAccessError(error)) {
-      ThrowDataDependent({DescribeCall(op, arguments),
-                          " reads data, which a fake tensor does not have"});
-    }
     error.add_context("in " + DescribeCall(op, arguments));
     throw;
   }
@@ -187,13 +152,9 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 }  // namespace
 
 void RunComposite(const Operator& op, Stack& stack) {
-  RunGuarded(op, stack, [&](Values arguments) {
-    const Snapshot outs(op.plan(),
-                        op.plan().out_count > 0 ? arguments : Values());
-    outs.LendRoom();
+  RunGuarded(op, stack, [&](Values /*arguments*/) {
     // With no CPU kernel, that entry of the table is the composite.
     op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);
-    outs.ReclaimRoom();
   });
 }
 

@@ -85,9 +85,7 @@ at::Tensor UpdateInput(const TensorMeta& result, c10::Storage storage) {
     if (Size(storage.sym_nbytes()) < result.storage.nbytes) {
       storage.set_nbytes(result.storage.nbytes.sym());
     }
-    // Storage::is_alias_of would look at the data pointers.
-    if (input.unsafe_storage().unsafeGetStorageImpl() !=
-        storage.unsafeGetStorageImpl()) {
+    if (!input.unsafe_storage().is_alias_of(storage)) {
       input.set_storage_keep_dtype(std::move(storage));
     }
     if (AsSizes(input.sym_sizes()) != Sizes(result.sizes) ||

@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "c10/core/Allocator.h"
 #include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/check.h"
@@ -67,11 +66,6 @@ StorageMeta ReadStorage(const c10::StorageImpl& storage) {
 
 bool IsFake(const c10::StorageImpl& storage) {
   return storage.allocator() == &pageable || storage.allocator() == &pinned;
-}
-
-bool IsDataAccessError(const c10::Error& error) {
-  return absl::StrContains(error.msg(),
-                           "Cannot access data pointer of Storage");
 }
 
 void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta) {

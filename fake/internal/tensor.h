@@ -25,9 +25,6 @@ inline bool IsFake(const c10::TensorImpl& tensor) {
 
 bool IsFake(const c10::StorageImpl& storage);
 
-// Whether this is the error that LibTorch raises for a fake storage's data.
-bool IsDataAccessError(const c10::Error& error);
-
 // Fills a default-made `meta` from a strided tensor, real or fake.
 void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta);
 

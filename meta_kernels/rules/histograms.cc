@@ -99,9 +99,9 @@ TensorMeta AsPoints(const TensorMeta& self) {
 
 TensorPair HistogramOfEdges(const TensorMeta& self, const TensorMeta& bins,
                             OptionalTensor weight) {
-  const TensorMeta flat =
-      weight != nullptr ? Empty({weight->numel()}, weight->options())
-                        : TensorMeta();
+  const TensorMeta flat = weight != nullptr
+                              ? Empty({weight->numel()}, weight->options())
+                              : TensorMeta();
   return {FromEdges(AsPoints(self), bins, weight != nullptr ? &flat : nullptr),
           Empty(bins.sizes, bins.options())};
 }

@@ -27,18 +27,19 @@ TensorMeta SearchSorted(const TensorMeta& sorted_sequence,
     CheckDtype("sorter", *sorter, kLong);
   }
   CheckMinRank("sorted_sequence", sorted_sequence, 1);
-  FAUX_CHECK(sorted_sequence.dim() == 1 ||
-                 (self.dim() > 0 && self.sizes_but_last(1).equals(
-                                        sorted_sequence.sizes_but_last(1))),
-             "sorted_sequence with sizes ", Sizes(sorted_sequence.sizes),
-             " must be a vector or have the leading sizes of ",
-             Sizes(self.sizes));
+  FAUX_CHECK(
+      sorted_sequence.dim() == 1 ||
+          (self.dim() > 0 &&
+           self.sizes_but_last(1).equals(sorted_sequence.sizes_but_last(1))),
+      "sorted_sequence with sizes ", Sizes(sorted_sequence.sizes),
+      " must be a vector or have the leading sizes of ", Sizes(self.sizes));
   FAUX_CHECK(!out_int32 ||
                  sorted_sequence.size(-1) < std::numeric_limits<int32_t>::max(),
              "positions among ", sorted_sequence.size(-1),
              " elements do not fit in int32");
   if (!self.empty()) {
-    CheckKernelDtype(self.options(ResultType({&sorted_sequence, &self})), kReal);
+    CheckKernelDtype(self.options(ResultType({&sorted_sequence, &self})),
+                     kReal);
   }
   return Empty(self.sizes, self.options(out_int32 ? kInt : kLong));
 }
@@ -54,7 +55,8 @@ TensorMeta SearchSortedScalar(const TensorMeta& sorted_sequence,
 TensorMeta Bucketize(const TensorMeta& self, const TensorMeta& boundaries,
                      bool out_int32, bool right) {
   CheckRank("boundaries", boundaries, 1);
-  return SearchSorted(boundaries, self, out_int32, right, std::nullopt, nullptr);
+  return SearchSorted(boundaries, self, out_int32, right, std::nullopt,
+                      nullptr);
 }
 
 TensorMeta BucketizeScalar(const Scalar& self, const TensorMeta& boundaries,
@@ -79,7 +81,8 @@ bool ComparesWithEach(const TensorMeta& elements,
 TensorMeta IsIn(const TensorMeta& elements, const TensorMeta& test_elements) {
   CheckSortable(elements.dtype);
   CheckSortable(test_elements.dtype);
-  const Options common = elements.options(ResultType({&elements, &test_elements}));
+  const Options common =
+      elements.options(ResultType({&elements, &test_elements}));
   if (!kReal.has(common.dtype) && !elements.empty()) {
     CheckKernelDtype(common, ComparesWithEach(elements, test_elements)
                                  ? KernelDtypes(kReal, kAnyDtype)
@@ -114,8 +117,9 @@ TensorMeta RepeatInterleave(const TensorMeta& repeats,
   CheckRank("repeats", repeats, 1);
   if (repeats.empty()) return Empty({0}, repeats.options());
   if (!output_size) {
-    ThrowDataDependent({"without output_size, the result's size depends on the "
-                        "values of repeats"});
+    ThrowDataDependent(
+        {"without output_size, the result's size depends on the "
+         "values of repeats"});
   }
   return Empty({*output_size}, repeats.options());
 }

@@ -1,5 +1,6 @@
 """FakeMode and CrossRefMode as context managers."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Self
@@ -80,6 +81,7 @@ class CrossRefMode:
     `ignore_op` is asked once for each operator, such as torch.ops.aten.add.Tensor.
     `exact` adds strides that do not affect addressing, storage sizes and error types.
     Unless `keep_going` is set, the first finding raises MismatchError.
+    `record` keeps the real calls for `save_trace`.
     """
 
     def __init__(
@@ -90,9 +92,10 @@ class CrossRefMode:
         keep_going: bool = False,
         *,
         exact: bool = False,
+        record: bool = False,
     ) -> None:
         self._ignore = None if ignore_op is None else lambda name: bool(ignore_op(_overload(name)))
-        self._switches = (check_strides, check_aliasing, exact, keep_going)
+        self._switches = (check_strides, check_aliasing, exact, keep_going, record)
         self._checker: _engine.Checker | None = None
 
     def __enter__(self) -> Self:
@@ -107,3 +110,9 @@ class CrossRefMode:
     def report(self) -> _engine.Report:
         """What the latest `with` block has found so far."""
         return _engine.Report() if self._checker is None else self._checker.report()
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Writes the calls of the latest `with` block, for `faux replay`."""
+        if self._checker is None:
+            raise RuntimeError("there is no trace to save: the mode has not been entered")
+        self._checker.save_trace(os.fspath(path))

@@ -48,11 +48,8 @@ struct Progress {
   int64_t checked;
   int64_t unchecked;
   int64_t left_out;
+  DeviceProfile cuda;
   char call[2048];
-};
-
-class SilentWarnings final : public c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
 };
 
 // Prints what is wrong, and returns whether nothing is.
@@ -87,8 +84,6 @@ bool Judge(const Sample& sample, SampleResult result) {
 
 void RunInChild(const std::vector<Sample>& samples, Device device,
                 const std::string& log_path, Progress& progress) {
-  SilentWarnings silent;
-  const c10::WarningUtils::WarningHandlerGuard no_warnings(&silent);
   if (device.is_cuda() && !at::hasCUDA()) {
     std::cout << "no GPU: CUDA is checked against the recorded traces alone\n";
     progress.failed += absl::GetFlag(FLAGS_device).empty() ? 0 : 1;
@@ -97,21 +92,19 @@ void RunInChild(const std::vector<Sample>& samples, Device device,
   for (; progress.next < samples.size(); ++progress.next) {
     const Sample& sample = samples[progress.next];
     if (sample.only_on.value_or(device.type()) != device.type()) continue;
-    std::string lines;
-    SampleObservers observers = {.starting = [&](const std::string& call) {
+    const auto announce = [&](const std::string& call) {
       // A CUDA kernel's fault belongs to the call before this one.
       if (device.is_cuda()) at::accelerator::synchronizeDevice(0);
       progress.call[call.copy(progress.call, sizeof(progress.call) - 1)] = 0;
-    }};
-    if (!log_path.empty()) {
-      observers.real_call = [&](const Operator&, const std::string& call,
-                                const Outcome& real) {
-        lines += TraceLine(call, real) + "\n";
-      };
+    };
+    const SampleResult result =
+        RunSample(sample, device, /*record=*/!log_path.empty(), announce);
+    announce("");
+    if (!result.trace.lines.empty()) {
+      std::ofstream log(log_path, std::ios::app);
+      for (const std::string& line : result.trace.lines) log << line << "\n";
+      progress.cuda = result.trace.cuda;
     }
-    const SampleResult result = RunSample(sample, device, observers);
-    observers.starting("");
-    if (!lines.empty()) std::ofstream(log_path, std::ios::app) << lines;
     ++(Judge(sample, result) ? progress.passed : progress.failed);
     progress.checked += result.report.checked;
     progress.unchecked += result.report.unchecked();
@@ -165,8 +158,9 @@ std::vector<Sample> ChooseSamples(c10::ArrayRef<char*> paths) {
   return chosen;
 }
 
-void SaveTrace(const std::string& log_path, const std::string& path) {
-  Trace trace;
+void SaveTrace(const std::string& log_path, const DeviceProfile& cuda,
+               const std::string& path) {
+  Trace trace = {.cuda = cuda};
   std::ifstream log(log_path);
   for (std::string line; std::getline(log, line);) trace.lines.insert(line);
   WriteTrace(trace, path);
@@ -184,7 +178,7 @@ int Main(c10::ArrayRef<char*> paths) {
   const std::string device = absl::GetFlag(FLAGS_device);
   if (device != "cuda") RunAll(samples, c10::kCPU, log_path, progress);
   if (device != "cpu") RunAll(samples, {c10::kCUDA, 0}, log_path, progress);
-  if (!record.empty()) SaveTrace(log_path, record);
+  if (!record.empty()) SaveTrace(log_path, progress.cuda, record);
   std::cout << progress.checked << " calls checked, " << progress.unchecked
             << " unchecked, " << progress.left_out
             << " kinds of variation left out\nsamples: " << progress.passed

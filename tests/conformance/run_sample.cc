@@ -9,6 +9,7 @@
 
 #include "ATen/autocast_mode.h"
 #include "absl/cleanup/cleanup.h"
+#include "crossref/internal/checker.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
@@ -29,14 +30,14 @@ constexpr Dtype kDtypes[] = {
 
 class SampleRun {
  public:
-  SampleRun(const Sample& sample, Device device,
-            const SampleObservers& observers)
+  SampleRun(const Sample& sample, Device device, bool record,
+            Announcer announce)
       : sample_(sample),
         device_(device),
-        observers_(observers),
-        checker_(std::make_shared<Checker>(
-            CrossRefOptions{.exact = true, .keep_going = true},
-            observers.real_call)) {}
+        record_(record),
+        announce_(announce),
+        checker_(std::make_shared<Checker>(CrossRefOptions{
+            .exact = true, .keep_going = true, .record = record})) {}
 
   SampleResult Run() && {
     if (sample_.invalid) {
@@ -49,7 +50,8 @@ class SampleRun {
       problems_.push_back("the real kernel refuses every dtype: " +
                           first_error_);
     }
-    return {checker_->report(), std::move(problems_)};
+    return {checker_->report(), std::move(problems_),
+            record_ ? checker_->trace() : Trace()};
   }
 
  private:
@@ -117,7 +119,7 @@ class SampleRun {
   }
 
   std::optional<Stack> Call(const ParsedCall& call, Stack stack) {
-    observers_.starting(DescribeCall(*call.op, stack));
+    announce_(DescribeCall(*call.op, stack));
     // A boxed kernel with several outs drops them before it returns them.
     const Stack alive = stack;
     if (!Checked([&] { call.op->handle().callBoxed(stack); })) {
@@ -162,7 +164,7 @@ class SampleRun {
           gradients.push_back(RealTensor(gradient));
         });
     if (outputs.empty()) return;
-    observers_.starting("backward of " + DescribeCall(*call.op, arguments));
+    announce_("backward of " + DescribeCall(*call.op, arguments));
     Checked([&] {
       torch::autograd::grad(outputs, inputs, gradients, false, false,
                             /*allow_unused=*/true);
@@ -171,7 +173,8 @@ class SampleRun {
 
   const Sample& sample_;
   const Device device_;
-  const SampleObservers& observers_;
+  const bool record_;
+  const Announcer announce_;
   const std::shared_ptr<Checker> checker_;
   std::vector<std::string> problems_;
   std::string first_error_;
@@ -179,9 +182,10 @@ class SampleRun {
 
 }  // namespace
 
-SampleResult RunSample(const Sample& sample, Device device,
-                       const SampleObservers& observers) {
-  return SampleRun(sample, device, observers).Run();
+SampleResult RunSample(const Sample& sample, Device device, bool record,
+                       Announcer announce) {
+  const SilencedWarnings quiet;
+  return SampleRun(sample, device, record, announce).Run();
 }
 
 }  // namespace faux::internal

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "crossref/internal/checker.h"
+#include "absl/functional/function_ref.h"
+#include "crossref/internal/trace.h"
 #include "crossref/report.h"
 #include "tests/conformance/sample.h"
 
@@ -16,16 +17,14 @@ struct SampleResult {
   Report report;
   // What is wrong besides the findings.
   std::vector<std::string> problems;
+  Trace trace;
 };
 
-struct SampleObservers {
-  // Hears of each variation before it runs, in case it crashes.
-  std::function<void(const std::string& call)> starting;
-  Checker::Listener real_call;
-};
+// Hears of each variation before it runs, in case it crashes.
+using Announcer = absl::FunctionRef<void(const std::string& call)>;
 
-SampleResult RunSample(const Sample& sample, Device device,
-                       const SampleObservers& observers);
+SampleResult RunSample(const Sample& sample, Device device, bool record,
+                       Announcer announce);
 
 }  // namespace faux::internal
 

@@ -62,6 +62,10 @@ def members(tensor: Tensor) -> list[Tensor]:
     return [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
 
 
+def aliases(first: Tensor, second: Tensor) -> bool:
+    return first.untyped_storage()._cdata == second.untyped_storage()._cdata
+
+
 def summary(value: object) -> object:
     if not isinstance(value, Tensor):
         return value
@@ -187,7 +191,7 @@ def test_from_tensor_keeps_metadata_and_aliasing(kind: str) -> None:
     assert is_fake(fake)
     assert mode.from_tensor(real) is fake
     assert summary(fake) == summary(real)
-    assert torch._C._is_alias_of(members(fake)[-1], mode.from_tensor(values))
+    assert aliases(members(fake)[-1], mode.from_tensor(values))
 
 
 def test_from_tensor_keeps_autograd_state() -> None:
@@ -202,8 +206,8 @@ def test_constructor_shares_its_values() -> None:
     with FakeMode():
         values = torch.ones(3)
         tensor = torch.sparse_coo_tensor(torch.zeros(2, 3, dtype=torch.long), values, (4, 6))
-        assert torch._C._is_alias_of(tensor._values(), values)
-        assert not torch._C._is_alias_of(tensor.clone()._values(), values)
+        assert aliases(tensor._values(), values)
+        assert not aliases(tensor.clone()._values(), values)
         with pytest.raises(RuntimeError, match="nnz"):
             torch.sparse_coo_tensor(torch.zeros(2, 4, dtype=torch.long), values, (4, 6))
 

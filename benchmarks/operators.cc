@@ -1,0 +1,120 @@
+// The time of one operator call from C++, on fake tensors and on LibTorch's
+// meta device, and that of a bare tensor. compare.py has the same cases in
+// Python.
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ATen/ATen.h"
+#include "benchmark/benchmark.h"
+#include "c10/core/Allocator.h"
+#include "fake/fake_mode.h"
+
+namespace faux {
+namespace {
+
+struct Inputs {
+  explicit Inputs(c10::Device device) : options(device) {}
+
+  at::Tensor Empty(c10::IntArrayRef sizes) const {
+    return at::empty(sizes, options);
+  }
+
+  at::TensorOptions options;
+  at::Tensor tokens = Empty({8, 128, 512});
+  at::Tensor other = Empty({8, 128, 512});
+  at::Tensor keys = Empty({8, 512, 128});
+  at::Tensor row = Empty({512});
+  at::Tensor matrix = Empty({128, 512});
+  at::Tensor weight = Empty({512, 512});
+  at::Tensor image =
+      at::empty({8, 64, 56, 56}, options, at::MemoryFormat::ChannelsLast);
+  at::Tensor filters = Empty({64, 64, 3, 3});
+  at::Tensor channels = Empty({64});
+  at::Tensor scale = Empty({64, 1, 1});
+  at::Tensor mask = at::empty({128, 512}, options.dtype(at::kBool));
+  at::Tensor indices = at::empty({32}, options.dtype(at::kLong));
+};
+
+using X = const Inputs&;
+using Case = std::pair<const char*, at::Tensor (*)(X)>;
+
+const Case kCases[] = {
+    {"add", [](X x) { return x.tokens + x.other; }},
+    {"add_broadcast", [](X x) { return x.tokens + x.row; }},
+    {"mul_channels_last", [](X x) { return x.image * x.scale; }},
+    {"mul_scalar", [](X x) { return x.tokens * 0.5; }},
+    {"add_in_place", [](X x) { return x.tokens.add_(x.other); }},
+    {"sigmoid_channels_last", [](X x) { return x.image.sigmoid(); }},
+    {"gelu", [](X x) { return at::gelu(x.tokens); }},
+    {"where", [](X x) { return at::where(x.mask, x.tokens, x.other); }},
+    {"to_half", [](X x) { return x.tokens.to(at::kHalf); }},
+    {"view", [](X x) { return x.tokens.view({8, 128, 8, 64}); }},
+    {"transpose", [](X x) { return x.tokens.transpose(1, 2); }},
+    {"permute", [](X x) { return x.image.permute({0, 2, 3, 1}); }},
+    {"narrow", [](X x) { return x.tokens.narrow(1, 0, 64); }},
+    {"expand", [](X x) { return x.row.expand({128, 512}); }},
+    {"sum", [](X x) { return x.tokens.sum(-1); }},
+    {"mean", [](X x) { return x.image.mean({2, 3}, true); }},
+    {"softmax", [](X x) { return x.tokens.softmax(-1); }},
+    {"mm", [](X x) { return x.matrix.mm(x.weight); }},
+    {"addmm", [](X x) { return at::addmm(x.row, x.matrix, x.weight); }},
+    {"bmm", [](X x) { return x.tokens.bmm(x.keys); }},
+    {"conv2d", [](X x) { return at::conv2d(x.image, x.filters, x.channels); }},
+    {"max_pool2d",
+     [](X x) { return std::get<0>(at::max_pool2d_with_indices(x.image, 2)); }},
+    {"layer_norm",
+     [](X x) { return at::layer_norm(x.tokens, {512}, x.row, x.row); }},
+    {"batch_norm",
+     [](X x) {
+       return at::batch_norm(x.image, x.channels, x.channels, x.channels,
+                             x.channels, true, 0.1, 1e-5, false);
+     }},
+    {"cat", [](X x) { return at::cat({x.tokens, x.other}, 1); }},
+    {"index", [](X x) { return x.weight.index({x.indices}); }},
+    {"embedding", [](X x) { return at::embedding(x.weight, x.indices); }},
+};
+
+void Measure(benchmark::State& state, at::Tensor (*call)(X), bool fake) {
+  std::optional<FakeMode> mode;
+  if (fake) mode.emplace();
+  const Inputs inputs(fake ? c10::kCPU : c10::kMeta);
+  try {
+    call(inputs);
+  } catch (const std::exception& error) {
+    state.SkipWithMessage(error.what());
+  }
+  for (auto _ : state) benchmark::DoNotOptimize(call(inputs));
+}
+
+// The floor: a tensor and a storage with no data, made with no dispatch.
+void MeasureBareTensor(benchmark::State& state) {
+  c10::Allocator* const allocator = c10::GetAllocator(c10::kMeta);
+  for (auto _ : state) {
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+        c10::Storage(c10::Storage::use_byte_size_t(), 8 * 128 * 512 * 4,
+                     c10::DataPtr(nullptr, c10::kMeta), allocator, true),
+        c10::DispatchKey::Meta, caffe2::TypeMeta::Make<float>());
+    tensor.unsafeGetTensorImpl()->set_sizes_contiguous({8, 128, 512});
+    benchmark::DoNotOptimize(tensor);
+  }
+}
+
+}  // namespace
+}  // namespace faux
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  benchmark::RegisterBenchmark("bare/tensor", faux::MeasureBareTensor);
+  for (const auto& [name, call] : faux::kCases) {
+    benchmark::RegisterBenchmark(std::string("faux/") + name, faux::Measure,
+                                 call, true);
+    benchmark::RegisterBenchmark(std::string("meta/") + name, faux::Measure,
+                                 call, false);
+  }
+  benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,92 @@
+// Functions of LibTorch's C++ front end that need help with fake CUDA tensors.
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "fake/cuda/rnn.h"
+#include "fake/cuda/stand_ins.h"
+#include "fake/fake_mode.h"
+#include "fake/internal/mode.h"
+#include "fake/internal/redirect.h"
+#include "torch/csrc/autograd/autograd.h"
+#include "torch/nn/modules/rnn.h"
+
+namespace faux::internal {
+namespace {
+
+using torch::autograd::variable_list;
+using torch::nn::detail::RNNImplBase;
+using torch::nn::detail::RNNOptionsBase;
+
+// Outside a mode, autograd would look for the thread of a real GPU.
+std::unique_ptr<FakeMode> ModeForBackward(const variable_list& roots) {
+  if (CurrentFakeCuda() != nullptr ||
+      std::ranges::none_of(roots, faux::IsFake)) {
+    return nullptr;
+  }
+  return std::make_unique<FakeMode>(FakeModeOptions{.allow_real_inputs = true});
+}
+
+void Backward(const variable_list& roots, const variable_list& gradients,
+              std::optional<bool> retain_graph, bool create_graph,
+              const variable_list& inputs) {
+  const auto mode = ModeForBackward(roots);
+  original<Backward>(roots, gradients, retain_graph, create_graph, inputs);
+}
+
+variable_list Grad(const variable_list& roots, const variable_list& inputs,
+                   const variable_list& gradients,
+                   std::optional<bool> retain_graph, bool create_graph,
+                   bool allow_unused) {
+  const auto mode = ModeForBackward(roots);
+  return original<Grad>(roots, inputs, gradients, retain_graph, create_graph,
+                        allow_unused);
+}
+
+RnnShape ShapeOf(const RNNOptionsBase& options) {
+  // In the order of the variant's alternatives.
+  constexpr std::array kCells = {RnnCell::kLstm, RnnCell::kGru, RnnCell::kTanh,
+                                 RnnCell::kRelu};
+  return {.cell = kCells.at(options.mode().index()),
+          .input_size = options.input_size(),
+          .hidden_size = options.hidden_size(),
+          .proj_size = options.proj_size(),
+          .layers = options.num_layers(),
+          .has_biases = options.bias(),
+          .bidirectional = options.bidirectional(),
+          .batch_first = options.batch_first()};
+}
+
+// Derived only to reach the protected members.
+template <typename Module>
+struct Rnn : RNNImplBase<Module> {
+  static void Flatten(RNNImplBase<Module>* module) {
+    const variable_list& weights = module->*&Rnn::flat_weights_;
+    if (weights.empty() || !std::ranges::all_of(weights, faux::IsFake) ||
+        weights.size() != (module->*&Rnn::flat_weights_names_).size()) {
+      return original<Flatten>(module);
+    }
+    const std::unique_ptr<FakeMode> mode =
+        CurrentFakeCuda() == nullptr ? std::make_unique<FakeMode>() : nullptr;
+    FlattenFakeWeights(weights, ShapeOf(module->options_base));
+  }
+
+  static void RedirectFlatten() {
+    RedirectMethod<Flatten>(&RNNImplBase<Module>::flatten_parameters);
+  }
+};
+
+}  // namespace
+
+void RedirectFrontEnd() {
+  Redirect<Backward>(torch::autograd::backward);
+  Redirect<Grad>(torch::autograd::grad);
+  Rnn<torch::nn::LSTMImpl>::RedirectFlatten();
+  Rnn<torch::nn::GRUImpl>::RedirectFlatten();
+  Rnn<torch::nn::RNNImpl>::RedirectFlatten();
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,45 @@
+// Takes the place of exported LibTorch functions that have no hook, by changing
+// where the libraries that import them call. Load order does not matter.
+//
+//   std::ostream& Print(std::ostream& out, const at::Tensor& tensor, int64_t n)
+//   {
+//     return IsFake(tensor) ? out << "fake" : original<Print>(out, tensor, n);
+//   }
+//   Redirect<Print>(at::print);
+
+#ifndef FAUX_FAKE_INTERNAL_REDIRECT_H_
+#define FAUX_FAKE_INTERNAL_REDIRECT_H_
+
+#include <array>
+#include <bit>
+
+namespace faux::internal {
+
+// The function that `kReplacement` stands in for.
+template <auto kReplacement>
+inline decltype(kReplacement) original = nullptr;
+
+void AddRedirection(const void* function, const void* replacement);
+
+// Takes effect at the next ApplyRedirections.
+template <auto kReplacement>
+void Redirect(decltype(kReplacement) function) {
+  original<kReplacement> = function;
+  AddRedirection(reinterpret_cast<const void*>(function),
+                 reinterpret_cast<const void*>(kReplacement));
+}
+
+// The replacement takes `this` as its first parameter.
+template <auto kReplacement, typename Class, typename Method>
+void RedirectMethod(Method Class::* method) {
+  // A pointer to a method that is not virtual starts with its address.
+  Redirect<kReplacement>(
+      std::bit_cast<std::array<decltype(kReplacement), 2>>(method)[0]);
+}
+
+// Reaches the libraries loaded so far. Cheap when there are no new ones.
+void ApplyRedirections();
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_INTERNAL_REDIRECT_H_
