@@ -52,14 +52,23 @@ struct Progress {
   char call[2048];
 };
 
-// Prints what is wrong, and returns whether nothing is.
-bool Judge(const Sample& sample, SampleResult result) {
-  const size_t expected = std::erase_if(result.report.findings, [&](auto& f) {
-    return f.field == sample.expected_failure;
-  });
-  if (expected == 0 && !sample.expected_failure.empty()) {
+// From the findings, and from the trace, whose replay expects no failure.
+void DropExpectedFailures(const Sample& sample, SampleResult& result) {
+  if (sample.expected_failure.empty()) return;
+  const auto expected = [&](const Finding& finding) {
+    if (finding.field != sample.expected_failure) return false;
+    std::erase_if(result.trace.lines, [&](const std::string& line) {
+      return line.starts_with(finding.call + "\t");
+    });
+    return true;
+  };
+  if (std::erase_if(result.report.findings, expected) == 0) {
     result.problems.emplace_back("the expected failure did not occur");
   }
+}
+
+// Prints what is wrong, and returns whether nothing is.
+bool Judge(const Sample& sample, SampleResult result) {
   for (const Skipped& skipped : result.report.skipped) {
     if (skipped.reason == "unsupported") {
       result.problems.push_back("unsupported: " + skipped.op);
@@ -97,9 +106,10 @@ void RunInChild(const std::vector<Sample>& samples, Device device,
       if (device.is_cuda()) at::accelerator::synchronizeDevice(0);
       progress.call[call.copy(progress.call, sizeof(progress.call) - 1)] = 0;
     };
-    const SampleResult result =
+    SampleResult result =
         RunSample(sample, device, /*record=*/!log_path.empty(), announce);
     announce("");
+    DropExpectedFailures(sample, result);
     if (!result.trace.lines.empty()) {
       std::ofstream log(log_path, std::ios::app);
       for (const std::string& line : result.trace.lines) log << line << "\n";
