@@ -7,7 +7,7 @@ readonly BUILD_PACKAGES=(
 )
 readonly PYTHON_PACKAGES=(numpy expecttest pytest)
 readonly LINT_PACKAGES=(
-  clang-tools=22 clang-format=22 buildifier=8.5 ruff=0.16 mypy=1.20 python=3.12
+  clang=22 clang-tools=22 clang-format=22 buildifier=8.5 ruff=0.16 mypy=1.20 python=3.12
 )
 readonly CACHE=${FAUX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faux}
 
