@@ -24,6 +24,14 @@ bool AskMkldnn(const char* question) {
   return stack.back().toBool();
 }
 
+Size ToSize(const c10::IValue& value) {
+  if (value.isInt()) return value.toInt();
+  if (value.isBool()) return value.toBool() ? 1 : 0;
+  return Size(value.toSymInt());
+}
+
+}  // namespace
+
 Environment CurrentEnvironment() {
   static const Environment kProcessor = [] {
     const RealScope real;
@@ -45,14 +53,6 @@ Environment CurrentEnvironment() {
   environment.cpu_threads = at::get_num_threads();
   return environment;
 }
-
-Size ToSize(const c10::IValue& value) {
-  if (value.isInt()) return value.toInt();
-  if (value.isBool()) return value.toBool() ? 1 : 0;
-  return Size(value.toSymInt());
-}
-
-}  // namespace
 
 UnboxedArguments::UnboxedArguments(const Plan& plan, Values values) {
   Reserve(plan, values);

@@ -12,6 +12,9 @@
 
 namespace faux::internal {
 
+// The global switches, and the GPU of this thread's mode.
+Environment CurrentEnvironment();
+
 // Borrows from `values`, which must outlive it.
 class UnboxedArguments {
  public:

@@ -203,13 +203,15 @@ at::Tensor Converter::MakeTwin(const at::Tensor& real) {
 
 at::Tensor Converter::MakeView(const at::Tensor& real) {
   const at::Tensor base(real._base());
-  const bool history_starts_at_view = !real.is_leaf() && !base.requires_grad();
-  if (!base.has_storage() || !base.is_alias_of(real) || history_starts_at_view)
-    return {};
+  if (!base.has_storage() || !base.is_alias_of(real)) return {};
   at::Tensor view = Reinterpreted(Convert(base), real);
   if (!view.defined()) return {};
   view = view.as_strided_symint(real.sym_sizes(), real.sym_strides(),
                                 real.sym_storage_offset());
+  // The history may start at a leaf that is itself a view.
+  if (!real.is_leaf() && !base.requires_grad()) {
+    view = view.set_requires_grad(true).alias();
+  }
   if (view.is_conj() != real.is_conj()) view = view.conj();
   return view.is_neg() != real.is_neg() ? at::_neg_view(view) : view;
 }

@@ -19,15 +19,13 @@
 namespace faux::internal {
 namespace {
 
-// LibTorch turns numbers into real 0-dim CPU tensors behind the hook's back.
 bool NeedsTwin(const at::Tensor& tensor, const Slot& slot) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   if (IsFake(impl)) [[likely]] {
     return false;
   }
   if (HasOtherLayout(impl.key_set())) return !AdoptSparse(tensor);
-  return slot.written || impl.dim() != 0 || !impl.is_cpu() ||
-         impl.requires_grad();
+  return slot.written || !IsNumber(impl);
 }
 
 at::Tensor TwinOfLiteral(const at::Tensor& literal) {

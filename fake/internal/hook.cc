@@ -24,6 +24,7 @@
 #include "fake/internal/redirect.h"
 #include "fake/internal/stack.h"
 #include "fake/internal/tensor.h"
+#include "fake/internal/typed_kernels.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -166,8 +167,9 @@ class OperatorTable {
       registrations_.push_back(dispatcher.registerImpl(
           name, key, std::move(kernel), std::nullopt, nullptr, "faux"));
     };
-    add(DispatchKey::Fake, c10::KernelFunction::makeFromBoxedFunctor(
-                               std::make_unique<HookKernel>(*op)));
+    add(DispatchKey::Fake,
+        WithTypedKernel(*op, c10::BoxedKernel::makeFromFunctor(
+                                 std::make_unique<HookKernel>(*op))));
     add(kUnhookedOperatorKey, c10::KernelFunction::makeFallthrough());
     const std::scoped_lock lock(mutex_);
     const std::string_view key = op->name();

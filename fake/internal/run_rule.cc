@@ -1,6 +1,8 @@
 #include "fake/internal/run_rule.h"
 
 #include <cstddef>
+#include <exception>
+#include <span>
 #include <utility>
 
 #include "c10/util/SmallVector.h"
@@ -19,20 +21,6 @@ using Tensors = c10::SmallVector<at::Tensor, 3>;
 
 c10::StorageImpl* InputStorage(const TensorMeta& result) {
   return static_cast<c10::StorageImpl*>(const_cast<void*>(result.storage.id));
-}
-
-void ComputeResults(const Plan& plan, Values arguments, Results& results) {
-  const UnboxedArguments unboxed(plan, arguments);
-  if (plan.strategy == Strategy::kRule) {
-    RunRule(*plan.rule, unboxed.call(), results);
-  } else if (plan.strategy == Strategy::kInPlaceForm) {
-    RunInPlace(*plan.rule, unboxed.call(), results);
-  } else {
-    RunOut(*plan.rule, unboxed.call(), plan.out_count, results);
-  }
-  if (results.values.size() < plan.returns_written.size()) {
-    ThrowUnsupported({"the rule returns too few results"});
-  }
 }
 
 // Marks the results that the schema says are inputs, and checks that they can
@@ -61,8 +49,22 @@ void PrepareWrites(const Plan& plan, Results& results) {
   }
 }
 
+void ComputeResults(const Plan& plan, const Call& call, Results& results) {
+  if (plan.strategy == Strategy::kRule) {
+    RunRule(*plan.rule, call, results);
+  } else if (plan.strategy == Strategy::kInPlaceForm) {
+    RunInPlace(*plan.rule, call, results);
+  } else {
+    RunOut(*plan.rule, call, plan.out_count, results);
+  }
+  if (results.values.size() < plan.returns_written.size()) {
+    ThrowUnsupported({"the rule returns too few results"});
+  }
+  if (plan.writes) PrepareWrites(plan, results);
+}
+
 c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
-                        const Tensors& wrapped) {
+                        std::span<const at::Tensor> wrapped) {
   // A view of a real CPU scalar must not reach its data.
   if (c10::StorageImpl* input = InputStorage(result); input && IsFake(*input)) {
     return c10::Storage(
@@ -100,20 +102,15 @@ at::Tensor UpdateInput(const TensorMeta& result, c10::Storage storage) {
                          c10::UndefinedTensorImpl>::reclaim_copy(&input));
 }
 
-Tensors Wrap(TensorList results) {
-  Tensors wrapped;
-  for (const TensorMeta& result : results) {
-    if (!result.defined()) {
-      wrapped.emplace_back();
-      continue;
-    }
-    c10::Storage storage =
-        StorageFor(result, results.slice(0, wrapped.size()), wrapped);
-    wrapped.push_back(result.same_tensor
-                          ? UpdateInput(result, std::move(storage))
-                          : MakeFakeTensor(result, std::move(storage)));
+void Wrap(TensorList results, std::span<at::Tensor> wrapped) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const TensorMeta& result = results[i];
+    if (!result.defined()) continue;
+    c10::Storage storage = StorageFor(result, {results.data(), i}, wrapped);
+    wrapped[i] = result.same_tensor
+                     ? UpdateInput(result, std::move(storage))
+                     : MakeFakeTensor(result, std::move(storage));
   }
-  return wrapped;
 }
 
 // Autograd leaves this to the kernel of an operator that returns nothing.
@@ -160,10 +157,11 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   Results results;
   Tensors wrapped;
   try {
-    ComputeResults(plan, torch::jit::last(stack, plan.arguments.size()),
-                   results);
-    if (plan.writes) PrepareWrites(plan, results);
-    wrapped = Wrap(results.tensors);
+    const UnboxedArguments unboxed(
+        plan, torch::jit::last(stack, plan.arguments.size()));
+    ComputeResults(plan, unboxed.call(), results);
+    wrapped.resize(results.tensors.size());
+    Wrap(results.tensors, wrapped);
     if (plan.returns_written.empty()) BumpVersions(results.tensors, wrapped);
   } catch (const OwnError& error) {
     Throw(error.kind(),
@@ -175,6 +173,20 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   torch::jit::drop(stack, plan.arguments.size());
   Push(plan, results, wrapped, stack);
   Size::ReleaseSymbols();
+}
+
+bool TryPlannedRule(const Plan& plan, const Call& call,
+                    std::span<at::Tensor> tensors) {
+  Results results;
+  try {
+    ComputeResults(plan, call, results);
+    if (results.tensors.size() != tensors.size()) return false;
+    Wrap(results.tensors, tensors);
+  } catch (const std::exception&) {
+    return false;
+  }
+  Size::ReleaseSymbols();
+  return true;
 }
 
 }  // namespace faux::internal

@@ -3,14 +3,23 @@
 #ifndef FAUX_FAKE_INTERNAL_RUN_RULE_H_
 #define FAUX_FAKE_INTERNAL_RUN_RULE_H_
 
+#include <span>
+
 #include "fake/internal/stack.h"
+#include "meta_kernels/core/call.h"
 
 namespace faux::internal {
 
 class Operator;
+struct Plan;
 
 // Inputs change only once the rule has succeeded.
 void RunPlannedRule(const Operator& op, Stack& stack);
+
+// The same for an operator that returns just tensors. False, with nothing
+// changed, where RunPlannedRule would raise an error.
+bool TryPlannedRule(const Plan& plan, const Call& call,
+                    std::span<at::Tensor> tensors);
 
 }  // namespace faux::internal
 

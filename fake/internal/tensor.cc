@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <utility>
 
 #include "c10/core/Allocator.h"
@@ -28,6 +27,17 @@ class NoDataAllocator final : public c10::Allocator {
 
 constinit NoDataAllocator pageable;
 constinit NoDataAllocator pinned;
+
+// The public way to set this flag also allocates room for a message, which
+// costs a tenth of a call. An explicit instantiation may name a private member.
+bool& ThrowsOnAccess(c10::StorageImpl& storage);
+template <bool c10::StorageImpl::* kFlag>
+struct FlagAccess {
+  friend bool& ThrowsOnAccess(c10::StorageImpl& storage) {
+    return storage.*kFlag;
+  }
+};
+template struct FlagAccess<&c10::StorageImpl::throw_on_immutable_data_ptr_>;
 
 c10::DispatchKeySet BackendKeys(c10::Device device) {
   if (device.is_cpu()) return c10::DispatchKeySet(DispatchKey::CPU);
@@ -69,10 +79,8 @@ bool IsFake(const c10::StorageImpl& storage) {
 }
 
 void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta) {
-  const Sizes sizes = AsSizes(tensor.sym_sizes());
-  const Sizes strides = AsSizes(tensor.sym_strides());
-  meta.sizes.append(sizes.begin(), sizes.end());
-  meta.strides.append(strides.begin(), strides.end());
+  meta.sizes.Assign(AsSizes(tensor.sym_sizes()));
+  meta.strides.Assign(AsSizes(tensor.sym_strides()));
   meta.offset = Size(tensor.sym_storage_offset());
   if (const c10::Storage& storage = tensor.unsafe_storage()) {
     meta.storage = ReadStorage(*storage.unsafeGetStorageImpl());
@@ -100,7 +108,8 @@ c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device) {
       c10::StorageImpl::use_byte_size_t(), meta.nbytes.sym(),
       c10::DataPtr(nullptr, device), meta.pinned ? &pinned : &pageable,
       /*resizable=*/true);
-  storage->release_data_and_set_meta_custom_data_ptr_error_msg_(std::nullopt);
+  ThrowsOnAccess(*storage) = true;
+  storage->set_throw_on_mutable_data_ptr();
   return c10::Storage(std::move(storage));
 }
 

@@ -25,6 +25,12 @@ inline bool IsFake(const c10::TensorImpl& tensor) {
 
 bool IsFake(const c10::StorageImpl& storage);
 
+// LibTorch turns numbers into real 0-dim CPU tensors behind the hook's back, so
+// such a tensor may be read beside fake ones.
+inline bool IsNumber(const c10::TensorImpl& tensor) {
+  return tensor.dim() == 0 && tensor.is_cpu() && !tensor.requires_grad();
+}
+
 // Fills a default-made `meta` from a strided tensor, real or fake.
 void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta);
 

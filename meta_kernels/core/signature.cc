@@ -22,16 +22,9 @@ Enum ExpectEnum(const Call& call, size_t index, const char* name, Enum end) {
 
 }  // namespace
 
-const Argument& ExpectArgument(const Call& call, size_t index,
-                               Argument::Kind kind) {
-  if (index < call.arguments.size()) [[likely]] {
-    const Argument& argument = call.arguments[index];
-    if (argument.kind == kind) [[likely]] {
-      return argument;
-    }
-    FAUX_CHECK(!argument.is_none(), "argument ", index,
-               " must not be None or an undefined tensor");
-  }
+void ThrowUnexpectedArgument(const Call& call, size_t index) {
+  FAUX_CHECK(index >= call.arguments.size() || !call.arguments[index].is_none(),
+             "argument ", index, " must not be None or an undefined tensor");
   ThrowUnsupported({"the rule does not fit the schema at argument ", index});
 }
 
@@ -69,7 +62,7 @@ FactoryOptions ExpectFactoryOptions(const Call& call, size_t index) {
 
 void AddResult(Results& results, TensorMeta&& tensor) {
   results.values.push_back({Results::Value::Kind::kTensor, 1});
-  results.tensors.push_back(std::move(tensor));
+  results.tensors.emplace_back(std::move(tensor));
 }
 
 void AddResult(Results& results, std::vector<TensorMeta>&& tensors) {

@@ -62,9 +62,17 @@ struct FactoryOptions {
   bool pin_memory = false;
 };
 
+[[noreturn]] void ThrowUnexpectedArgument(const Call& call, size_t index);
+
 // Argument `index`, which must be of `kind`.
-const Argument& ExpectArgument(const Call& call, size_t index,
-                               Argument::Kind kind);
+inline const Argument& ExpectArgument(const Call& call, size_t index,
+                                      Argument::Kind kind) {
+  if (index >= call.arguments.size() || call.arguments[index].kind != kind) {
+    ThrowUnexpectedArgument(call, index);
+  }
+  return call.arguments[index];
+}
+
 Dims ExpectDims(const Call& call, size_t index);
 Dtype ExpectDtype(const Call& call, size_t index);
 MemoryFormat ExpectMemoryFormat(const Call& call, size_t index);

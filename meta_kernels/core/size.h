@@ -8,7 +8,9 @@
 #define FAUX_META_KERNELS_CORE_SIZE_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <iosfwd>
 
 #include "c10/core/SymInt.h"
@@ -116,7 +118,39 @@ static_assert(sizeof(Size) == sizeof(c10::SymInt));
 
 // A list of sizes or strides: Sizes borrows one, and SizeVector owns one.
 using Sizes = c10::ArrayRef<Size>;
-using SizeVector = c10::SmallVector<Size, 6>;
+
+// Rules copy these all the time, so short ones copy inline.
+class SizeVector : public c10::SmallVector<Size, 6> {
+ public:
+  using SmallVector::SmallVector;
+  SizeVector() {}  // NOLINT(modernize-use-equals-default): that would zero it.
+  explicit SizeVector(Sizes sizes) { Assign(sizes); }
+  SizeVector(const SizeVector& other) : SmallVector() { *this = other; }
+
+  SizeVector& operator=(const SizeVector& other) {
+    if (other.size() > kInline) [[unlikely]] {
+      SmallVector::operator=(other);
+    } else if (this != &other) {
+      std::memcpy(data(), other.data(), kInline * sizeof(Size));
+      set_size(other.size());
+    }
+    return *this;
+  }
+
+  void Assign(Sizes sizes) {
+    if (sizes.size() > kInline) [[unlikely]] {
+      return assign(sizes.begin(), sizes.end());
+    }
+#pragma GCC unroll 6
+    for (size_t i = 0; i < kInline; ++i) {
+      if (i < sizes.size()) data()[i] = sizes[i];
+    }
+    set_size(sizes.size());
+  }
+
+ private:
+  static constexpr size_t kInline = 6;
+};
 
 inline Size Min(Size a, Size b) { return Size::Min(a, b); }
 inline Size Max(Size a, Size b) { return Size::Max(a, b); }

@@ -1,0 +1,18 @@
+// Kernels for the operators that models call most. They spare a plain call the
+// boxing of its arguments, and hand any other call to the boxed kernel.
+
+#ifndef FAUX_FAKE_INTERNAL_TYPED_KERNELS_H_
+#define FAUX_FAKE_INTERNAL_TYPED_KERNELS_H_
+
+#include "ATen/core/boxing/KernelFunction.h"
+
+namespace faux::internal {
+
+class Operator;
+
+// `boxed` itself if the operator has no typed kernel.
+c10::KernelFunction WithTypedKernel(const Operator& op, c10::BoxedKernel boxed);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_INTERNAL_TYPED_KERNELS_H_
