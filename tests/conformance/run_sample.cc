@@ -165,6 +165,10 @@ class SampleRun {
         });
     if (outputs.empty()) return;
     announce_("backward of " + DescribeCall(*call.op, arguments));
+    // As PyTorch advises. Autocast would reach the sums inside CUDA's backward
+    // kernels, and a trace cannot say that it was on.
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(
+        c10::autocast_dispatch_keyset);
     Checked([&] {
       torch::autograd::grad(outputs, inputs, gradients, false, false,
                             /*allow_unused=*/true);
