@@ -80,6 +80,16 @@ Verdict NotCompared(std::string reason) {
   return {.skip_reason = std::move(reason), .compared = false};
 }
 
+// Some kernels, such as _unsafe_masked_index, replace the items of a list that
+// they are given.
+Stack WithOwnLists(Values arguments) {
+  Stack copies = arguments.vec();
+  for (c10::IValue& copy : copies) {
+    if (copy.isList()) copy = copy.toList().copy();
+  }
+  return copies;
+}
+
 }  // namespace
 
 Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
@@ -125,7 +135,7 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
   Stack before;
   try {
     twins = TwinsOf(arguments);
-    before = op.plan().writes ? TwinsOf(arguments) : arguments.vec();
+    before = op.plan().writes ? TwinsOf(arguments) : WithOwnLists(arguments);
   } catch (const OwnError& error) {
     Record(op, NotCompared(error.reason()));
     return RunReal(op, keys, stack);
