@@ -165,6 +165,29 @@ Tensor MulOut(Values arguments) {
   return out._coalesced_(sparse.is_coalesced());
 }
 
+// Kernels that pass through coordinates keep their second row as plain indices.
+Tensor PlainIndicesLike(const Tensor& plain, Dtype dtype) {
+  return plain.new_empty({2, plain.numel()}, dtype)
+      .select(0, 1)
+      .view(plain.sizes());
+}
+
+// Between CSR and CSC, which only reorders the elements.
+template <at::Layout kFrom, at::Layout kTo>
+Tensor CompressOtherDim(Values arguments) {
+  const Tensor& self = arguments[0].toTensor();
+  if (self.layout() != kFrom || !arguments[1].isNone()) return {};
+  const Members like = MembersOf(self);
+  if (like[0].dim() > 1) {
+    ThrowUnsupported({"a batch cannot be converted between CSR and CSC"});
+  }
+  return at::_sparse_compressed_tensor_unsafe(
+      like[0].new_empty({self.size(kTo == at::kSparseCsr ? 0 : 1) + 1}),
+      PlainIndicesLike(like[1], like[1].scalar_type()),
+      like[2].new_empty(like[2].sizes()), self.sizes(),
+      self.options().layout(kTo));
+}
+
 Tensor SparseMask(Values arguments) {
   const Tensor& self = arguments[0].toTensor();
   const Tensor& mask = arguments[1].toTensor();
@@ -174,11 +197,8 @@ Tensor SparseMask(Values arguments) {
   if (mask.is_sparse() || mask.numel() == 0 || mask._nnz() == 0) return {};
   CheckOneDevice(arguments);
   const Members like = MembersOf(mask);
-  // The plain indices are the second row of the mask's coordinates.
-  const Tensor coordinates = self.new_empty({2, like[1].numel()}, kLong);
   return at::_sparse_compressed_tensor_unsafe(
-      self.new_empty(like[0].sizes(), kLong),
-      coordinates.select(0, 1).view(like[1].sizes()),
+      self.new_empty(like[0].sizes(), kLong), PlainIndicesLike(like[1], kLong),
       self.new_empty(like[2].sizes()), mask.sizes(),
       self.options().layout(mask.layout()));
 }
@@ -243,6 +263,8 @@ Tensor ProductOut(Values arguments) {
 constexpr std::pair<std::string_view, SparseRule> kRules[] = {
     {"_coalesce", Coalesce},
     {"_sparse_sparse_matmul", NnzDependsOnIndices},
+    {"_to_sparse_csc", CompressOtherDim<at::kSparseCsr, at::kSparseCsc>},
+    {"_to_sparse_csr", CompressOtherDim<at::kSparseCsc, at::kSparseCsr>},
     {"add.out", AddOut},
     {"addmm", Addmm},
     {"addmm.out", ProductOut<2>},

@@ -111,6 +111,7 @@ CASES: dict[str, Case] = {
     "to_dense": lambda s: s.to_dense(),
     "to_coo": lambda s: s.to_sparse(),
     "to_csr": lambda s: s.to_sparse_csr(),
+    "to_csc": lambda s: None if s.is_sparse else s.to_sparse_csc(),
     "coalesce": lambda s: s.coalesce(),
     "t": lambda s: s.t(),
     "unsqueeze": lambda s: s.unsqueeze(0) if s.is_sparse else None,
