@@ -25,7 +25,7 @@ TensorMeta EmbeddingBackward(const TensorMeta& grad_output,
   FAUX_CHECK(grad_output.numel() == indices.numel() * width,
              "grad_output with sizes ", Sizes(grad_output.sizes),
              " must have a row for each of the ", indices.numel(), " indices");
-  if (!indices.empty()) {
+  if (grad_output.is_cuda() || !indices.empty()) {
     CheckKernelDtype(grad_output, {kIndexable | kComplexHalf, kFloating});
   }
   return Empty({num_weights, width}, grad_output.options());
@@ -33,7 +33,7 @@ TensorMeta EmbeddingBackward(const TensorMeta& grad_output,
 
 TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
   CheckRank("self", self, 2);
-  CheckIndexDtype("indices", indices);
+  CheckIndexKernelDtype("indices", indices);
   if (indices.empty()) return self;
   FAUX_CHECK(self.is_cuda() || self.is_floating() || self.is_complex(),
              "self must be floating or complex, not ", DtypeName(self.dtype));
@@ -42,6 +42,10 @@ TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
 }
 
 enum BagMode : uint8_t { kSum, kMean, kMax };
+
+// The gradients that CUDA does not have for bfloat16.
+constexpr KernelDtypes kRareGradientDtypes = {/*cpu=*/kFloating,
+                                              /*cuda=*/kFloating - kBFloat16};
 
 // The dtype that indices and offsets are promoted to.
 Dtype BagIndexDtype(const TensorMeta& indices, const TensorMeta& offsets) {
@@ -110,12 +114,15 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
 TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
                             const TensorMeta& offset2bag,
                             const TensorMeta& bag_size,
-                            Unused /*maximum_indices*/, Size num_weights,
+                            const TensorMeta& maximum_indices, Size num_weights,
                             Unused /*scale_grad_by_freq*/, int64_t mode,
                             OptionalTensor per_sample_weights) {
   CheckBagFloats("grad", grad);
   CheckRank("grad", grad, 2);
-  if (mode != kMax && !indices.empty()) {
+  if (mode == kMax) {
+    CheckKernelDtype(grad, kRareGradientDtypes);
+    CheckIndexKernelDtype("maximum_indices", maximum_indices);
+  } else if (!indices.empty()) {
     FAUX_CHECK_IMPLEMENTED(IsIndexDtype(indices.dtype),
                            "not implemented for indices of ",
                            DtypeName(indices.dtype));
@@ -139,9 +146,9 @@ TensorMeta OffsetToBag(const TensorMeta& indices,
 
 TensorMeta BagBackward(const TensorMeta& grad, const TensorMeta& indices,
                        const TensorMeta& offsets, const TensorMeta& offset2bag,
-                       const TensorMeta& bag_size, Unused maximum_indices,
-                       Size num_weights, Unused scale_grad_by_freq,
-                       int64_t mode, bool sparse,
+                       const TensorMeta& bag_size,
+                       const TensorMeta& maximum_indices, Size num_weights,
+                       Unused scale_grad_by_freq, int64_t mode, bool sparse,
                        OptionalTensor per_sample_weights) {
   const Dtype dtype = BagIndexDtype(indices, offsets);
   const TensorMeta promoted = ToDtype(indices, dtype);
@@ -159,7 +166,7 @@ TensorMeta SampleWeightsBackward(const TensorMeta& grad,
                                  const TensorMeta& indices,
                                  const TensorMeta& offsets,
                                  const TensorMeta& offset2bag, int64_t mode) {
-  CheckKernelDtype(grad, kFloating);
+  CheckKernelDtype(grad, kRareGradientDtypes);
   FAUX_CHECK(mode == kSum, "per_sample_weights need the mode sum, not ", mode);
   CheckRank("grad", grad, 2);
   CheckRank("indices", indices, 1);
@@ -167,7 +174,9 @@ TensorMeta SampleWeightsBackward(const TensorMeta& grad,
   FAUX_CHECK(weight.sizes[1] == grad.sizes[1], "weight has ", weight.sizes[1],
              " columns but grad has ", grad.sizes[1]);
   CheckSameDtype("weight", weight, "grad", grad);
-  const TensorMeta promoted = ToDtype(indices, BagIndexDtype(indices, offsets));
+  const TensorMeta promoted =
+      ToDtype(indices, c10::promoteTypes(indices.dtype, offsets.dtype));
+  CheckIndexKernelDtype("indices and offsets", promoted);
   FAUX_CHECK(grad.is_cuda() || promoted.is_contiguous(),
              "indices must be contiguous");
   CheckSameDtype(

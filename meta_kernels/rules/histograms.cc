@@ -36,7 +36,10 @@ TensorMeta Histc(const TensorMeta& self, Size bins, const Scalar& min,
 
 TensorMeta HistcOut(const TensorMeta& self, Size bins, const Scalar& min,
                     const Scalar& max, const TensorMeta& out) {
-  return WriteOut(out, Histc(self, bins, min, max));
+  // CUDA counts into a tensor of its own, and copies that.
+  return WriteOut(
+      out, Histc(self, bins, min, max),
+      {.out_dtype = self.is_cuda() ? OutDtype::kAny : OutDtype::kSame});
 }
 
 // The last dimension of `points` holds their coordinates.

@@ -12,6 +12,7 @@ namespace faux::internal {
 namespace {
 
 constexpr DtypeSet kFillable = kIndexable | kComplexHalf;
+constexpr DtypeSet kMovable = kFillable | kFloat8;
 
 bool IsMask(const TensorMeta& index) {
   return (kBool | kByte).has(index.dtype);
@@ -68,7 +69,6 @@ Selection ReadIndices(const TensorMeta& self, TensorList indices) {
     FAUX_CHECK_INDEX(IsMask(index) || IsIndexDtype(index.dtype),
                      "an index must be int64, int32, uint8 or bool, not ",
                      DtypeName(index.dtype));
-    if (!index.device.is_cpu()) CheckSameDevice("an index", index, self.device);
     if (!IsMask(index)) {
       selection.dims.push_back(dim++);
       selection.indices.push_back(
@@ -138,9 +138,14 @@ void AlignIndices(int64_t rank, Selection& selection) {
 }
 
 TensorMeta Index(const TensorMeta& self, TensorList indices) {
+  FAUX_CHECK_INDEX(!indices.empty(), "indices must not be empty");
   CheckIndexCount(self, indices);
+  for (const TensorMeta& index : indices) {
+    if (!index.device.is_cpu()) CheckSameDevice("an index", index, self.device);
+  }
   Selection selection = ReadIndices(self, indices);
   BroadcastIndices(self, selection);
+  CheckKernelDtype(self, {/*cpu=*/kAnyDtype, /*cuda=*/kMovable});
   if (selection.most_selected) {
     ThrowDataDependent({"the result's size depends on the values of a mask"});
   }
@@ -205,8 +210,9 @@ SizeVector SelectedSizes(const TensorMeta& self, const Selection& selection,
   return sizes;
 }
 
-TensorMeta IndexPut(const TensorMeta& self, TensorList indices,
-                    const TensorMeta& values, bool accumulate) {
+TensorMeta IndexPut(const Environment& environment, const TensorMeta& self,
+                    TensorList indices, const TensorMeta& values,
+                    bool accumulate) {
   CheckIndexCount(self, indices);
   if (const OptionalTensor mask = FillMask(self, indices, values);
       mask != nullptr && !accumulate) {
@@ -217,11 +223,24 @@ TensorMeta IndexPut(const TensorMeta& self, TensorList indices,
   CheckNoOverlap(self, values);
   for (const TensorMeta& index : indices) CheckNoOverlap(self, index);
   Selection selection = ReadIndices(self, indices);
+  // To order its writes, CUDA sorts the indices and works on a contiguous self.
+  const bool sorts =
+      self.is_cuda() &&
+      (accumulate || (environment.deterministic && values.numel() > 1));
+  if (sorts) {
+    // That kernel's error for a mismatch is not an IndexError.
+    for (const TensorMeta& index : selection.indices) {
+      BroadcastWith(index.sizes, selection.sizes);
+    }
+  }
   BroadcastIndices(self, selection);
   if (values.dim() > 0) CheckSameDevice("values", values, self.device);
-  CheckExpandsTo("values", values, SelectedSizes(self, selection, values));
+  const SizeVector sizes = SelectedSizes(self, selection, values);
+  CheckExpandsTo("values", values, sizes);
+  if (sorts && Product(sizes) == 0) return self;
   CheckSameDtype("values", values, "self", self);
-  CheckKernelDtype(self, kFillable | kFloat8);
+  CheckKernelDtype(self, kMovable);
+  if (sorts) CheckNoInternalOverlap(self);
   return self;
 }
 
@@ -240,7 +259,7 @@ TensorMeta MaskedScatterBackward(const TensorMeta& grad_output,
                                  const TensorMeta& mask, Sizes sizes) {
   CheckDtype("mask", mask, kBool);
   Broadcast(grad_output.sizes, mask.sizes);
-  CheckKernelDtype(grad_output, {/*cpu=*/kFillable | kFloat8, kAnyDtype});
+  CheckKernelDtype(grad_output, kMovable);
   return Empty(sizes, grad_output.options());
 }
 

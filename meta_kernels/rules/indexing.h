@@ -19,6 +19,14 @@ inline void CheckIndexDtype(const char* name, const TensorMeta& index) {
              DtypeName(index.dtype));
 }
 
+// For a CUDA kernel that has no such check, and only switches on the dtype.
+inline void CheckIndexKernelDtype(const char* name, const TensorMeta& index) {
+  FAUX_CHECK_IMPLEMENTED(!index.is_cuda() || IsIndexDtype(index.dtype),
+                         "not implemented for ", name, " of ",
+                         DtypeName(index.dtype));
+  CheckIndexDtype(name, index);
+}
+
 // These kernels take a 0-dim tensor for a vector of one element.
 inline Size SizeOrOne(const TensorMeta& tensor, int64_t dim) {
   return tensor.dim() == 0 ? 1 : tensor.size(dim);

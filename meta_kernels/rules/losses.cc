@@ -122,7 +122,7 @@ TensorMeta SmoothL1BackwardOut(const TensorMeta& grad_output,
                                const TensorMeta& grad_input) {
   const TensorMeta gradient = Elementwise({&self, &target, &grad_output});
   TensorMeta written = WriteOut(grad_input, gradient, kIteratorTraits);
-  CheckKernelDtype(gradient, {/*cpu=*/kReal, /*cuda=*/kFloating});
+  CheckKernelDtype(gradient, kReal);
   return written;
 }
 
@@ -187,8 +187,8 @@ TensorMeta CrossEntropyBackward(const TensorMeta& grad_output,
 
 FAUX_RULES(rules) {
   constexpr Traits kOwnDevices = {.devices = Devices::kCheckedByRule};
-  rules.Add("mse_loss", MseLoss, kOwnDevices);
-  rules.Add("mse_loss.out", MseLossOut, kOwnDevices);
+  rules.Add("mse_loss", MseLoss);
+  rules.Add("mse_loss.out", MseLossOut);
   rules.Add("mse_loss_backward", MseBackward);
   rules.Add("mse_loss_backward.grad_input", MseBackwardOut);
   rules.Add("smooth_l1_loss", SmoothL1Loss, kOwnDevices);

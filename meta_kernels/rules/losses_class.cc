@@ -1,5 +1,7 @@
 // Losses whose targets are class numbers.
 
+#include <limits>
+
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/losses.h"
 
@@ -22,10 +24,29 @@ void CheckLossDtypes(const TensorMeta& self, KernelDtypes dtypes,
   }
 }
 
-void CheckNllSizes(const TensorMeta& self, const TensorMeta& target) {
+// A kernel notices the dtype of an out tensor only if it writes to it directly.
+Traits OutTraits(bool written_directly) {
+  return {.out_dtype = written_directly ? OutDtype::kSame : OutDtype::kAny};
+}
+
+void CheckContiguous(const char* name, const TensorMeta& tensor) {
+  FAUX_CHECK(tensor.is_contiguous(), name, " must be contiguous, but is ",
+             tensor);
+}
+
+// Without targets CUDA runs no kernel, and fills the mean with NaN.
+void CheckEmptyLossFits(const TensorMeta& self, int64_t reduction) {
+  if (reduction != kMeanLoss) return;
+  CheckScalarFits("the mean of no losses",
+                  std::numeric_limits<double>::quiet_NaN(), self.dtype);
+}
+
+void CheckNllRanks(const TensorMeta& self, const TensorMeta& target) {
   CheckRank("self", self, 1, 2);
   CheckRank("target", target, 0, 1);
-  if (self.dim() == 1) return;
+}
+
+void CheckTargetPerRow(const TensorMeta& self, const TensorMeta& target) {
   FAUX_CHECK(self.sizes[0] == target.size(0), "self has ", self.sizes[0],
              " rows but target has ", target.size(0));
 }
@@ -44,12 +65,18 @@ void CheckOneElement(const char* name, const TensorMeta& tensor) {
 
 TensorPair NllLoss(const TensorMeta& self, const TensorMeta& target,
                    OptionalTensor weight, int64_t reduction) {
-  CheckNllSizes(self, target);
+  CheckNllRanks(self, target);
+  if (self.dim() == 2) CheckTargetPerRow(self, target);
   FAUX_CHECK_VALUE(self.dim() == 2 || target.numel() == 1,
                    "a vector takes one target, not ", target.numel());
   CheckClassWeight(weight, self.sizes.back(), /*vector_only=*/true);
   const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
-  if (!self.is_cuda() || !target.empty()) {
+  if (self.is_cuda() && weight != nullptr) {
+    CheckSameDtype("weight", *weight, "self", self);
+  }
+  if (self.is_cuda() && target.empty()) {
+    CheckEmptyLossFits(self, reduction);
+  } else {
     CheckLossDtypes(self, kFloating, {weight});
     if (per_row || !target.empty()) CheckNllTarget(target);
   }
@@ -62,11 +89,14 @@ TensorMeta NllLossBackward(const TensorMeta& grad_output,
                            OptionalTensor weight, int64_t reduction,
                            Unused /*ignore_index*/,
                            const TensorMeta& total_weight) {
-  CheckNllSizes(self, target);
+  CheckNllRanks(self, target);
+  if (self.dim() == 2 || target.dim() == 1) CheckTargetPerRow(self, target);
   CheckOneElement("total_weight", total_weight);
   CheckClassWeight(weight, self.sizes.back(), /*vector_only=*/false);
   const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
   if (per_row) {
+    FAUX_CHECK_INDEX(grad_output.dim() > 0,
+                     "grad_output must be a vector, not a scalar");
     CheckSizes("grad_output", grad_output, target.sizes);
   } else {
     CheckRank("grad_output", grad_output, 0, 1);
@@ -91,12 +121,24 @@ TensorPair NllLoss2d(const TensorMeta& self, const TensorMeta& target,
                      OptionalTensor weight, int64_t reduction) {
   CheckSpatialSizes(self, target, weight);
   const bool unreduced = reduction == kUnreducedLoss;
-  if (!self.is_cuda() || !target.empty()) {
+  if (self.is_cuda() && target.empty()) {
+    CheckEmptyLossFits(self, reduction);
+  } else {
     CheckLossDtypes(self, kFloating, {weight});
     if (unreduced || !target.empty()) CheckDtype("target", target, kLong);
   }
   return {Empty(unreduced ? Sizes(target.sizes) : Sizes(), self.options()),
           Empty({}, self.options())};
+}
+
+TensorPair NllLoss2dOut(const TensorMeta& self, const TensorMeta& target,
+                        OptionalTensor weight, int64_t reduction,
+                        Unused /*ignore_index*/, const TensorMeta& output,
+                        const TensorMeta& total_weight) {
+  const auto [loss, total] = NllLoss2d(self, target, weight, reduction);
+  const Traits traits = OutTraits(!self.is_cuda() || !target.empty());
+  return {WriteOut(output, loss, traits),
+          WriteOut(total_weight, total, traits)};
 }
 
 TensorMeta NllLoss2dBackwardOut(const TensorMeta& grad_output,
@@ -107,8 +149,7 @@ TensorMeta NllLoss2dBackwardOut(const TensorMeta& grad_output,
                                 const TensorMeta& grad_input) {
   CheckSpatialSizes(self, target, weight);
   TensorMeta result = Resized(grad_input, self.sizes);
-  FAUX_CHECK(!self.is_cuda() || result.is_contiguous(),
-             "the gradient must be contiguous, but is ", result);
+  CheckContiguous("the gradient", result);
   CheckOneElement("total_weight", total_weight);
   const bool unreduced = reduction == kUnreducedLoss;
   if (unreduced) {
@@ -172,6 +213,30 @@ TensorMeta MultiMargin(const TensorMeta& self, const TensorMeta& target,
                self.options());
 }
 
+// CUDA reduces the losses of a matrix with sum, which casts.
+TensorMeta WriteMarginLoss(const TensorMeta& out, const TensorMeta& loss,
+                           const TensorMeta& self, int64_t reduction) {
+  const bool summed =
+      self.is_cuda() && self.dim() == 2 && reduction != kUnreducedLoss;
+  return WriteOut(out, loss, OutTraits(!self.empty() && !summed));
+}
+
+// For an out tensor with an element for each score.
+TensorMeta WritePerScore(const char* name, const TensorMeta& out,
+                         const TensorMeta& result) {
+  TensorMeta written = WriteOut(out, result, OutTraits(!result.empty()));
+  if (!written.is_cuda()) CheckContiguous(name, written);
+  return written;
+}
+
+TensorMeta MultiMarginOut(const TensorMeta& self, const TensorMeta& target,
+                          const Scalar& p, Unused margin, OptionalTensor weight,
+                          int64_t reduction, const TensorMeta& out) {
+  return WriteMarginLoss(
+      out, MultiMargin(self, target, p, margin, weight, reduction), self,
+      reduction);
+}
+
 void CheckMarginGradient(const TensorMeta& grad_output,
                          const TensorMeta& loss) {
   FAUX_CHECK(grad_output.numel() >= loss.numel(), "grad_output has sizes ",
@@ -186,6 +251,17 @@ TensorMeta MultiMarginBackward(const TensorMeta& grad_output,
                       MultiMargin(self, target, p, margin, weight, reduction));
   CheckMarginDtypes(self, target, {&grad_output});
   return Empty(self.sizes, self.options());
+}
+
+TensorMeta MultiMarginBackwardOut(const TensorMeta& grad_output,
+                                  const TensorMeta& self,
+                                  const TensorMeta& target, const Scalar& p,
+                                  Unused margin, OptionalTensor weight,
+                                  int64_t reduction,
+                                  const TensorMeta& grad_input) {
+  return WritePerScore("grad_input", grad_input,
+                       MultiMarginBackward(grad_output, self, target, p, margin,
+                                           weight, reduction));
 }
 
 TensorPair MultilabelMargin(const TensorMeta& self, const TensorMeta& target,
@@ -205,6 +281,15 @@ TensorPair MultilabelMargin(const TensorMeta& self, const TensorMeta& target,
           Empty(target.sizes, self.options())};
 }
 
+TensorPair MultilabelMarginOut(const TensorMeta& self, const TensorMeta& target,
+                               int64_t reduction, const TensorMeta& output,
+                               const TensorMeta& is_target) {
+  const auto [loss, flags] = MultilabelMargin(self, target, reduction);
+  if (self.is_cuda() && self.empty()) return {output, is_target};
+  return {WriteMarginLoss(output, loss, self, reduction),
+          WritePerScore("is_target", is_target, flags)};
+}
+
 TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
                                     const TensorMeta& self,
                                     const TensorMeta& target, int64_t reduction,
@@ -214,21 +299,40 @@ TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
   if (!self.empty()) {
     CheckMarginGradient(grad_output, loss);
     CheckSizes("is_target", is_target, target.sizes);
+    // The CPU looks for its least and greatest values.
+    CheckKernelDtype(is_target, {/*cpu=*/kReal | kBool, /*cuda=*/kAnyDtype});
     CheckMarginDtypes(self, target, {&grad_output, &is_target});
   }
   return Empty(self.sizes, self.options());
+}
+
+TensorMeta MultilabelMarginBackwardOut(const TensorMeta& grad_output,
+                                       const TensorMeta& self,
+                                       const TensorMeta& target,
+                                       int64_t reduction,
+                                       const TensorMeta& is_target,
+                                       const TensorMeta& grad_input) {
+  return WritePerScore("grad_input", grad_input,
+                       MultilabelMarginBackward(grad_output, self, target,
+                                                reduction, is_target));
 }
 
 FAUX_RULES(rules) {
   rules.Add("nll_loss_forward", NllLoss);
   rules.Add("nll_loss_backward", NllLossBackward);
   rules.Add("nll_loss2d_forward", NllLoss2d);
+  rules.Add("nll_loss2d_forward.output", NllLoss2dOut);
   rules.Add("nll_loss2d_backward", NllLoss2dBackward);
   rules.Add("nll_loss2d_backward.grad_input", NllLoss2dBackwardOut);
   rules.Add("multi_margin_loss", MultiMargin);
+  rules.Add("multi_margin_loss.out", MultiMarginOut);
   rules.Add("multi_margin_loss_backward", MultiMarginBackward);
+  rules.Add("multi_margin_loss_backward.grad_input", MultiMarginBackwardOut);
   rules.Add("multilabel_margin_loss_forward", MultilabelMargin);
+  rules.Add("multilabel_margin_loss_forward.output", MultilabelMarginOut);
   rules.Add("multilabel_margin_loss_backward", MultilabelMarginBackward);
+  rules.Add("multilabel_margin_loss_backward.grad_input",
+            MultilabelMarginBackwardOut);
 }
 
 }  // namespace

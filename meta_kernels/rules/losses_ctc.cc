@@ -164,6 +164,10 @@ TensorPair CudnnResults(const TensorMeta& log_probs, const TensorMeta& targets,
   FAUX_CHECK(SuitsCudnn(log_probs, targets, blank),
              "cuDNN needs 3-dim float32 log_probs on CUDA, a contiguous int32 "
              "vector of targets, and blank 0");
+  for (int64_t dim = 0; dim < log_probs.dim(); ++dim) {
+    FAUX_CHECK(log_probs.strides[dim] != 0 || log_probs.sizes[dim] == 1,
+               "cuDNN does not take the broadcast log_probs ", log_probs);
+  }
   CheckLengthCount("input_lengths", input_count, log_probs);
   CheckLengthCount("target_lengths", target_count, log_probs);
   return {Empty({log_probs.sizes[1]}, log_probs.options()),
@@ -193,7 +197,7 @@ FAUX_RULES(rules) {
   // The longest target sets the size of log_alpha.
   rules.ReadsData({"_ctc_loss.Tensor"});
   rules.Add("_ctc_loss_backward", CtcBackward);
-  rules.Add("_ctc_loss_backward.Tensor", CtcBackwardTensor, kOwnDevices);
+  rules.Add("_ctc_loss_backward.Tensor", CtcBackwardTensor);
   rules.Add("_use_cudnn_ctc_loss", UseCudnn, kOwnDevices);
   rules.Add("_use_cudnn_ctc_loss.Tensor", UseCudnnTensor, kOwnDevices);
   rules.Add({"_use_miopen_ctc_loss", "_use_miopen_ctc_loss.Tensor"}, UseMiopen,

@@ -73,6 +73,8 @@ TensorMeta RowStatistic(const TensorMeta& input, Sizes rows, Dtype dtype) {
 // CUDA keeps statistics in the dtype that it computes in, and mixes no others.
 Dtype CudaStatisticDtype(const TensorMeta& input, bool runs,
                          NormParameters parameters) {
+  FAUX_CHECK(!(kWideUnsigned | kComplexHalf).has(input.dtype),
+             "CUDA has no dtype to accumulate ", DtypeName(input.dtype), " in");
   if (runs) {
     CheckKernelDtype(input, kFloating);
     CheckParameterDtypes(parameters, input.dtype);
@@ -95,6 +97,7 @@ void CheckRowGradient(const TensorMeta& grad_out, const TensorMeta& input,
                       Sizes rows, const TensorMeta& mean,
                       const TensorMeta& rstd, OptionalTensor weight) {
   if (input.is_cuda() ? input.empty() : Product(rows) == 0) return;
+  CheckKernelDtype(input, kFloating);
   const Dtype statistics =
       input.is_cuda() ? CudaStatisticDtype(input, /*runs=*/true, {weight})
                       : ParameterDtype(input, {&mean, weight});
@@ -176,7 +179,12 @@ TensorTriple GroupNorm(const TensorMeta& input, OptionalTensor weight,
   const MemoryFormat format = GroupNormFormat(input);
   FAUX_CHECK(input.is_contiguous(format), "input must be contiguous in ",
              format, ", but is ", input);
-  const Dtype dtype = ForwardParameterDtype(input, weight, bias);
+  // Only the first parameter says whether dtypes mix, and CUDA reads no other
+  // for an empty batch.
+  const bool ignores_bias = input.is_cuda() && batch == 0 &&
+                            weight != nullptr && weight->dtype == input.dtype;
+  const Dtype dtype =
+      ForwardParameterDtype(input, weight, ignores_bias ? nullptr : bias);
   if (input.is_cuda() && batch > 0) {
     CheckParameterDtypes({weight, bias}, input.dtype);
   }
@@ -186,7 +194,9 @@ TensorTriple GroupNorm(const TensorMeta& input, OptionalTensor weight,
 
 // CUDA computes the input's gradient on views, which must exist.
 void CheckGroupViews(const TensorMeta& grad_out, const TensorMeta& input,
-                     const TensorMeta& rstd, bool weighted, Sizes grouped) {
+                     const TensorMeta& rstd, OptionalTensor weight,
+                     Sizes grouped) {
+  const bool weighted = weight != nullptr;
   const Size rows = grouped[0] * grouped[1];
   const bool flat = grouped[3] == 1;
   for (const TensorMeta* tensor : {&grad_out, &input}) {
@@ -198,7 +208,13 @@ void CheckGroupViews(const TensorMeta& grad_out, const TensorMeta& input,
       View(*tensor, {rows, grouped[2] * grouped[3]});
     }
   }
-  View(rstd, weighted ? grouped.slice(0, 2) : Sizes(rows));
+  if (!weighted) {
+    View(rstd, {rows});
+    return;
+  }
+  const TensorMeta per_group = View(rstd, {grouped[0], grouped[1], 1});
+  const TensorMeta per_channel = View(*weight, {1, grouped[1], grouped[2]});
+  if (!flat) View(Elementwise({&per_group, &per_channel}), {rows, grouped[2]});
 }
 
 TensorTriple GroupNormBackward(const TensorMeta& grad_out,
@@ -218,7 +234,7 @@ TensorTriple GroupNormBackward(const TensorMeta& grad_out,
   if (input.is_cuda() && batch > 0) {
     CheckSameDtype("mean", mean, "input", input);
     if (output_mask[0]) {
-      CheckGroupViews(grad_out, input, rstd, weight != nullptr,
+      CheckGroupViews(grad_out, input, rstd, weight,
                       {batch, groups, channels / groups, area});
     }
   }

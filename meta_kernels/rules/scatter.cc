@@ -12,11 +12,15 @@ int64_t RankOrOne(const TensorMeta& tensor) {
   return std::max<int64_t>(tensor.dim(), 1);
 }
 
+void CheckIndexRank(const TensorMeta& index, const char* name,
+                    const TensorMeta& tensor) {
+  FAUX_CHECK(RankOrOne(index) == RankOrOne(tensor), "index has ", index.dim(),
+             " dimensions but ", name, " has ", tensor.dim());
+}
+
 // The index may be larger than `tensor` along `free_dim` only.
 void CheckIndexWithin(const TensorMeta& index, const char* name,
                       const TensorMeta& tensor, int64_t free_dim) {
-  FAUX_CHECK(RankOrOne(index) == RankOrOne(tensor), "index has ", index.dim(),
-             " dimensions but ", name, " has ", tensor.dim());
   for (int64_t dim = 0; dim < RankOrOne(index); ++dim) {
     FAUX_CHECK(
         dim == free_dim || SizeOrOne(index, dim) <= SizeOrOne(tensor, dim),
@@ -25,39 +29,53 @@ void CheckIndexWithin(const TensorMeta& index, const char* name,
   }
 }
 
+// CUDA moves elements as opaque bytes.
+constexpr KernelDtypes kCopyDtypes = {/*cpu=*/kIndexable, /*cuda=*/kAnyDtype};
+constexpr KernelDtypes kProductDtypes = {/*cpu=*/kIndexable, /*cuda=*/kReal};
+
 void CheckElementIndex(const TensorMeta& self, int64_t dim,
-                       const TensorMeta& index) {
+                       const TensorMeta& index, KernelDtypes dtypes) {
   dim = WrapDim(dim, self.dim());
   if (index.empty()) return;
   CheckIndexDtype("index", index);
+  CheckIndexRank(index, "self", self);
   CheckIndexWithin(index, "self", self, dim);
-  CheckKernelDtype(self, kIndexable);
+  CheckKernelDtype(self, dtypes);
   FAUX_CHECK(!self.empty(), "no index is valid for an empty tensor");
 }
 
 TensorMeta Gather(const TensorMeta& self, int64_t dim,
                   const TensorMeta& index) {
-  CheckElementIndex(self, dim, index);
+  CheckElementIndex(self, dim, index, kCopyDtypes);
   return Empty(index.sizes, self.options());
+}
+
+// The kernel looks for overlaps only once it has resized out.
+TensorMeta GatherOut(const TensorMeta& self, int64_t dim,
+                     const TensorMeta& index, Unused /*sparse_grad*/,
+                     const TensorMeta& out) {
+  TensorMeta written = WriteOut(out, Gather(self, dim, index),
+                                {.overlap = Overlap::kWithItself});
+  CheckNoOverlap(written, self);
+  CheckNoPartialOverlap(written, index);
+  return written;
 }
 
 TensorMeta Scatter(const TensorMeta& self, int64_t dim, const TensorMeta& index,
                    const TensorMeta& src) {
   CheckSameDtype("src", src, "self", self);
-  CheckElementIndex(self, dim, index);
+  CheckElementIndex(self, dim, index, kCopyDtypes);
   if (!index.empty()) {
-    // The kernel reads src's sizes before it compares ranks.
-    for (int64_t i = 0; i < index.dim(); ++i) {
-      if (index.sizes[i] > SizeOrOne(src, i)) break;
-    }
+    // Sizes come first, so a dimension that src lacks is an IndexError.
     CheckIndexWithin(index, "src", src, /*free_dim=*/-1);
+    CheckIndexRank(index, "src", src);
   }
   return Empty(self.sizes, self.options());
 }
 
 TensorMeta ScatterValue(const TensorMeta& self, int64_t dim,
                         const TensorMeta& index, const Scalar& value) {
-  CheckElementIndex(self, dim, index);
+  CheckElementIndex(self, dim, index, kIndexable);
   if (!index.empty()) CheckScalarFits("value", value, self.dtype);
   return Empty(self.sizes, self.options());
 }
@@ -69,13 +87,15 @@ TensorMeta AddOrMultiply(const TensorMeta& self, int64_t dim,
   FAUX_CHECK(reduce == "add" || reduce == "multiply",
              "reduce must be add or multiply, not ", reduce);
   TensorMeta result = kScatter(self, dim, index, source);
-  if (!index.empty()) CheckKernelDtype(self, {kIndexable, kIndexable});
+  if (!index.empty()) {
+    CheckKernelDtype(self, reduce == "add" ? kIndexable : kProductDtypes);
+  }
   return result;
 }
 
 KernelDtypes ScatterReduceDtypes(std::string_view reduce) {
   if (reduce == "sum") return kIndexable;
-  if (reduce == "prod") return {kIndexable, kReal};
+  if (reduce == "prod") return kProductDtypes;
   if (reduce == "mean") return {kNumbers, kReal};
   FAUX_CHECK(reduce == "amax" || reduce == "amin" || reduce == "max" ||
                  reduce == "min",
@@ -88,9 +108,17 @@ TensorMeta ScatterReduce(const TensorMeta& self, int64_t dim,
                          std::string_view reduce) {
   TensorMeta result = Scatter(self, dim, index, src);
   const KernelDtypes dtypes = ScatterReduceDtypes(reduce);
+  if (!index.empty()) CheckKernelDtype(self, dtypes);
   // A mean divides even if nothing was scattered.
-  if (!index.empty() || reduce == "mean") CheckKernelDtype(self, dtypes);
+  if (reduce == "mean") {
+    CheckKernelDtype(self, {kNumbers, kNumbers | kComplexHalf});
+  }
   return result;
+}
+
+TensorMeta ScatterAdd(const TensorMeta& self, int64_t dim,
+                      const TensorMeta& index, const TensorMeta& src) {
+  return ScatterReduce(self, dim, index, src, "sum");
 }
 
 void CheckIndexIsVector(const TensorMeta& index) {
@@ -124,8 +152,7 @@ TensorMeta IndexCopy(const TensorMeta& self, int64_t dim,
   FAUX_CHECK_INDEX(index.numel() == SizeOrOne(source, dim), "index has ",
                    index.numel(), " elements but source has ",
                    SizeOrOne(source, dim), " slices");
-  CheckKernelDtype(
-      self, {kIndexable | kComplexHalf, kIndexable | kComplexHalf | kFloat8});
+  CheckKernelDtype(self, kIndexable | kComplexHalf);
   return Empty(self.sizes, self.options());
 }
 
@@ -146,11 +173,17 @@ void CheckAccumulation(const TensorMeta& self, int64_t dim,
   CheckSameSlices(self, dim, source);
 }
 
+// CUDA switches on the dtype unless slices are empty, however few there are.
+bool HasEmptySlices(const TensorMeta& self, int64_t dim) {
+  return Product(SliceSizes(self, WrapDim(dim, self.dim()))) == 0;
+}
+
 TensorMeta IndexAdd(const TensorMeta& self, int64_t dim,
                     const TensorMeta& index, const TensorMeta& source,
                     const Scalar& alpha) {
   CheckAccumulation(self, dim, index, source);
-  if (!source.empty() || (self.dim() <= 1 && !self.is_cuda())) {
+  if (self.is_cuda() ? !HasEmptySlices(self, dim)
+                     : !source.empty() || self.dim() <= 1) {
     CheckKernelDtype(self, kIndexable | kComplexHalf);
     CheckScalarFits("alpha", alpha, self.dtype);
   }
@@ -159,14 +192,18 @@ TensorMeta IndexAdd(const TensorMeta& self, int64_t dim,
 
 TensorMeta IndexReduce(const TensorMeta& self, int64_t dim,
                        const TensorMeta& index, const TensorMeta& source,
-                       std::string_view reduce) {
+                       std::string_view reduce, bool include_self) {
   FAUX_CHECK(reduce == "prod" || reduce == "mean" || reduce == "amax" ||
                  reduce == "amin",
              "reduce must be prod, mean, amax or amin, not ", reduce);
   CheckAccumulation(self, dim, index, source);
   // The CPU hands whole slices to a pointwise kernel.
-  if (self.is_cuda() ? !source.empty() : self.dim() <= 1) {
+  const bool by_element =
+      self.is_cuda() ? !HasEmptySlices(self, dim) : self.dim() <= 1;
+  if (by_element || !include_self) {
     CheckKernelDtype(self, kReal);
+  } else if (!self.is_cuda() && !index.empty() && reduce != "prod") {
+    CheckKernelDtype(self, reduce == "mean" ? kNumbers : kReal | kBool);
   }
   return Empty(self.sizes, self.options());
 }
@@ -180,7 +217,7 @@ void CheckIndexFill(const TensorMeta& self, int64_t dim,
              "a complex value does not fit in ", DtypeName(self.dtype));
   WrapDim(dim, self.dim());
   CheckRank("index", index, 0, 1);
-  if (!index.is_cpu_scalar()) CheckSameDevice("index", index, self.device);
+  CheckSameDevice("index", index, self.device);
   CheckKernelDtype(self, kIndexable | kComplexHalf);
 }
 
@@ -196,6 +233,17 @@ TensorMeta IndexFillTensor(const TensorMeta& self, int64_t dim,
   CheckRank("value", value, 0);
   CheckIndexFill(self, dim, index, value.is_complex());
   return self;
+}
+
+TensorMeta IndexSelectOut(const TensorMeta& self, int64_t dim,
+                          const TensorMeta& index, const TensorMeta& out) {
+  const TensorMeta result = IndexSelect(self, dim, index);
+  CheckNoOverlap(out, self);
+  CheckNoOverlap(out, index);
+  const bool unwritten = self.is_cuda() && result.empty();
+  return WriteOut(out, result,
+                  {.out_dtype = unwritten ? OutDtype::kAny : OutDtype::kSame,
+                   .overlap = Overlap::kWithItself});
 }
 
 // These kernels first copy self to out, so out may be self but no other input.
@@ -222,17 +270,18 @@ void AddUpdate(RuleRegistrar& rules, std::string_view name,
 }
 
 FAUX_RULES(rules) {
-  constexpr Traits kReads = {.overlap = Overlap::kWithInputs};
   constexpr Traits kOwnDevices = {.devices = Devices::kCheckedByRule};
-  rules.Add("gather", Gather, kReads);
-  rules.Add("index_select", IndexSelect, kReads);
+  rules.Add("gather", Gather);
+  rules.Add("gather.out", GatherOut);
+  rules.Add("index_select", IndexSelect);
+  rules.Add("index_select.out", IndexSelectOut);
   AddUpdate<Scatter>(rules, "scatter.src", "scatter.src_out");
   AddUpdate<ScatterValue>(rules, "scatter.value", "scatter.value_out");
   AddUpdate<AddOrMultiply<Scatter, TensorMeta>>(rules, "scatter.reduce",
                                                 "scatter.reduce_out");
   AddUpdate<AddOrMultiply<ScatterValue, Scalar>>(rules, "scatter.value_reduce",
                                                  "scatter.value_reduce_out");
-  AddUpdate<Scatter>(rules, "scatter_add", "scatter_add.out");
+  AddUpdate<ScatterAdd>(rules, "scatter_add", "scatter_add.out");
   AddUpdate<ScatterReduce>(rules, "scatter_reduce.two",
                            "scatter_reduce.two_out");
   AddUpdate<IndexCopy>(rules, "index_copy", "index_copy.out");
@@ -247,18 +296,21 @@ FAUX_RULES(rules) {
 TensorMeta IndexSelect(const TensorMeta& self, int64_t dim,
                        const TensorMeta& index) {
   dim = WrapDim(dim, self.dim());
+  if (self.is_cuda()) CheckRank("index", index, 0, 1);
   CheckIndexIsVector(index);
-  FAUX_CHECK_INDEX(self.dim() > 0 || index.numel() == 1,
-                   "a 0-dim self takes one index, not ", index.numel());
-  CheckIndexDtype("index", index);
+  FAUX_CHECK(self.dim() > 0 || index.numel() == 1,
+             "a 0-dim self takes one index, not ", index.numel());
+  SizeVector sizes = self.sizes;
+  if (self.dim() > 0) sizes[dim] = index.numel();
+  TensorMeta result = Empty(sizes, self.options());
+  if (self.is_cuda() && result.empty()) return result;
+  CheckIndexKernelDtype("index", index);
   FAUX_CHECK(index.empty() || SizeOrOne(self, dim) > 0,
              "no index is valid for the empty dimension ", dim);
   if (self.dim() <= 1) {
     CheckKernelDtype(self, {kIndexable | kComplexHalf | kFloat8, kAnyDtype});
   }
-  SizeVector sizes = self.sizes;
-  if (self.dim() > 0) sizes[dim] = index.numel();
-  return Empty(sizes, self.options());
+  return result;
 }
 
 }  // namespace faux::internal

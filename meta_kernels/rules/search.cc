@@ -6,6 +6,7 @@
 #include "c10/core/ScalarType.h"
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/indexing.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -83,12 +84,19 @@ TensorMeta IsIn(const TensorMeta& elements, const TensorMeta& test_elements) {
   CheckSortable(test_elements.dtype);
   const Options common =
       elements.options(ResultType({&elements, &test_elements}));
-  if (!kReal.has(common.dtype) && !elements.empty()) {
-    CheckKernelDtype(common, ComparesWithEach(elements, test_elements)
-                                 ? KernelDtypes(kReal, kAnyDtype)
-                                 : kReal | kWideUnsigned);
+  TensorMeta result = Empty(elements.sizes, elements.options(kBool));
+  if (elements.empty()) return result;
+  if (!ComparesWithEach(elements, test_elements)) {
+    CheckKernelDtype(common, {/*cpu=*/kReal | kWideUnsigned, /*cuda=*/kReal});
+  } else if (elements.is_cuda()) {
+    // It compares views with dimensions, so both dtypes rank alike.
+    View(test_elements, {test_elements.numel()});
+    c10::promoteTypes(elements.dtype, test_elements.dtype);
+  } else {
+    View(ToDtype(test_elements, common.dtype), {test_elements.numel()});
+    CheckKernelDtype(common, kReal);
   }
-  return Empty(elements.sizes, elements.options(kBool));
+  return result;
 }
 
 TensorMeta IsInScalar(const TensorMeta& elements, const Scalar& test_element) {
@@ -103,12 +111,21 @@ TensorMeta ScalarIsIn(const Scalar& element, const TensorMeta& test_elements) {
 
 TensorMeta NonzeroStatic(const TensorMeta& self, Size size) {
   FAUX_CHECK(size >= 0, "size must not be negative, but is ", size);
-  if (size > 0 && self.dim() > 0) {
+  if (self.is_cuda() || (size > 0 && self.dim() > 0)) {
     CheckKernelDtype(self, kIndexable | kComplexHalf);
   }
   const Options options = self.options(kLong);
   if (!self.is_cuda()) return Empty({size, self.dim()}, options);
   return EmptyStrided({size, self.dim()}, {1, Max(size, 1)}, options);
+}
+
+// CUDA gives an out that it must resize the transposed sizes.
+TensorMeta NonzeroStaticOut(const TensorMeta& self, Size size,
+                            Unused /*fill_value*/, const TensorMeta& out) {
+  const TensorMeta result = NonzeroStatic(self, size);
+  const bool transposed = self.is_cuda() && out.sizes != result.sizes;
+  return WriteOut(out, transposed ? Transpose(result, 0, 1) : result,
+                  kResizeOutputTraits);
 }
 
 TensorMeta RepeatInterleave(const TensorMeta& repeats,
@@ -175,6 +192,7 @@ FAUX_RULES(rules) {
   rules.Add("isin.Tensor_Scalar", IsInScalar);
   rules.Add("isin.Scalar_Tensor", ScalarIsIn);
   rules.Add("nonzero_static", NonzeroStatic);
+  rules.Add("nonzero_static.out", NonzeroStaticOut);
   rules.Add("repeat_interleave.Tensor", RepeatInterleave);
   rules.Add("segment_reduce", SegmentReduce);
   rules.Add("_segment_reduce_backward", SegmentReduceBackward);

@@ -21,9 +21,20 @@ TensorMeta CsrToCooIndices(const TensorMeta& crow_indices,
                crow_indices.options(out_int32 ? kInt : kLong));
 }
 
+TensorMeta CsrToCooIndicesOut(const TensorMeta& crow_indices,
+                              const TensorMeta& col_indices, bool out_int32,
+                              Unused /*transpose*/, const TensorMeta& out) {
+  TensorMeta written =
+      WriteOut(out, CsrToCooIndices(crow_indices, col_indices, out_int32));
+  FAUX_CHECK(written.is_contiguous(), "out must be contiguous, but is ",
+             written);
+  return written;
+}
+
 FAUX_RULES(rules) {
   rules.Add("_convert_indices_from_coo_to_csr", CooToCsrIndices);
   rules.Add("_convert_indices_from_csr_to_coo", CsrToCooIndices);
+  rules.Add("_convert_indices_from_csr_to_coo.out", CsrToCooIndicesOut);
   rules.ReadsData({"_to_sparse", "_to_sparse.sparse_dim", "_to_sparse_bsc",
                    "_to_sparse_bsr", "_to_sparse_csc", "_to_sparse_csr",
                    "_validate_compressed_sparse_indices"});
