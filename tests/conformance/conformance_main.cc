@@ -19,12 +19,14 @@
 #include <map>
 #include <regex>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ATen/Context.h"
 #include "ATen/DeviceAccelerator.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "absl/strings/str_split.h"
 #include "crossref/internal/trace.h"
 #include "fake/internal/operator.h"
 #include "tests/conformance/run_sample.h"
@@ -55,15 +57,18 @@ struct Progress {
 // From the findings, and from the trace, whose replay expects no failure.
 void DropExpectedFailures(const Sample& sample, SampleResult& result) {
   if (sample.expected_failure.empty()) return;
-  const auto expected = [&](const Finding& finding) {
-    if (finding.field != sample.expected_failure) return false;
-    std::erase_if(result.trace.lines, [&](const std::string& line) {
-      return line.starts_with(finding.call + "\t");
-    });
-    return true;
-  };
-  if (std::erase_if(result.report.findings, expected) == 0) {
-    result.problems.emplace_back("the expected failure did not occur");
+  for (const std::string_view field :
+       absl::StrSplit(sample.expected_failure, ", ")) {
+    const auto expected = [&](const Finding& finding) {
+      if (finding.field != field) return false;
+      std::erase_if(result.trace.lines, [&](const std::string& line) {
+        return line.starts_with(finding.call + "\t");
+      });
+      return true;
+    };
+    if (std::erase_if(result.report.findings, expected) == 0) {
+      result.problems.emplace_back("the expected failure did not occur");
+    }
   }
 }
 
