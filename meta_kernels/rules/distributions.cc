@@ -1,6 +1,7 @@
 // Samples whose parameters are tensors, their gradients, and dropout.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
 namespace {
@@ -8,22 +9,13 @@ namespace {
 constexpr KernelDtypes kHalvesOnCuda = {/*cpu=*/kFullFloats,
                                         /*cuda=*/kFloating};
 
-// An output made before TensorIterator sees the operands. It keeps its layout
-// unless they broadcast to other sizes.
-TensorMeta Fitted(const TensorMeta& output, Operands operands) {
-  const TensorMeta result = Elementwise(operands, output.dtype);
-  if (result.sizes == output.sizes) return output;
-  TensorMeta resized = Resized(output, result.sizes);
-  resized.strides = result.strides;
-  return resized;
-}
-
 TensorMeta Drawn(Operands parameters, KernelDtypes dtypes) {
   const TensorMeta& first = *parameters.front();
   for (const TensorMeta* parameter : parameters) {
     CheckSameDtype("a parameter", *parameter, "the first", first);
   }
-  TensorMeta result = Fitted(Empty(first.sizes, first.options()), parameters);
+  TensorMeta result = IterateIntoNew(Empty(first.sizes, first.options()),
+                                     Elementwise(parameters, first.dtype));
   CheckKernelDtype(result, dtypes);
   return result;
 }
@@ -44,9 +36,10 @@ TensorMeta DirichletGradient(const TensorMeta& x, const TensorMeta& alpha,
 }
 
 TensorMeta Binomial(const TensorMeta& count, const TensorMeta& prob) {
-  FAUX_CHECK_VALUE(count.is_floating() && prob.is_floating(),
-                   "count and prob must be floating-point, not ",
-                   DtypeName(count.dtype), " and ", DtypeName(prob.dtype));
+  FAUX_CHECK_VALUE(
+      count.is_cuda() || (count.is_floating() && prob.is_floating()),
+      "count and prob must be floating-point, not ", DtypeName(count.dtype),
+      " and ", DtypeName(prob.dtype));
   return Drawn({&count, &prob}, kHalvesOnCuda);
 }
 
@@ -71,6 +64,18 @@ TensorMeta Multinomial(const TensorMeta& self, Size num_samples,
     CheckKernelDtype(self, kFloating);
   }
   return result;
+}
+
+TensorMeta MultinomialOut(const TensorMeta& self, Size num_samples,
+                          bool replacement, Unused /*generator*/,
+                          const TensorMeta& out) {
+  TensorMeta written = WriteOut(
+      out, Multinomial(self, num_samples, replacement), kResizeOutputTraits);
+  // To draw several with replacement, CUDA resizes a vector to a row and back.
+  if (self.is_cuda() && self.dim() == 1 && replacement && num_samples > 1) {
+    return Resized(written, {num_samples}, MemoryFormat::Contiguous);
+  }
+  return written;
 }
 
 TensorPair WithMask(const TensorMeta& input, Dtype mask) {
@@ -114,7 +119,8 @@ TensorMeta ScaleOnCuda(const TensorMeta& self, const TensorMeta& mask,
   CheckSameDevice("mask", mask, self.device);
   CheckDtype("mask", mask, mask_dtype);
   CheckKernelDtype(self, kFloating);
-  return Fitted(EmptyLike(self, self.suggest_memory_format()), {&self, &mask});
+  return IterateIntoNew(EmptyLike(self, self.suggest_memory_format()),
+                        Elementwise({&self, &mask}, self.dtype));
 }
 
 TensorMeta MaskedScale(const TensorMeta& self, const TensorMeta& mask) {
@@ -133,7 +139,8 @@ FAUX_RULES(rules) {
   rules.Add({"_standard_gamma", "_sample_dirichlet"}, Gamma);
   rules.Add("_standard_gamma_grad", GammaGradient);
   rules.Add("_dirichlet_grad", DirichletGradient);
-  rules.Add("multinomial", Multinomial, kResizeOutputTraits);
+  rules.Add("multinomial", Multinomial);
+  rules.Add("multinomial.out", MultinomialOut);
   rules.Add("native_dropout", Dropout);
   rules.Add("native_dropout_backward", DropoutBackward);
   rules.Add("_fused_dropout", FusedDropout);

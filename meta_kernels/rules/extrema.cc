@@ -59,11 +59,13 @@ TensorPair MaxOverDimOut(const TensorMeta& self, int64_t dim, bool keepdim,
 TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
                    bool keepdim) {
   CheckReducesSomething(self, AsDims(dim));
-  const TensorMeta result = Reduced(self, AsDims(dim), keepdim, self.dtype);
+  // Without a dim, CUDA ignores keepdim.
+  const TensorMeta result = Reduced(
+      self, AsDims(dim), keepdim && (dim || !self.is_cuda()), self.dtype);
   if (!self.is_cuda() && dim && self.dim() == 0) {
     FAUX_CHECK(!self.is_complex(), "self must be real, not ",
                DtypeName(self.dtype));
-  } else {
+  } else if (!self.is_cuda() || !self.empty()) {
     CheckKernelDtype(self, kOrdered);
   }
   return {result, result};
@@ -72,6 +74,8 @@ TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
 TensorPair AminmaxOut(const TensorMeta& self, std::optional<int64_t> dim,
                       bool keepdim, const TensorMeta& min,
                       const TensorMeta& max) {
+  CheckSameDtype("min", min, "self", self);
+  CheckSameDtype("max", max, "self", self);
   return WriteBoth(self.is_cuda(), Aminmax(self, dim, keepdim), min, max);
 }
 

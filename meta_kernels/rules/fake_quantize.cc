@@ -1,5 +1,7 @@
 // Simulated quantization of dense tensors, for training.
 
+#include <limits>
+
 #include "meta_kernels/core/rule.h"
 
 namespace faux::internal {
@@ -162,6 +164,10 @@ std::tuple<TensorMeta, TensorMeta, std::vector<TensorMeta>> ObserveAndQuantize(
              self.dim(), " dimensions");
   std::vector<TensorMeta> resized;
   if (per_row_fake_quant && running_min.empty()) {
+    for (const TensorMeta* bound : {&running_min, &running_max}) {
+      CheckScalarFits("the first running bound",
+                      std::numeric_limits<double>::infinity(), bound->dtype);
+    }
     for (const auto* each : {&running_min, &running_max, &scale, &zero_point}) {
       resized.push_back(Itself(Resized(*each, {self.size(ch_axis)})));
     }

@@ -28,7 +28,8 @@ struct Family {
   // Without their prefix. Both lists are separated by spaces.
   std::string_view names;
   std::string_view overloads;
-  // The plain operator's rule; empty if it has the same name.
+  // The plain operator's rule; empty if it has the same name. If it is
+  // in-place, the family has only that form.
   std::string_view plain;
   // What the fused kernel implements, and what CUDA leaves to the loop.
   DtypeSet fused;
@@ -50,10 +51,12 @@ constexpr Family kFamilies[] = {
      kNumbers | kBool},
     {"div", ".Scalar .ScalarList .List .Tensor", "div.Tensor",
      kFloatingOrComplex, kIntegral},
-    {"clamp_min maximum", ".Scalar .ScalarList", "clamp_min", kReal},
-    {"clamp_min maximum", ".List", "clamp_min.Tensor", kReal},
-    {"clamp_max minimum", ".Scalar .ScalarList", "clamp_max", kReal},
-    {"clamp_max minimum", ".List", "clamp_max.Tensor", kReal},
+    {"clamp_min maximum", ".Scalar .ScalarList", "clamp_min", kFloating,
+     kIntegral},
+    {"clamp_min maximum", ".List", "clamp_min.Tensor", kFloating, kIntegral},
+    {"clamp_max minimum", ".Scalar .ScalarList", "clamp_max", kFloating,
+     kIntegral},
+    {"clamp_max minimum", ".List", "clamp_max.Tensor", kFloating, kIntegral},
     {"pow", ".Scalar .ScalarList", "pow.Tensor_Scalar", kFloatingOrComplex,
      kIntegral},
     {"pow", ".List", "pow.Tensor_Tensor", kFloatingOrComplex, kIntegral},
@@ -63,6 +66,8 @@ constexpr Family kFamilies[] = {
     {"lerp", ".Scalar .ScalarList", "lerp.Scalar", kFloatingOrComplex,
      kIntegral},
     {"lerp", ".List", "lerp.Tensor", kFloatingOrComplex, kIntegral},
+    {"zero", "", "zero_", kNumbers | kBool},
+    {"copy", "", "copy_", kNumbers | kBool | (kFloat8 - c10::kFloat8_e8m0fnu)},
 };
 
 // One operator of a family.
@@ -139,19 +144,58 @@ bool KeepsDtype(const Argument& argument, const TensorMeta& first) {
   });
 }
 
-bool IsFused(const Family& family, const Arguments& arguments,
+bool ShareLayout(const TensorMeta& a, const TensorMeta& b) {
+  if (a.sizes != b.sizes) return false;
+  for (int64_t dim = 0; dim < a.dim(); ++dim) {
+    if (a.strides[dim] != b.strides[dim] && a.sizes[dim] != 1) return false;
+  }
+  return true;
+}
+
+// Whether `numbers` are 0-dim tensors that a kernel can read beside the lists.
+bool CanFuseBeside(TensorList numbers, TensorList self, TensorList other) {
+  return CanFuse({self, other}) &&
+         std::ranges::all_of(numbers, [&](const TensorMeta& number) {
+           return number.dim() == 0 && number.dtype == self.front().dtype &&
+                  number.device == self.front().device;
+         });
+}
+
+bool HasKernelFor(const Member& member, const Lists& lists) {
+  if (member.plain_name == "copy_") {
+    return CanFuse({lists[0]}) && CanFuse({lists[1]}) &&
+           lists[0].front().device == lists[1].front().device &&
+           std::ranges::equal(lists[0], lists[1], ShareLayout);
+  }
+  if (CanFuse(lists)) return true;
+  // With a single value, a list of factors may be 0-dim, but none of divisors.
+  return member.plain_name.starts_with("addc") &&
+         member.name.ends_with(".Scalar") &&
+         (CanFuseBeside(lists[1], lists[0], lists[2]) ||
+          (member.plain_name == "addcmul" &&
+           CanFuseBeside(lists[2], lists[0], lists[1])));
+}
+
+bool IsFused(const Member& member, const Arguments& arguments,
              const Lists& lists) {
   const TensorMeta& first = lists.front().front();
-  return first.is_cuda() && !family.looped.has(first.dtype) && CanFuse(lists) &&
-         std::ranges::all_of(arguments, [&](const Argument& argument) {
-           return KeepsDtype(argument, first);
-         });
+  // A scalar that comes first, the base of a power, has no say.
+  return first.is_cuda() && !member.family.looped.has(first.dtype) &&
+         HasKernelFor(member, lists) &&
+         std::all_of(arguments.begin() + 1, arguments.end(),
+                     [&](const Argument& argument) {
+                       return KeepsDtype(argument, first);
+                     });
 }
 
 void CheckFused(const Family& family, const Arguments& arguments,
                 const TensorMeta& first) {
-  CheckKernelDtype(first, family.fused);
   for (const Argument& argument : arguments) {
+    if (argument.kind == Kind::kTensorList) {
+      CheckKernelDtype(argument.tensors().front(), family.fused);
+    } else if (argument.kind == Kind::kTensor) {
+      CheckSameDevice("other", argument.tensor(), first.device);
+    }
     for (const Scalar& value : ScalarsOf(argument)) {
       FAUX_CHECK(family.names != "sub" || !value.isBoolean(),
                  "a bool cannot be subtracted");
@@ -191,12 +235,14 @@ void RunForeach(const void* data, const Call& call, Results& results) {
   } else if (arguments.size() > 1 && arguments[1].kind == Kind::kTensor) {
     const TensorMeta& other = arguments[1].tensor();
     CheckRank("other", other, 0);
-    if (tensors.front().is_cuda() && !other.is_cuda()) {
+    // CUDA reads it from the CPU as a number, unless it comes with an alpha.
+    if (tensors.front().is_cuda() && !other.is_cuda() &&
+        arguments.size() == 2) {
       number = NumberLike(other);
       arguments[1] = ScalarArgument(number);
     }
   }
-  const bool fused = IsFused(member.family, arguments, lists);
+  const bool fused = IsFused(member, arguments, lists);
   if (fused) CheckFused(member.family, arguments, tensors.front());
   std::vector<TensorMeta> outputs;
   outputs.reserve(tensors.size());
@@ -224,20 +270,15 @@ FAUX_RULES(rules) {
     for (const std::string_view name : absl::StrSplit(family.names, ' ')) {
       for (const std::string_view overload :
            absl::StrSplit(family.overloads, ' ')) {
-        AddMember(rules, family, name, overload, /*in_place=*/false);
-        if (overload == ".ScalarAndTensor") continue;
-        AddMember(rules, family, name, overload, /*in_place=*/true);
+        if (!family.plain.ends_with('_')) {
+          AddMember(rules, family, name, overload, /*in_place=*/false);
+        }
+        if (overload != ".ScalarAndTensor") {
+          AddMember(rules, family, name, overload, /*in_place=*/true);
+        }
       }
     }
   }
-}
-
-bool ShareLayout(const TensorMeta& a, const TensorMeta& b) {
-  if (a.sizes != b.sizes) return false;
-  for (int64_t dim = 0; dim < a.dim(); ++dim) {
-    if (a.strides[dim] != b.strides[dim] && a.sizes[dim] != 1) return false;
-  }
-  return true;
 }
 
 }  // namespace

@@ -43,6 +43,12 @@ TensorMeta Col2im(const TensorMeta& self, Sizes output_size, Sizes kernel_size,
                    {self.size(-2) / block, output_size[0], output_size[1]}));
 }
 
+// CUDA looks at the dtype of `out` even if there is nothing to write.
+TensorMeta WriteImages(const TensorMeta& out, const TensorMeta& images) {
+  if (images.is_cuda()) CheckDtype("out", out, images.dtype);
+  return WriteThroughBatch<4>(out, images);
+}
+
 void CheckShuffleFactor(const TensorMeta& self, Size factor) {
   CheckMinRank("self", self, 3);
   FAUX_CHECK(factor > 0, "the factor must be positive, not ", factor);
@@ -89,12 +95,13 @@ void CheckChannelGroups(const TensorMeta& self, Size groups) {
 }
 
 TensorMeta NativeChannelShuffle(const TensorMeta& self, Size groups) {
-  CheckChannelGroups(self, groups);
   if (self.is_cuda()) {
+    FAUX_CHECK(groups > 0, "groups must be positive, not ", groups);
     const TensorMeta split =
         View(self, {self.size(0), groups, self.size(1) / groups, -1});
     return Reshape(Contiguous(Transpose(split, 1, 2)), self.sizes);
   }
+  CheckChannelGroups(self, groups);
   if (self.empty()) return self;
   CheckKernelDtype(self, kShuffleDtypes);
   return EmptyLike(self, self.suggest_memory_format());
@@ -109,7 +116,7 @@ FAUX_RULES(rules) {
   rules.Add("im2col", Im2col);
   rules.Add("im2col.out", WithOut<Im2col, WriteThroughBatch<3>>::Run);
   rules.Add("col2im", Col2im);
-  rules.Add("col2im.out", WithOut<Col2im, WriteThroughBatch<4>>::Run);
+  rules.Add("col2im.out", WithOut<Col2im, WriteImages>::Run);
   rules.Add("pixel_shuffle", PixelShuffle);
   rules.Add("pixel_unshuffle", PixelUnshuffle);
   rules.Add("channel_shuffle", ChannelShuffle);

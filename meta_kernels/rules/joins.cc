@@ -64,6 +64,8 @@ TensorMeta CatUnsqueezed(TensorList tensors, int64_t dim) {
 
 TensorMeta CatUnsqueezedOut(TensorList tensors, int64_t dim,
                             const TensorMeta& out) {
+  // CUDA leaves out the new dimension, and so only concatenates.
+  if (out.is_cuda()) return CatOut(tensors, dim, out);
   return CatOut(Unsqueezed(tensors, dim), dim, out);
 }
 

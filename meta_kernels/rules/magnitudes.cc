@@ -95,9 +95,10 @@ TensorMeta VectorNorm(const TensorMeta& self, const Scalar& ord,
   }
   TensorMeta result = Reduced(self, dim, keepdim,
                               c10::toRealValueType(dtype.value_or(self.dtype)));
-  // With one element to each result, the kernel takes absolute values instead.
+  // With one element to each result, the kernel takes absolute values instead,
+  // which the CPU has for float8, or for order 0 compares.
   if (!kFloating.has(result.dtype) && !self.empty() &&
-      result.numel() != self.numel()) {
+      (result.numel() != self.numel() || (self.is_cuda() && order != 0))) {
     CheckKernelDtype(result, kFloating);
   }
   return result;

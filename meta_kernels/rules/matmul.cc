@@ -3,6 +3,7 @@
 #include "meta_kernels/rules/matmul.h"
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/pointwise.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -52,9 +53,12 @@ TensorMeta Addmm(const TensorMeta& self, const TensorMeta& mat1,
   CheckExpandsTo("self", self, {mat1.sizes[0], mat2.sizes[1]});
   TensorMeta product = Mm(mat1, mat2);
   const bool has_terms = HasTerms(mat1, mat2);
-  // Here CUDA converts beta to the dtype before it multiplies.
-  if (has_terms || !self.is_cuda())
+  if (has_terms || !self.is_cuda()) {
     CheckFactors(product, has_terms, beta, alpha);
+  } else if (!product.empty() && !IsZeroFactor(beta)) {
+    // Here CUDA converts beta to the dtype before it multiplies.
+    CheckKernelDtype(product, kArithmetic);
+  }
   return product;
 }
 
@@ -117,55 +121,49 @@ TensorMeta AddbmmInPlace(const TensorMeta& self, const TensorMeta& batch1,
 }
 
 // cuBLAS can write the product of half-precision matrices as float32.
-TensorMeta WithOutDtype(const TensorMeta& product, Dtype out_dtype) {
-  FAUX_CHECK(out_dtype == product.dtype ||
-                 (out_dtype == kFloat && kHalfFloats.has(product.dtype)),
-             "out_dtype cannot be ", DtypeName(out_dtype), " for matrices of ",
-             DtypeName(product.dtype));
-  return Empty(product.sizes, product.options(out_dtype));
-}
-
-TensorMeta MmDtype(const TensorMeta& self, const TensorMeta& mat2,
-                   Dtype out_dtype) {
-  CheckOnCuda(self);
-  return WithOutDtype(Mm(self, mat2), out_dtype);
-}
-
-TensorMeta BmmDtype(const TensorMeta& self, const TensorMeta& mat2,
-                    Dtype out_dtype) {
+template <auto kMultiply>
+TensorMeta MultiplyAs(const TensorMeta& self, const TensorMeta& mat2,
+                      Dtype out_dtype) {
   CheckOnCuda(self);
   CheckSameDtype("self", self, "mat2", mat2);
-  return WithOutDtype(Bmm(self, mat2), out_dtype);
+  FAUX_CHECK(out_dtype == self.dtype ||
+                 (out_dtype == kFloat && kHalfFloats.has(self.dtype)),
+             "out_dtype cannot be ", DtypeName(out_dtype), " for matrices of ",
+             DtypeName(self.dtype));
+  return Empty(kMultiply(self, mat2).sizes, self.options(out_dtype));
 }
 
-TensorMeta AddmmDtype(const TensorMeta& self, const TensorMeta& mat1,
-                      const TensorMeta& mat2, Dtype out_dtype) {
+// The kernel never resizes `out`.
+TensorMeta MmDtypeOut(const TensorMeta& self, const TensorMeta& mat2,
+                      Dtype out_dtype, const TensorMeta& out) {
   CheckOnCuda(self);
-  if (self.dtype != out_dtype) CheckSameDtype("self", self, "mat1", mat1);
-  TensorMeta product = MmDtype(mat1, mat2, out_dtype);
+  CheckDtype("out", out, out_dtype);
+  const TensorMeta product = MultiplyAs<Mm>(self, mat2, out_dtype);
+  CheckSizes("out", out, product.sizes);
+  return WriteOut(out, product, kGemmTraits);
+}
+
+template <auto kMultiply>
+TensorMeta AddProductAs(const TensorMeta& self, const TensorMeta& mat1,
+                        const TensorMeta& mat2, Dtype out_dtype) {
+  CheckOnCuda(self);
+  if (self.dtype != out_dtype) CheckSameDtype("self", self, "a factor", mat1);
+  TensorMeta product = MultiplyAs<kMultiply>(mat1, mat2, out_dtype);
   CheckExpandsTo("self", self, product.sizes);
-  return product;
-}
-
-TensorMeta BaddbmmDtype(const TensorMeta& self, const TensorMeta& batch1,
-                        const TensorMeta& batch2, Dtype out_dtype) {
-  CheckOnCuda(self);
-  if (self.dtype != out_dtype) CheckSameDtype("self", self, "batch1", batch1);
-  TensorMeta product = BmmDtype(batch1, batch2, out_dtype);
-  CheckSizes("self", self, product.sizes);
   return product;
 }
 
 FAUX_RULES(rules) {
   rules.Add("mm", Mm, kGemmTraits);
-  rules.Add("mm.dtype", MmDtype);
+  rules.Add("mm.dtype", MultiplyAs<Mm>);
+  rules.Add("mm.dtype_out", MmDtypeOut);
   rules.Add("addmm", Addmm, kGemmTraits);
-  rules.Add("addmm.dtype", AddmmDtype);
+  rules.Add("addmm.dtype", AddProductAs<Mm>);
   rules.Add("_addmm_activation", AddmmActivation, kGemmTraits);
   rules.Add("bmm", Bmm);
-  rules.Add("bmm.dtype", BmmDtype);
+  rules.Add("bmm.dtype", MultiplyAs<Bmm>);
   rules.Add("baddbmm", Baddbmm);
-  rules.Add("baddbmm.dtype", BaddbmmDtype);
+  rules.Add("baddbmm.dtype", AddProductAs<Bmm>);
   rules.Add("addbmm", Addbmm);
   rules.Add("addbmm_", AddbmmInPlace);
   rules.Add("addbmm.out", AddbmmOut);
@@ -178,6 +176,7 @@ void CheckScalable(const TensorMeta& sum, const Scalar& beta) {
   const TensorMeta factor = WrappedNumber(beta);
   FAUX_CHECK(c10::canCast(ResultType({&sum, &factor}), sum.dtype), "a beta of ",
              DtypeName(factor.dtype), " cannot scale ", DtypeName(sum.dtype));
+  CheckKernelDtype(sum, {/*cpu=*/kAnyDtype, /*cuda=*/kArithmetic});
 }
 
 void CheckMultipliable(const TensorMeta& mat1, const TensorMeta& mat2) {
@@ -199,7 +198,7 @@ TensorMeta Bmm(const TensorMeta& self, const TensorMeta& mat2) {
   CheckBatches(self, mat2);
   if (HasTerms(self, mat2)) {
     if (self.is_cuda() || self.dtype == mat2.dtype || AreSmall(self, mat2)) {
-      CheckKernelDtype(self.is_cuda() ? mat2 : self, kBlasDtypes);
+      CheckKernelDtype(self, kBlasDtypes);
     }
     CheckSameDtype("batch1", self, "batch2", mat2);
   }

@@ -149,6 +149,21 @@ std::optional<Size> ColumnStride(const TensorMeta& matrix) {
   return by_columns ? std::optional(matrix.strides[1]) : std::nullopt;
 }
 
+// A matrix without dense rows or columns is first copied, and so aligned.
+void CheckAligned(const char* name, const TensorMeta& matrix) {
+  const int64_t inner = ColumnStride(matrix) ? 0 : 1;
+  const Size step = matrix.strides[1 - inner];
+  if (!matrix.is_non_overlapping_and_dense() &&
+      (matrix.strides[inner] != 1 || step < matrix.sizes[inner])) {
+    return;
+  }
+  const Size alignment = kAlignment / matrix.itemsize();
+  FAUX_CHECK(matrix.offset % alignment == 0 &&
+                 (matrix.sizes[1 - inner] == 1 || step % alignment == 0),
+             "each row or column of ", name,
+             " must start at a multiple of 16 bytes, but it is ", matrix);
+}
+
 // What cuBLASLt has kernels for.
 void CheckCublasLt(const TensorMeta& a, const TensorMeta& b, Dtype out_dtype,
                    Scaling scaling, int capability) {
@@ -157,10 +172,13 @@ void CheckCublasLt(const TensorMeta& a, const TensorMeta& b, Dtype out_dtype,
              b);
   FAUX_CHECK(!IsMicroscaling(scaling) || capability >= 100,
              "microscaling needs compute capability 10.0 or later");
+  CheckAligned("self", a);
+  CheckAligned("mat2", b);
   const DtypeSet operands = kFloat8_e4m3fn | kFloat8_e5m2 | kFloat4;
   DtypeSet results = kHalfFloats | kFloat;
-  if (scaling == kTensor)
+  if (scaling == kTensor) {
     results = results | kFloat8_e4m3fn | a.dtype | b.dtype;
+  }
   FAUX_CHECK(
       operands.has(a.dtype) && operands.has(b.dtype) && results.has(out_dtype),
       "cuBLAS cannot multiply ", DtypeName(a.dtype), " by ", DtypeName(b.dtype),
@@ -219,15 +237,26 @@ TensorMeta ScaledMm(const TensorMeta& self, const TensorMeta& mat2,
   return product;
 }
 
+TensorMeta WriteProduct(const TensorMeta& out, const TensorMeta& product,
+                        const TensorMeta& self, const Traits& traits = {}) {
+  TensorMeta written = WriteOut(out, product, traits);
+  if (self.is_cuda() && !self.empty() && !product.empty()) {
+    CheckAligned("out", written);
+  }
+  return written;
+}
+
 // Without `out_dtype`, the product takes the dtype of `out`.
 TensorMeta ScaledMmOut(const TensorMeta& self, const TensorMeta& mat2,
                        const TensorMeta& scale_a, const TensorMeta& scale_b,
                        OptionalTensor bias, OptionalTensor scale_result,
                        std::optional<Dtype> out_dtype, bool use_fast_accum,
                        const TensorMeta& out, const Environment& environment) {
-  return WriteOut(out, ScaledMm(self, mat2, scale_a, scale_b, bias,
-                                scale_result, out_dtype.value_or(out.dtype),
-                                use_fast_accum, environment));
+  return WriteProduct(
+      out,
+      ScaledMm(self, mat2, scale_a, scale_b, bias, scale_result,
+               out_dtype.value_or(out.dtype), use_fast_accum, environment),
+      self);
 }
 
 void CheckContraction(const TensorMeta& a, const TensorMeta& b, Dims dims) {
@@ -287,7 +316,7 @@ TensorMeta ScaledMmV2Out(const TensorMeta& self, const TensorMeta& mat2,
   FAUX_CHECK_VALUE(
       out.dtype == product.dtype || self.empty() || product.empty(), "out is ",
       DtypeName(out.dtype), " but out_dtype is ", DtypeName(product.dtype));
-  return WriteOut(out, product, {.out_dtype = OutDtype::kAny});
+  return WriteProduct(out, product, self, {.out_dtype = OutDtype::kAny});
 }
 
 FAUX_RULES(rules) {

@@ -4,6 +4,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/matmul.h"
+#include "meta_kernels/rules/pointwise.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -32,13 +33,17 @@ TensorMeta RunAddmv(const TensorMeta& self, const TensorMeta& mat,
     FAUX_CHECK(c10::canCast(self.dtype, result.dtype), "self of ",
                DtypeName(self.dtype), " cannot be cast to ",
                DtypeName(result.dtype));
-    CheckKernelDtype(self, kAnyDtype - kFloat8);
+    CheckKernelDtype(self, {/*cpu=*/kAnyDtype - kFloat8, /*cuda=*/kArithmetic});
     return Resized(std::move(result), self.sizes);
   }
   CheckKernelDtype(mat, kBlasDtypes);
   CheckSameDtype("mat", mat, "vec", result);
   CheckScalarFits("beta", beta, mat.dtype);
   CheckScalarFits("alpha", alpha, mat.dtype);
+  // For half precision cuBLAS writes a matrix, which needs no stride if single.
+  FAUX_CHECK(!result.is_cuda() || result.strides[0] != 0 ||
+                 (kHalfFloats.has(result.dtype) && result.sizes[0] == 1),
+             "cuBLAS cannot write to a vector with a stride of 0");
   return result;
 }
 

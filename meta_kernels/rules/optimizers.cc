@@ -121,7 +121,6 @@ void Unscale(TensorList self, const TensorMeta& found_inf,
   CheckNumber("found_inf", found_inf, self.front().options(kFloat));
   CheckNumber("inv_scale", inv_scale, self.front().options(kFloat));
   for (const TensorMeta& gradient : self) {
-    CheckSameDevice("a gradient", gradient, found_inf.device);
     CheckNoInternalOverlap(gradient);
     CheckKernelDtype(gradient, {kFloating, kFullFloats | kHalf});
   }
@@ -151,7 +150,7 @@ FAUX_RULES(rules) {
       FusedAdam);
   add({"_fused_sgd_", "_fused_sgd_.tensor_lr"}, FusedSgd);
   add({"_fused_adagrad_", "_fused_adagrad_.tensor_lr"}, FusedAdagrad);
-  rules.Add("_amp_foreach_non_finite_check_and_unscale_", Unscale, kTraits);
+  rules.Add("_amp_foreach_non_finite_check_and_unscale_", Unscale);
   rules.Add("_amp_update_scale_", UpdateScale);
 }
 

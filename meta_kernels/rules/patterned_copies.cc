@@ -1,4 +1,4 @@
-// Copies of a tensor with its elements moved or left out.
+// Copies of a tensor that flip, roll, repeat or crop its elements.
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/joins.h"
@@ -11,14 +11,14 @@ constexpr DtypeSet kMovable = kNumbers | kBool | kComplexHalf;
 
 TensorMeta Flip(const TensorMeta& self, Dims dims) {
   const DimSet flipped = WrapDims(dims, self.dim());
-  constexpr KernelDtypes kDtypes = {/*cpu=*/kNumbers | kBool,
-                                    /*cuda=*/kMovable};
+  constexpr DtypeSet kCpuDtypes = kNumbers | kBool;
+  if (self.is_cuda() || kCpuDtypes.has(self.dtype) || self.empty()) {
+    return EmptyLike(self);
+  }
   // A flip that changes nothing is a copy, which takes any dtype.
-  for (int64_t dim = 0; dim < self.dim() && !kDtypes.cpu.has(self.dtype);
-       ++dim) {
-    if (flipped[dim] && self.sizes[dim] > 1 && self.strides[dim] != 0 &&
-        !self.empty()) {
-      CheckKernelDtype(self, kDtypes);
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (flipped[dim] && self.sizes[dim] > 1 && self.strides[dim] != 0) {
+      CheckKernelDtype(self, kCpuDtypes);
     }
   }
   return EmptyLike(self);

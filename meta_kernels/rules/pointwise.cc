@@ -83,7 +83,12 @@ Rule RuleOf(std::string_view name, const Pointwise& row) {
 }
 
 void RunPointwiseOut(const void* data, const Call& call, Results& results) {
-  RunOut(RuleOf({}, *static_cast<const Pointwise*>(data)), call, 1, results);
+  const auto& row = *static_cast<const Pointwise*>(data);
+  RunOut(RuleOf({}, row), call, 1, results);
+  const TensorMeta& out = results.tensors.front();
+  if (row.details.cuda_computes_as_out && out.is_cuda()) {
+    CheckKernelDtype(out, row.dtypes);
+  }
 }
 
 }  // namespace
@@ -92,7 +97,7 @@ void AddPointwise(RuleRegistrar& rules, c10::ArrayRef<Pointwise> rows) {
   for (const Pointwise& row : rows) {
     for (const std::string_view name : absl::StrSplit(row.names, ' ')) {
       Rule rule = RuleOf(name, row);
-      if (name.ends_with(".out")) rule.run = RunPointwiseOut;
+      if (name.ends_with("out")) rule.run = RunPointwiseOut;
       rules.Add(rule);
     }
   }

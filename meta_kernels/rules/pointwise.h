@@ -52,12 +52,14 @@ struct PointwiseDetails {
   NarrowScalars narrow_scalars = NarrowScalars::kNowhere;
   // Whether the kernel is another one, run with its Scalar parameters negated.
   bool negates_scalars = false;
+  // Whether CUDA picks its kernel by the dtype of `out`.
+  bool cuda_computes_as_out = false;
   Overlap overlap = Overlap::kPartlyWithInputs;
 };
 
 struct Pointwise {
-  // Separated by spaces. A name ends in ".out" where only that form has a
-  // kernel, which the other forms call.
+  // Separated by spaces. A name ends in "out" where that form has a kernel of
+  // its own.
   std::string_view names;
   Promotion promotion;
   // Of the dtype computed in.

@@ -59,6 +59,7 @@ constexpr Pointwise kRows[] = {
      kCommon,
      kReal,
      {.operands = "10",
+      .cpu_scalars = false,
       .narrow_scalars = NarrowScalars::kOnCuda,
       .overlap = Overlap::kUnchecked}},
     {"hardsigmoid_backward hardswish_backward hardtanh_backward logit_backward "
@@ -78,7 +79,6 @@ constexpr Pointwise kRows[] = {
      kCommon,
      {kFloatingOrComplex, kFloating},
      {.cpu_scalars = false}},
-
     {"elu_backward",
      kCommon,
      kFloating,

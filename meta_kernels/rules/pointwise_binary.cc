@@ -51,10 +51,12 @@ void CheckAddRelu(const Call& call, Dtype common) {
       FAUX_CHECK_IMPLEMENTED(!tensor.is_cuda(), "not implemented on CUDA");
     }
   }
-  for (const Dtype dtype : {Parameter<TensorMeta>(call, 0).dtype, common}) {
-    FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(dtype),
-               "the operands must not be ", DtypeName(dtype));
-  }
+  // The kernel clamps to the greatest value of the dtype of self.
+  const Dtype dtype = Parameter<TensorMeta>(call, 0).dtype;
+  FAUX_CHECK(((kIntegers | kFullFloats) - kByte).has(dtype) &&
+                 c10::promoteTypes(dtype, common) == common,
+             "self must not be ", DtypeName(dtype), " for a result of ",
+             DtypeName(common));
 }
 
 constexpr Pointwise kRows[] = {
@@ -86,7 +88,7 @@ constexpr Pointwise kRows[] = {
     {"div.Tensor div.Scalar", kToFloat, kAnalytic, {.operands = "01"}},
     {"_add_relu.Tensor _add_relu.Scalar",
      kCommon,
-     kReal,
+     kIntegers | kFullFloats,
      {.operands = "01", .check = CheckAddRelu}},
     {"floor_divide fmod.Tensor remainder.Tensor remainder.Scalar_Tensor",
      kCommon,
@@ -94,16 +96,22 @@ constexpr Pointwise kRows[] = {
      {.operands = "01"}},
     {"pow.Tensor_Tensor", kCommon, kPowers},
     {"atan2 copysign.Tensor xlogy.Tensor special_xlog1py", kToFloat, kFloating},
-    {"hypot logaddexp2", kCommon, kFloating},
-    {"logaddexp", kCommon, kAnalytic},
-    {"nextafter", kCommon, kFloating},
-    {"igamma igammac", kCommon, {kFloating, kFullFloats}},
-    {"gcd lcm", kCommon, kIntegers},
+    {"hypot", kCommon, kFloating},
+    {"logaddexp", kCommon, kAnalytic, {.cpu_scalars = false}},
+    {"logaddexp2 nextafter", kCommon, kFloating, {.cpu_scalars = false}},
+    {"igamma igammac",
+     kCommon,
+     {kFloating, kFullFloats},
+     {.cpu_scalars = false}},
+    {"gcd lcm", kCommon, kIntegers, {.cpu_scalars = false}},
     {"maximum minimum fmax fmin",
      kCommon,
      kReal | kBool,
      {.check = RefuseComplex}},
-    {"clamp_min.Tensor clamp_max.Tensor", kCommon, kReal | kBool},
+    {"clamp_min.Tensor clamp_max.Tensor",
+     kCommon,
+     kReal | kBool,
+     {.cpu_scalars = false}},
     {"special_zeta special_chebyshev_polynomial_t "
      "special_chebyshev_polynomial_u special_chebyshev_polynomial_v "
      "special_chebyshev_polynomial_w special_hermite_polynomial_h "
@@ -113,14 +121,17 @@ constexpr Pointwise kRows[] = {
      "special_shifted_chebyshev_polynomial_v "
      "special_shifted_chebyshev_polynomial_w",
      kToFloat, kFullFloats},
-    {"bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor",
+    {"bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor "
+     "bitwise_and.Tensor_out bitwise_or.Tensor_out bitwise_xor.Tensor_out",
      kCommon,
-     {kIntegers | kBool | kWideUnsigned, kIntegers | kBool}},
-    {"bitwise_left_shift.Tensor bitwise_right_shift.Tensor __lshift__.Tensor "
-     "__lshift__.Scalar __rshift__.Tensor __rshift__.Scalar",
+     {kIntegers | kBool | kWideUnsigned, kIntegers | kBool},
+     {.cuda_computes_as_out = true}},
+    {"bitwise_left_shift.Tensor bitwise_right_shift.Tensor "
+     "bitwise_left_shift.Tensor_out bitwise_right_shift.Tensor_out "
+     "__lshift__.Tensor __lshift__.Scalar __rshift__.Tensor __rshift__.Scalar",
      kCommon,
      kIntegers,
-     {.operands = "01"}},
+     {.operands = "01", .cuda_computes_as_out = true}},
     {"eq.Tensor eq.Scalar ne.Tensor ne.Scalar",
      kToBool,
      kEquatable,
@@ -163,9 +174,15 @@ TensorMeta PowerOfTensor(const TensorMeta& self, const Scalar& exponent) {
   // These two exponents fill or copy.
   if (Equals(exponent, 0) || Equals(exponent, 1)) return Elementwise({&base});
   TensorMeta result = Iterate({&base}, kNone, kPowers);
+  // This exponent takes the kernel of reciprocal.
+  if (Equals(exponent, -1) && !exponent.isComplex()) {
+    CheckKernelDtype(result, kFloatingOrComplex);
+  }
   // The CPU keeps the exponent of these in double precision.
   if (result.is_cuda() || !(kFullFloats | kComplex).has(result.dtype)) {
-    CheckScalarFits("exponent", exponent, result.dtype);
+    CheckScalarFits(
+        "exponent", exponent,
+        result.is_complex() ? MathDtype(result.dtype) : result.dtype);
   }
   return result;
 }

@@ -10,18 +10,6 @@ namespace {
 
 using enum Promotion;
 
-void CheckAddcmul(const Call& call, Dtype common) {
-  if (common == kComplexHalf && !Parameter<TensorMeta>(call, 0).is_cuda()) {
-    CheckScalarFits("value", Parameter<Scalar>(call, 3), common);
-  }
-  CheckSameDevice("tensor1", Parameter<TensorMeta>(call, 1),
-                  Parameter<TensorMeta>(call, 0).device);
-  const TensorMeta& tensor2 = Parameter<TensorMeta>(call, 2);
-  if (!tensor2.is_cpu_scalar()) {
-    CheckSameDevice("tensor2", tensor2, Parameter<TensorMeta>(call, 0).device);
-  }
-}
-
 void CheckAddcdiv(const Call& call, Dtype /*common*/) {
   FAUX_CHECK(!IsIntegralOrBool(Parameter<TensorMeta>(call, 1).dtype) ||
                  !IsIntegralOrBool(Parameter<TensorMeta>(call, 2).dtype),
@@ -34,10 +22,6 @@ void CheckLerpEnds(const Call& call, Dtype /*common*/) {
 }
 
 constexpr Pointwise kRows[] = {
-    {"addcmul",
-     kCommon,
-     {kNumbers | kComplexHalf, kNumbers},
-     {.check = CheckAddcmul}},
     {"addcdiv",
      kCommon,
      kNumbers,
@@ -47,6 +31,23 @@ constexpr Pointwise kRows[] = {
      kAnalytic,
      {.check = CheckLerpEnds, .cpu_scalars = false}},
 };
+
+// The dtype to which the kernel of addcmul converts its `value`.
+Dtype FactorDtype(const TensorMeta& result) {
+  if (result.is_cuda() && IsIntegralOrBool(result.dtype)) return kLong;
+  return result.is_complex() ? result.dtype : MathDtype(result.dtype);
+}
+
+TensorMeta Addcmul(const TensorMeta& self, const TensorMeta& tensor1,
+                   const TensorMeta& tensor2, const Scalar& value) {
+  CheckSameDevice("tensor1", tensor1, self.device);
+  if (!tensor2.is_cpu_scalar())
+    CheckSameDevice("tensor2", tensor2, self.device);
+  TensorMeta result = Iterate({&self, &tensor1, &tensor2}, kCommon,
+                              {kNumbers | kComplexHalf, kNumbers});
+  CheckScalarFits("value", value, FactorDtype(result));
+  return result;
+}
 
 // Only a 0-dim weight takes part in type promotion.
 TensorMeta Lerp(const TensorMeta& self, const TensorMeta& end,
@@ -143,6 +144,7 @@ TensorMeta HardtanhOut(const TensorMeta& self, const Scalar& min_val,
 
 FAUX_RULES(rules) {
   AddPointwise(rules, kRows);
+  rules.Add("addcmul", Addcmul, kIteratorTraits);
   rules.Add("lerp.Tensor", Lerp, kIteratorTraits);
   rules.Add("lerp.Tensor_out", LerpOut, kIteratorTraits);
   rules.Add("where.self", Where,

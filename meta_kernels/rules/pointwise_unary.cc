@@ -9,6 +9,8 @@ namespace {
 using enum Promotion;
 
 constexpr DtypeSet kAnyIntegral = kIntegers | kWideUnsigned | kBool;
+// A 0-dim CPU operand cannot be written to an output on CUDA.
+constexpr PointwiseDetails kOneDevice = {.cpu_scalars = false};
 
 void CheckOrder(const Call& call, Dtype /*common*/) {
   const int64_t n = Parameter<int64_t>(call, 0);
@@ -18,27 +20,30 @@ void CheckOrder(const Call& call, Dtype /*common*/) {
 constexpr Pointwise kRows[] = {
     {"acos acosh asin asinh atan atanh cos cosh exp log rsqrt sigmoid sin sinh "
      "sqrt tan tanh",
-     kToFloat, kAnalytic},
+     kToFloat, kAnalytic, kOneDevice},
     {"exp2 expm1 log10 log1p log2 reciprocal sinc", kToFloat,
-     kFloatingOrComplex},
+     kFloatingOrComplex, kOneDevice},
     {"digamma erf erfc erfinv i0 lgamma logit special_entr special_i0e "
      "special_i1 special_i1e",
-     kToFloat, kFloating},
-    {"polygamma", kToFloat, kFloating, {.check = CheckOrder}},
+     kToFloat, kFloating, kOneDevice},
+    {"polygamma",
+     kToFloat,
+     kFloating,
+     {.check = CheckOrder, .cpu_scalars = false}},
     {"special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 "
      "special_bessel_y1 special_erfcx special_log_ndtr "
      "special_modified_bessel_i0 special_modified_bessel_i1 "
      "special_modified_bessel_k0 special_modified_bessel_k1 special_ndtri "
      "special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
      "special_spherical_bessel_j0",
-     kToFloat, kFullFloats},
+     kToFloat, kFullFloats, kOneDevice},
     {"ceil floor round trunc", kNone, kReal | kWideUnsigned},
     {"frac round.decimals", kNone, kFloating},
     {"neg", kNone, kArithmetic, {.check = RefuseBool}},
     {"sign", kNone, kReal | kBool},
     {"sgn conj_physical.out", kNone, kArithmetic},
     {"bitwise_not", kNone, kIntegers | kBool},
-    {"logical_not.out", kToBool, kNumbers | kBool},
+    {"logical_not.out", kToBool, kNumbers | kBool, kOneDevice},
     {"isnan", kOnlyToBool, kArithmetic | kWideUnsigned | kFloat8},
     {"signbit", kOnlyToBool, kReal | kBool},
     {"isposinf isneginf",
@@ -57,7 +62,8 @@ TensorMeta Magnitude(const TensorMeta& self) {
 }
 
 TensorMeta Phase(const TensorMeta& self) {
-  return Iterate({&self}, kToFloat, kAnalytic);
+  return Iterate({&self}, kToFloat,
+                 {kFloatingOrComplex, kFullFloats | kAllComplex});
 }
 
 template <PolarPart kPart>
@@ -140,7 +146,7 @@ FAUX_RULES(rules) {
             kCopiesToOut);
   rules.Add("nan_to_num.out", NanToNumOut);
   rules.Add("frexp.Tensor_out", FrexpOut);
-  rules.Add("mvlgamma.out", MvlgammaOut, kCopiesToOut);
+  rules.Add("mvlgamma.out", MvlgammaOut);
 }
 
 }  // namespace

@@ -198,12 +198,14 @@ TensorMeta RandintLikeWithGenerator(const TensorMeta& self,
 
 TensorMeta RandpermOut(Size n, Unused /*generator*/, const TensorMeta& out) {
   FAUX_CHECK(n >= 0, "n ", n, " is negative");
-  CheckKernelDtype(out, {/*cpu=*/kReal, /*cuda=*/kReal - kBFloat16});
+  if (!out.is_cuda()) CheckKernelDtype(out, kReal);
   if (out.dtype != kLong) CheckScalarFits("n - 1", (n - 1).sym(), out.dtype);
   if ((kFullFloats | kHalf).has(out.dtype)) {
     FAUX_CHECK(n - 1 <= int64_t{1} << LimitsOf(out.dtype).digits,
                DtypeName(out.dtype), " cannot tell n = ", n, " values apart");
   }
+  // CUDA counts up to n, and then shuffles if there is anything.
+  if (out.is_cuda()) CheckKernelDtype(out, n == 0 ? kReal : kReal - kBFloat16);
   return Resized(out, {n});
 }
 

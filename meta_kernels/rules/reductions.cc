@@ -3,6 +3,7 @@
 #include "meta_kernels/rules/reductions.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
@@ -55,6 +56,10 @@ TensorMeta MeanOut(const TensorMeta& self, OptionalDims dim, bool keepdim,
   Mean(self, dim, keepdim, dtype);
   // The CPU divides a sum in place, while CUDA also averages integers.
   const Dtype chosen = dtype.value_or(out.dtype);
+  if (self.empty()) {
+    CheckScalarFits("the mean of no elements",
+                    std::numeric_limits<double>::quiet_NaN(), chosen);
+  }
   return WriteOut(out, self.is_cuda()
                            ? Accumulate(self, dim, keepdim, chosen, kNumbers)
                            : Mean(self, dim, keepdim, chosen));
@@ -65,7 +70,10 @@ TensorMeta Nansum(const TensorMeta& self, OptionalDims dim, bool keepdim,
   FAUX_CHECK(self.is_cuda() || !self.is_complex(),
              "self must be real on the CPU, not ", DtypeName(self.dtype));
   if (IsIntegralOrBool(self.dtype)) return Sum(self, dim, keepdim, dtype);
-  return Accumulate(self, dim, keepdim, AccumulatedDtype(self, dtype),
+  const Dtype chosen = AccumulatedDtype(self, dtype);
+  FAUX_CHECK(!self.is_complex() || kFloating.has(c10::toRealValueType(chosen)),
+             "a complex self cannot be summed as ", DtypeName(chosen));
+  return Accumulate(self, dim, keepdim, chosen,
                     {kFloating, kFloating | kComplex | kComplexHalf});
 }
 

@@ -11,20 +11,18 @@ bool NeedsKernel(const TensorMeta& self) {
   return self.dim() > 0 && !self.empty();
 }
 
-// Only the CPU's scans check what they write to.
+// CUDA checks only by copying to a result that is not contiguous.
 void CheckScanOverlap(const TensorMeta& written, const TensorMeta& self) {
-  if (self.is_cuda() || !NeedsKernel(self)) return;
+  if (!NeedsKernel(self)) return;
   CheckNoInternalOverlap(written);
-  CheckNoPartialOverlap(written, self);
+  if (!self.is_cuda()) CheckNoPartialOverlap(written, self);
 }
 
 TensorMeta Cumsum(const TensorMeta& self, int64_t dim, OptionalDtype dtype) {
   WrapDim(dim, self.dim());
   TensorMeta result =
       Empty(self.sizes, self.options(AccumulatedDtype(self, dtype)));
-  if (NeedsKernel(self)) {
-    CheckKernelDtype(result, {/*cpu=*/kNumbers, /*cuda=*/kNumbers});
-  }
+  if (NeedsKernel(self)) CheckKernelDtype(result, kNumbers);
   return result;
 }
 
@@ -47,8 +45,9 @@ TensorMeta LogcumsumexpOut(const TensorMeta& self, int64_t dim,
   if (!self.is_cuda() || NeedsKernel(self)) {
     CheckKernelDtype(self, kFloating | kComplex);
   }
-  if (self.is_cuda() && NeedsKernel(self))
+  if (self.is_cuda() && NeedsKernel(self)) {
     CheckSameDtype("out", out, "self", self);
+  }
   TensorMeta result = Resized(out, self.sizes);
   CheckScanOverlap(result, self);
   return result;
@@ -68,6 +67,10 @@ void FillCummax(const TensorMeta& self, const TensorMeta& values,
   CheckDtype("indices", indices, kLong);
   CheckSizes("values", values, self.sizes);
   CheckSizes("indices", indices, self.sizes);
+  if (self.is_cuda()) {
+    CheckNoInternalOverlap(values);
+    CheckNoInternalOverlap(indices);
+  }
 }
 
 FAUX_RULES(rules) {

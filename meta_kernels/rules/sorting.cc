@@ -40,7 +40,10 @@ TensorPair Sort(const TensorMeta& self, Unused /*stable*/, int64_t dim) {
              DtypeName(self.dtype));
   FAUX_CHECK(!self.is_cuda() || length <= std::numeric_limits<int>::max(),
              "CUDA cannot sort slices of ", length, " elements");
-  if (self.dim() > 0) CheckKernelDtype(self, kReal | kBool | kWideUnsigned);
+  if (self.is_cuda() ? length > 1 && !self.empty() : self.dim() > 0) {
+    CheckKernelDtype(self, {/*cpu=*/kReal | kBool | kWideUnsigned,
+                            /*cuda=*/kReal | kBool});
+  }
   return WithIndices(EmptyLike(self));
 }
 
@@ -50,10 +53,8 @@ TensorPair Topk(const TensorMeta& self, Size k, int64_t dim) {
   FAUX_CHECK(!self.is_complex() && self.dtype != kBool,
              "self must hold real numbers, not ", DtypeName(self.dtype));
   SizeVector sizes = self.sizes;
-  if (self.dim() > 0) {
-    sizes[WrapDim(dim, self.dim())] = k;
-    CheckSelectable(self);
-  }
+  if (self.dim() > 0) sizes[WrapDim(dim, self.dim())] = k;
+  if (self.is_cuda() ? k > 0 : self.dim() > 0) CheckSelectable(self);
   return WithIndices(Empty(sizes, self.options()));
 }
 
@@ -92,7 +93,7 @@ TensorPair MedianOut(const TensorMeta& self, int64_t dim, bool keepdim,
   return {Resized(values, result.sizes), Resized(indices, result.sizes)};
 }
 
-TensorMeta MedianOfAll(const TensorMeta& self) {
+TensorMeta NanmedianOfAll(const TensorMeta& self) {
   // CUDA sorts the tensor, and the CPU selects from it.
   if (self.empty()) return Empty({}, self.options());
   if (self.is_cuda()) {
@@ -101,6 +102,13 @@ TensorMeta MedianOfAll(const TensorMeta& self) {
     CheckKernelDtype(self, kReal);
   }
   return Empty({}, self.options());
+}
+
+TensorMeta MedianOfAll(const TensorMeta& self) {
+  TensorMeta result = NanmedianOfAll(self);
+  // CUDA lets a NaN win through `where`.
+  if (!self.empty()) CheckKernelDtype(self, kAnyDtype - kWideUnsigned);
+  return result;
 }
 
 TensorPair ModeOut(const TensorMeta& self, int64_t dim, bool keepdim,
@@ -124,7 +132,8 @@ FAUX_RULES(rules) {
   rules.Add("sort.stable", Sort, {.overlap = Overlap::kWithItself});
   rules.Add("topk", Topk);
   rules.Add("kthvalue.values", KthvalueOut);
-  rules.Add({"median", "nanmedian"}, MedianOfAll);
+  rules.Add("median", MedianOfAll);
+  rules.Add("nanmedian", NanmedianOfAll);
   rules.Add({"median.dim_values", "nanmedian.dim_values"}, MedianOut);
   rules.Add("mode", Mode);
   rules.Add("mode.values", ModeOut);

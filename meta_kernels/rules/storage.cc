@@ -76,6 +76,7 @@ TensorMeta PinMemory(const TensorMeta& self) {
   FAUX_CHECK(self.device.is_cpu(), "only CPU tensors can be pinned, not ",
              self.device);
   TensorMeta pinned = EmptyStrided(self.sizes, self.strides, self.options());
+  CheckNoInternalOverlap(pinned);
   pinned.storage.pinned = true;
   return pinned;
 }
@@ -87,7 +88,7 @@ FAUX_RULES(rules) {
   rules.Add("set_.source_Storage", SetWholeStorage);
   rules.Add("set_.source_Tensor", SetTensor);
   rules.Add("set_", SetEmpty);
-  rules.Add("is_set_to", IsSetTo);
+  rules.Add("is_set_to", IsSetTo, {.devices = Devices::kCheckedByRule});
   rules.Add("is_pinned", IsPinned);
   rules.Add("_pin_memory", PinMemory);
   rules.ReadsData({"_local_scalar_dense"});

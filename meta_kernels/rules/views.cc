@@ -103,8 +103,7 @@ TensorMeta UnfoldBackward(const TensorMeta& grad_in, Sizes input_sizes,
   if (step >= size) {
     CheckExpandsTo("grad_in", grad_in, windows.sizes);
   } else {
-    CheckKernelDtype(grad_in, {/*cpu=*/kNumbers | kBool,
-                               /*cuda=*/kNumbers | kBool | kComplexHalf});
+    CheckKernelDtype(grad_in, kNumbers | kBool);
     CheckSizes("grad_in", grad_in, windows.sizes);
   }
   return result;
