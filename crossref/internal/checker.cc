@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "ATen/autocast_mode.h"
 #include "ATen/detail/CUDAHooksInterface.h"
 #include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "c10/util/Exception.h"
@@ -32,8 +33,14 @@ bool AnyFake(Values arguments) {
   return any;
 }
 
-// Traces have no notation for sparse arguments.
-bool CanRecord(Values arguments) {
+// Traces have no notation for sparse arguments, nor for autocast, which acts on
+// the parts of a composite.
+bool CanRecord(const Operator& op, Values arguments) {
+  if (op.plan().strategy == Strategy::kDecompose &&
+      (at::autocast::is_autocast_enabled(at::kCPU) ||
+       at::autocast::is_autocast_enabled(at::kCUDA))) {
+    return false;
+  }
   bool sparse = false;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
     sparse |= IsSparse(tensor.key_set());
@@ -144,7 +151,7 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
   const Outcome fake = ObserveFake(gpu ? gpu : fake_, op, std::move(twins));
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
   if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
-  if (options_.record && CanRecord(before)) {
+  if (options_.record && CanRecord(op, before)) {
     std::string line = TraceLine(DescribeCall(op, before), real);
     const std::scoped_lock lock(mutex_);
     trace_.lines.insert(std::move(line));

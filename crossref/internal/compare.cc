@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "c10/util/StringUtil.h"
 #include "fake/internal/operator.h"
+#include "meta_kernels/core/registry.h"
 
 namespace faux::internal {
 namespace {
@@ -31,6 +33,19 @@ bool AddressAlike(const TensorMeta& a, const TensorMeta& b) {
     if (a.sizes[dim] != 1 && a.strides[dim] != b.strides[dim]) return false;
   }
   return true;
+}
+
+// Whether the item is a workspace, or the out= tensor that receives one.
+bool IsEstimated(const Operator& op, const Item& item) {
+  const Plan& plan = op.plan();
+  const Rule* rule = plan.rule;
+  if (rule == nullptr && plan.out_count > 0) {
+    rule = FindRule(absl::StripPrefix(op.schema().name(), "aten::"));
+  }
+  if (rule == nullptr || rule->traits.estimated_result < 0) return false;
+  const size_t first =
+      item.is_result ? 0 : plan.arguments.size() - plan.out_count;
+  return std::cmp_equal(item.position, first + rule->traits.estimated_result);
 }
 
 class Comparison {
@@ -108,9 +123,7 @@ class Comparison {
           DescribeItem(fake));
       return;
     }
-    const Rule* rule = op_.plan().rule;
-    if (real.is_result && rule != nullptr &&
-        rule->traits.estimated_result == real.position) {
+    if (IsEstimated(op_, real)) {
       verdict_.skip_reason = "the size of a workspace is private to a library";
     } else {
       CompareLayouts(real, real.tensor, fake.tensor);

@@ -63,7 +63,9 @@ at::Tensor TensorOfValues(c10::ArrayRef<T> values,
                           const at::TensorOptions& options) {
   constexpr auto kSelf = &TensorOfValues<T>;
   if (FakedGpu() == nullptr) return original<kSelf>(values, options);
-  return at::empty({std::ssize(values)}, options);
+  at::Tensor result = at::empty({std::ssize(values)}, options);
+  CheckKernelDtype(MetaOf(result), kNumbers - kHalfFloats);
+  return result;
 }
 
 // With no gradient to compute, max_pool1d allocates its result and calls the

@@ -89,6 +89,12 @@ void ChooseForAten(const c10::OperatorHandle& op, std::string_view name,
     plan.strategy = Strategy::kRule;
     return;
   }
+  // Its one kernel, for the CPU and CUDA, only calls operators, which autocast
+  // then sees.
+  if (name == "_transformer_encoder_layer_fwd") {
+    plan.strategy = Strategy::kDecompose;
+    return;
+  }
   // A CPU kernel overrides a composite one, which then says nothing of it.
   if (!op.hasKernelForDispatchKey(DispatchKey::CPU)) {
     if (op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd)) {

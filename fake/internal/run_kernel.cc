@@ -152,7 +152,11 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 }  // namespace
 
 void RunComposite(const Operator& op, Stack& stack) {
-  RunGuarded(op, stack, [&](Values /*arguments*/) {
+  RunGuarded(op, stack, [&](Values arguments) {
+    // Unlike a composite, a device's kernel is wrapped in a check of devices.
+    if (op.handle().hasKernelForDispatchKey(DispatchKey::CPU)) {
+      ResultDevice(arguments);
+    }
     // With no CPU kernel, that entry of the table is the composite.
     op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);
   });

@@ -38,7 +38,7 @@ void CheckStartAligned(const char* name, const TensorMeta& tensor,
 
 struct Problem {
   // Returns the number of sequences.
-  Size Check() const;
+  Size Check(bool backward) const;
   void CheckLaunch(int64_t custom_mask_type, bool backward) const;
 
   auto inputs() const {
@@ -55,7 +55,7 @@ struct Problem {
   OptionalTensor cu_seqlens_k;
 };
 
-Size Problem::Check() const {
+Size Problem::Check(bool backward) const {
   for (const OptionalTensor tensor :
        {&key, &value, bias, cu_seqlens_q, cu_seqlens_k}) {
     if (tensor != nullptr) CheckSameDevice("an input", *tensor, query.device);
@@ -71,6 +71,8 @@ Size Problem::Check() const {
              DtypeName(query.dtype));
   for (const auto& [name, tensor] : inputs()) {
     CheckLastStride(name, *tensor);
+    // The forward kernel trusts value, and never steps over a single head.
+    if (!backward && tensor == &value && value.size(2) == 1) continue;
     CheckStrideAligned(name, *tensor, 2, Alignment(environment, query));
   }
   if (bias != nullptr) {
@@ -116,7 +118,7 @@ Efficient(const Environment& environment, const TensorMeta& query,
           std::optional<Size> window_size) {
   const Problem problem = {environment, query,        key,         value,
                            bias,        cu_seqlens_q, cu_seqlens_k};
-  const Size batch = problem.Check();
+  const Size batch = problem.Check(/*backward=*/false);
   const bool packed = cu_seqlens_q != nullptr;
   FAUX_CHECK(!packed || max_seqlen_q, "cu_seqlens_q needs max_seqlen_q");
   if (seqlen_k != nullptr) {
@@ -158,7 +160,7 @@ Gradients EfficientBackward(
   if (grad_out == nullptr) return {};
   const Problem problem = {environment, query,        key,         value,
                            bias,        cu_seqlens_q, cu_seqlens_k};
-  problem.Check();
+  problem.Check(/*backward=*/true);
   CheckSameDevice("grad_out_", *grad_out, query.device);
   CheckSizes("grad_out_", *grad_out,
              Concat(query.sizes_but_last(1), {value.size(3)}));

@@ -44,19 +44,6 @@ void CheckMask(const TensorMeta& mask, std::optional<int64_t> mask_type,
   }
 }
 
-// Returns the features of the result.
-Size CheckLinear(const char* weight_name, const TensorMeta& weight,
-                 const char* bias_name, const TensorMeta& bias,
-                 const TensorMeta& input, Size features) {
-  CheckRank(weight_name, weight, 2);
-  CheckSizes(weight_name, weight, {weight.size(0), features});
-  CheckExpandsTo(bias_name, bias,
-                 {input.size(0) * input.size(1), weight.size(0)});
-  CheckSameDtype(weight_name, weight, "the input", input);
-  CheckSameDtype(bias_name, bias, "the input", input);
-  return weight.size(0);
-}
-
 TensorPair MultiHeadAttention(const TensorMeta& query, const TensorMeta& key,
                               const TensorMeta& value, Size embed_dim,
                               Size num_head, const TensorMeta& qkv_weight,
@@ -82,48 +69,17 @@ TensorPair MultiHeadAttention(const TensorMeta& query, const TensorMeta& key,
   CheckSameDtype("qkv_bias", qkv_bias, "query", query);
   const SizeVector scores = {batch, num_head, tokens, tokens};
   if (mask != nullptr) CheckMask(*mask, mask_type, scores);
-  const Size features = CheckLinear("proj_weight", proj_weight, "proj_bias",
-                                    proj_bias, query, embed_dim);
+  CheckRank("proj_weight", proj_weight, 2);
+  const Size features = proj_weight.size(0);
+  CheckSizes("proj_weight", proj_weight, {features, embed_dim});
+  CheckExpandsTo("proj_bias", proj_bias, {batch * tokens, features});
+  CheckSameDtype("proj_weight", proj_weight, "query", query);
+  CheckSameDtype("proj_bias", proj_bias, "query", query);
   TensorMeta output = Empty({batch, tokens, features}, query.options());
   if (!need_weights) return {std::move(output), TensorMeta()};
   return {std::move(output),
           average_attn_weights ? Empty({batch, tokens, tokens}, query.options())
                                : Empty(scores, query.options())};
-}
-
-void CheckNormParameters(const TensorMeta& src, const TensorMeta& weight,
-                         const TensorMeta& bias) {
-  CheckSizes("a norm's weight", weight, {src.size(2)});
-  CheckSizes("a norm's bias", bias, {src.size(2)});
-  CheckSameDtype("a norm's bias", bias, "its weight", weight);
-  const bool mixed =
-      !src.is_cuda() && kHalfFloats.has(src.dtype) && weight.dtype == kFloat;
-  if (!mixed) CheckSameDtype("a norm's weight", weight, "src", src);
-}
-
-TensorMeta EncoderLayer(
-    const TensorMeta& src, Size embed_dim, Size num_heads,
-    const TensorMeta& qkv_weight, const TensorMeta& qkv_bias,
-    const TensorMeta& proj_weight, const TensorMeta& proj_bias,
-    Unused /*use_gelu*/, Unused /*norm_first*/, Unused /*eps*/,
-    const TensorMeta& norm_weight_1, const TensorMeta& norm_bias_1,
-    const TensorMeta& norm_weight_2, const TensorMeta& norm_bias_2,
-    const TensorMeta& ffn_weight_1, const TensorMeta& ffn_bias_1,
-    const TensorMeta& ffn_weight_2, const TensorMeta& ffn_bias_2,
-    OptionalTensor mask, std::optional<int64_t> mask_type) {
-  if (src.empty()) return EmptyLike(src);
-  TensorMeta output = std::get<0>(MultiHeadAttention(
-      src, src, src, embed_dim, num_heads, qkv_weight, qkv_bias, proj_weight,
-      proj_bias, mask, /*need_weights=*/false, true, mask_type));
-  CheckSizes("the attention's result", output, src.sizes);
-  CheckNormParameters(src, norm_weight_1, norm_bias_1);
-  CheckNormParameters(src, norm_weight_2, norm_bias_2);
-  const Size hidden = CheckLinear("ffn_weight_1", ffn_weight_1, "ffn_bias_1",
-                                  ffn_bias_1, src, embed_dim);
-  CheckLinear("ffn_weight_2", ffn_weight_2, "ffn_bias_2", ffn_bias_2, src,
-              hidden);
-  CheckSizes("ffn_weight_2", ffn_weight_2, {embed_dim, hidden});
-  return output;
 }
 
 void MaskIsLeftAligned(const void* /*data*/, const Call& call,
@@ -139,7 +95,6 @@ void MaskIsLeftAligned(const void* /*data*/, const Call& call,
 FAUX_RULES(rules) {
   rules.Add("_transform_bias_rescale_qkv", TransformBiasRescaleQkv);
   rules.Add("_native_multi_head_attention", MultiHeadAttention);
-  rules.Add("_transformer_encoder_layer_fwd", EncoderLayer);
   rules.Add({.name = "_nested_tensor_from_mask_left_aligned",
              .run = MaskIsLeftAligned,
              .reads_data = true});

@@ -83,18 +83,18 @@ TensorTriple BatchNormOut(const TensorMeta& input, OptionalTensor weight,
                           Unused /*momentum*/, Unused /*eps*/,
                           const TensorMeta& out, const TensorMeta& save_mean,
                           const TensorMeta& save_invstd) {
-  const auto [result, mean, invstd] =
+  CheckKernelDtype(input, kFloating);
+  const TensorTriple results =
       BatchNorm(input, weight, bias, running_mean, running_var, training);
-  if (!input.is_cuda() && !training) {
-    return {WriteOut(out, result, kResizeOutputTraits), save_mean, save_invstd};
+  if (input.is_cuda()) {
+    return WriteCudaBatchNorm({out, save_mean, save_invstd}, results, input,
+                              training);
   }
-  TensorTriple written = {
-      WriteOut(out, result, input.is_cuda() ? Traits() : kResizeOutputTraits),
-      WriteOut(save_mean, mean), WriteOut(save_invstd, invstd)};
-  FAUX_CHECK(!input.is_cuda() || !training || input.is_contiguous() ||
-                 std::get<1>(written).strides == std::get<2>(written).strides,
-             "save_mean and save_invstd must have the same strides");
-  return written;
+  const auto& [result, mean, invstd] = results;
+  CheckNoInternalOverlap(out);
+  return {WriteOut(out, result, kResizeOutputTraits),
+          training ? WriteOut(save_mean, mean) : save_mean,
+          training ? WriteOut(save_invstd, invstd) : save_invstd};
 }
 
 TensorTriple NoStats(const TensorMeta& input, OptionalTensor weight,
@@ -186,7 +186,7 @@ TensorTriple CudnnBatchNormBackward(
     const TensorMeta& input, const TensorMeta& grad_output,
     const TensorMeta& weight, Unused /*running_mean*/, Unused /*running_var*/,
     OptionalTensor save_mean, OptionalTensor save_var) {
-  CheckCudnnArguments(input, weight, {save_mean, save_var});
+  CheckCudnnArguments(input, weight, {&weight, save_mean, save_var});
   FAUX_CHECK(save_mean != nullptr && save_var != nullptr,
              "cuDNN needs save_mean and save_var");
   CheckSameDtype("grad_output", grad_output, "input", input);
@@ -223,6 +223,23 @@ WithReserve WithUpdate(const Environment& environment, const TensorMeta& input,
                               /*training=*/true));
 }
 
+// cuDNN only adds to the demands of ATen's kernel.
+WithReserve WithUpdateOut(const Environment& environment,
+                          const TensorMeta& input, OptionalTensor weight,
+                          OptionalTensor bias, OptionalTensor running_mean,
+                          OptionalTensor running_var, Unused momentum,
+                          double eps, const TensorMeta& out,
+                          const TensorMeta& save_mean,
+                          const TensorMeta& save_invstd,
+                          const TensorMeta& reserve) {
+  TensorTriple written = BatchNormOut(
+      input, weight, bias, running_mean, running_var,
+      /*training=*/true, momentum, {}, out, save_mean, save_invstd);
+  WithUpdate(environment, input, weight, bias, running_mean, running_var,
+             momentum, eps);
+  return std::tuple_cat(std::move(written), std::tuple(reserve));
+}
+
 // LibTorch calls the CPU's kernel directly, whatever the device.
 WithReserve NoUpdate(const TensorMeta& input, OptionalTensor weight,
                      OptionalTensor bias, OptionalTensor running_mean,
@@ -257,7 +274,8 @@ FAUX_RULES(rules) {
   rules.Add("batch_norm_update_stats", UpdateStats);
   rules.Add("cudnn_batch_norm", CudnnBatchNorm, {.estimated_result = 3});
   rules.Add("cudnn_batch_norm_backward", CudnnBatchNormBackward);
-  rules.Add("_batch_norm_with_update", WithUpdate, kResizeOutputTraits);
+  rules.Add("_batch_norm_with_update", WithUpdate);
+  rules.Add("_batch_norm_with_update.out", WithUpdateOut);
   rules.Add("_batch_norm_no_update", NoUpdate);
   rules.Add("batch_norm_backward", ChosenBackward);
 }

@@ -22,6 +22,11 @@ TensorTriple CudaBatchNorm(const TensorMeta& input, OptionalTensor weight,
                            OptionalTensor bias, OptionalTensor running_mean,
                            OptionalTensor running_var, bool training);
 
+// What its out= form makes of the three tensors, given the results above.
+TensorTriple WriteCudaBatchNorm(const TensorTriple& outs,
+                                const TensorTriple& results,
+                                const TensorMeta& input, bool training);
+
 TensorTriple CudaBatchNormBackward(
     const TensorMeta& grad_out, const TensorMeta& input, OptionalTensor weight,
     OptionalTensor running_mean, OptionalTensor running_var,

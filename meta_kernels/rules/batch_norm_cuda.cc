@@ -32,6 +32,10 @@ bool IsContiguous(OptionalTensor tensor) {
   return tensor == nullptr || tensor->is_contiguous();
 }
 
+Size Area(const TensorMeta& input) {
+  return Product(Sizes(input.sizes).slice(2));
+}
+
 Kernel KernelFor(const TensorMeta& input) {
   if (!HasSmallOffsets(input)) return Kernel::kGeneral;
   if (input.is_contiguous()) {
@@ -47,7 +51,17 @@ void CheckCudaInput(const TensorMeta& input) {
   CheckKernelDtype(input, kFloating);
 }
 
+// Kernels that allocate statistics ask for their dtype before they switch.
+void CheckAccumulable(const TensorMeta& input) {
+  constexpr DtypeSet kAccumulable =
+      kNumbers | kBool | c10::kFloat8_e5m2 | c10::kFloat8_e4m3fn;
+  FAUX_CHECK(!input.is_cuda() || kAccumulable.has(input.dtype),
+             "there is no dtype for the statistics of ",
+             DtypeName(input.dtype));
+}
+
 TensorPair Stats(const TensorMeta& input) {
+  CheckAccumulable(input);
   CheckCudaInput(input);
   const TensorMeta statistic = PerChannel(input, MathDtype(input.dtype));
   return {statistic, statistic};
@@ -66,6 +80,31 @@ TensorMeta Normalize(const TensorMeta& input, OptionalTensor weight,
     CheckParameterDtypes({&mean, &invstd}, MathDtype(input.dtype));
   }
   return EmptyLike(input);
+}
+
+TensorMeta WriteNormalized(const TensorMeta& out, const TensorMeta& result,
+                           const TensorMeta& input) {
+  const Kernel kernel = KernelFor(input);
+  if (kernel == Kernel::kContiguous) {
+    TensorMeta written = WriteOut(out, result, kResizeOutputTraits);
+    // The kernel merges the spatial dimensions.
+    View(written, {input.size(0), input.size(1), Area(input)});
+    return written;
+  }
+  const bool general =
+      kernel == Kernel::kGeneral ||
+      (out.sizes == input.sizes && out.strides != input.strides);
+  constexpr Traits kCasting = {.out_dtype = OutDtype::kAny,
+                               .overlap = Overlap::kWithItself};
+  return WriteOut(out, result, general ? kCasting : Traits());
+}
+
+TensorMeta NormalizeOut(const TensorMeta& input, OptionalTensor weight,
+                        OptionalTensor bias, const TensorMeta& mean,
+                        const TensorMeta& invstd, Unused /*eps*/,
+                        const TensorMeta& out) {
+  return WriteNormalized(out, Normalize(input, weight, bias, mean, invstd),
+                         input);
 }
 
 TensorPair GatherStats(const TensorMeta& input, const TensorMeta& mean,
@@ -97,8 +136,8 @@ TensorPair GatherStatsWithCounts(
 
 void CheckBackwardDtypes(const TensorMeta& grad_out, const TensorMeta& input,
                          OptionalTensor weight, NormParameters statistics) {
-  ParameterDtype(input, {weight});
   CheckSameDtype("grad_out", grad_out, "input", input);
+  ParameterDtype(input, {weight});
   CheckParameterDtypes(statistics, MathDtype(input.dtype));
 }
 
@@ -128,9 +167,9 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> BackwardReduce(
 
 // The contiguous kernel fills a tensor with the spatial dimensions merged.
 TensorMeta MergedGradient(const TensorMeta& input) {
-  const Size area = Product(Sizes(input.sizes).slice(2));
-  return View(Empty({input.sizes[0], input.sizes[1], area}, input.options()),
-              input.sizes);
+  return View(
+      Empty({input.sizes[0], input.sizes[1], Area(input)}, input.options()),
+      input.sizes);
 }
 
 TensorMeta BackwardElementwise(const TensorMeta& grad_out,
@@ -161,12 +200,13 @@ TensorMeta TrainingGradient(const TensorMeta& grad_out, const TensorMeta& input,
       return EmptyLike(input);
     }
   }
-  return Empty(input.sizes, grad_out.options());
+  return Empty(input.sizes, grad_out.options(), input.suggest_memory_format());
 }
 
 FAUX_RULES(rules) {
   rules.Add("batch_norm_stats", Stats);
   rules.Add("batch_norm_elemt", Normalize);
+  rules.Add("batch_norm_elemt.out", NormalizeOut);
   rules.Add("batch_norm_gather_stats", GatherStats);
   rules.Add("batch_norm_gather_stats_with_counts", GatherStatsWithCounts);
   rules.Add("batch_norm_backward_reduce", BackwardReduce);
@@ -186,8 +226,31 @@ TensorTriple CudaBatchNorm(const TensorMeta& input, OptionalTensor weight,
   CheckPerChannel(input, {running_mean, running_var});
   if (running_mean != nullptr) {
     CheckKernelDtype(training ? *running_mean : *running_var, kFloating);
+    if (training) {
+      CheckNoInternalOverlap(*running_mean);
+      CheckNoInternalOverlap(*running_var);
+    }
   }
   return {Normalize(input, weight, bias, mean, invstd), mean, invstd};
+}
+
+TensorTriple WriteCudaBatchNorm(const TensorTriple& outs,
+                                const TensorTriple& results,
+                                const TensorMeta& input, bool training) {
+  const TensorMeta mean = WriteOut(std::get<1>(outs), std::get<1>(results));
+  const TensorMeta invstd = WriteOut(std::get<2>(outs), std::get<2>(results));
+  const Kernel kernel = KernelFor(input);
+  const bool dense = mean.is_contiguous() && invstd.is_contiguous();
+  // The channels-last kernel leaves other statistics to the general one.
+  if (training && (kernel == Kernel::kGeneral || !dense)) {
+    FAUX_CHECK(kernel != Kernel::kContiguous,
+               "save_mean and save_invstd must be contiguous like input");
+    FAUX_CHECK(mean.strides == invstd.strides,
+               "save_mean and save_invstd must have the same strides, not ",
+               Sizes(mean.strides), " and ", Sizes(invstd.strides));
+  }
+  return {WriteNormalized(std::get<0>(outs), std::get<0>(results), input), mean,
+          invstd};
 }
 
 TensorTriple CudaBatchNormBackward(
@@ -206,7 +269,13 @@ TensorTriple CudaBatchNormBackward(
   }
   FAUX_CHECK(save_mean != nullptr && save_invstd != nullptr,
              "save_mean and save_invstd must be given, even if empty");
+  CheckAccumulable(input);
   // Empty saved statistics are computed from the running ones.
+  if (save_invstd->empty()) {
+    FAUX_CHECK(!train && running_var != nullptr,
+               "an empty save_invstd needs evaluation and running_var");
+    CheckKernelDtype(*running_var, kFloating);
+  }
   const TensorMeta computed = PerChannel(input, MathDtype(input.dtype));
   const TensorMeta& mean = save_mean->empty() ? computed : *save_mean;
   const TensorMeta& invstd = save_invstd->empty() ? computed : *save_invstd;

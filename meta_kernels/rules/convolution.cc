@@ -5,6 +5,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/convolution_kernels.h"
+#include "meta_kernels/rules/reductions.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
 
@@ -73,7 +74,6 @@ ConvKernel ChooseKernel(const TensorMeta& input, const TensorMeta& weight,
                         const Environment& environment) {
   CheckRank("input", input, 3, 5);
   CheckImages("input", input, input.dim() - 2);
-  CheckSameDevice("weight", weight, input.device);
   if (input.is_cuda()) {
     const bool cudnn = UsesCudnn(input, weight, geometry, environment);
     const bool depthwise = !geometry.transposed && geometry.groups > 1 &&
@@ -153,7 +153,8 @@ TensorMeta EmptyConvolution(const TensorMeta& input, const TensorMeta& weight,
   const TensorMeta right = no_channels ? weights : Select(weights, 0, 0);
   const TensorMeta product = Elementwise({&left, &right});
   constexpr DtypeSet kSummed = kNumbers | kBool | kComplexHalf;
-  CheckKernelDtype(product, bias ? kSummed : kSummed | kWideUnsigned);
+  CheckKernelDtype(product, {/*cpu=*/bias ? kSummed : kSummed | kWideUnsigned,
+                             /*cuda=*/kSummed});
   if (bias) {
     const TensorMeta first = Select(*bias, 0, 0);
     WriteInPlace(product, Elementwise({&product, &first}), kIteratorTraits);
@@ -177,6 +178,11 @@ TensorMeta Forward(const TensorMeta& input, const TensorMeta& weight,
     return EmptyConvolution(input, weight, bias, geometry);
   }
   const ConvKernel kernel = ChooseKernel(input, weight, geometry, environment);
+  FAUX_CHECK_IMPLEMENTED(
+      kernel != kUnfolded || input.dim() != 5 || !weight.is_cuda(),
+      "the 3-d kernel for an input on the CPU takes no weight on ",
+      weight.device);
+  CheckSameDevice("weight", weight, input.device);
   if (bias) CheckSameDevice("bias", *bias, input.device);
   const SizeVector sizes =
       CheckConvKernel(kernel, input, weight, bias, geometry);
@@ -271,6 +277,16 @@ TensorTriple EmptyBackward(const TensorMeta& input, const TensorMeta& weight,
           mask[2] ? Empty(*bias_sizes, weight.options()) : TensorMeta()};
 }
 
+TensorMeta BiasGradient(ConvKernel kernel, const TensorMeta& grad_output,
+                        Size groups) {
+  c10::SmallVector<int64_t> dims = {0};
+  for (int64_t dim = 2; dim < grad_output.dim(); ++dim) dims.push_back(dim);
+  if (kernel != kUnfolded) return Sum(grad_output, Dims(dims), false);
+  // This kernel sums each group into a tensor that it has made.
+  Sum(OneGroup(grad_output, 1, groups), Dims(dims), false, grad_output.dtype);
+  return Empty({grad_output.size(1)}, grad_output.options());
+}
+
 TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
                       const TensorMeta& weight, std::optional<Sizes> bias_sizes,
                       const ConvGeometry& geometry, Mask mask,
@@ -279,13 +295,18 @@ TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
     return EmptyBackward(input, weight, bias_sizes, mask);
   }
   const ConvKernel kernel = ChooseKernel(input, weight, geometry, environment);
+  if (kernel == kMkldnn && (mask[0] || mask[1] || mask[2])) {
+    CheckMkldnnDtype("grad_output", grad_output, environment);
+  }
+  // oneDNN computes the bias's gradient only together with the weight's.
+  const bool for_weight = mask[1] || (mask[2] && kernel == kMkldnn);
+  CheckConvKernelBackward(kernel, grad_output, input, weight, geometry,
+                          {.input = mask[0], .weight = for_weight});
   TensorTriple grads;
   auto& [grad_input, grad_weight, grad_bias] = grads;
-  if (mask[2]) grad_bias = Empty({grad_output.size(1)}, grad_output.options());
-  // This kernel sums the bias's gradient without a look at the other tensors.
-  if (kernel == kUnfolded && !mask[0] && !mask[1]) return grads;
+  if (mask[2]) grad_bias = BiasGradient(kernel, grad_output, geometry.groups);
+  if (!mask[0] && !for_weight) return grads;
 
-  CheckConvKernelBackward(kernel, grad_output, input, weight, geometry);
   const Size groups = geometry.groups;
   const GradientFormats formats =
       kernel == kCudnn
@@ -294,14 +315,13 @@ TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
           : OtherGradientFormats(kernel, input, weight, groups, mask[1]);
   const auto gradient = [&](const TensorMeta& of, MemoryFormat format,
                             int64_t dim) {
+    const Options options = grad_output.options();
     return RunsByGroup(kernel, groups)
-               ? JoinedGroups(of.sizes, of.options(), format, dim, groups)
-               : EmptyLike(of, format);
+               ? JoinedGroups(of.sizes, options, format, dim, groups)
+               : Empty(of.sizes, options, format);
   };
   if (mask[0]) grad_input = gradient(input, formats.input, 1);
-  // oneDNN computes the bias's gradient only together with the weight's.
-  if (mask[1] || (mask[2] && kernel == kMkldnn))
-    grad_weight = gradient(weight, formats.weight, 0);
+  if (for_weight) grad_weight = gradient(weight, formats.weight, 0);
   return grads;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 using enum ConvKernel;
 
-constexpr DtypeSet kMkldnnDtypes = kHalfFloats | kFloat;
+constexpr DtypeSet kMkldnnDtypes = kHalfFloats | kFloat | kByte | kChar;
 
 // The libraries have errors of their own.
 void CheckLibraryDtype(const char* library, const TensorMeta& input,
@@ -37,18 +37,32 @@ void CheckConvDtype(ConvKernel kernel, const TensorMeta& input) {
   }
 }
 
-// oneDNN takes some mixtures of dtypes, depending on the processor.
-void DeclineMixedMkldnn(const TensorMeta& first, const TensorMeta& second) {
-  if (first.dtype != second.dtype && kMkldnnDtypes.has(first.dtype)) {
-    ThrowUnsupported({"oneDNN may or may not mix ", DtypeName(first.dtype),
-                      " with ", DtypeName(second.dtype)});
+void CheckBiasDtype(ConvKernel kernel, const TensorMeta& input,
+                    const TensorMeta& bias) {
+  const bool cpu = !input.is_cuda();
+  // These start their sums from a copy of the bias, in any dtype.
+  if (kernel == kDilated || (kernel == kUnfolded && cpu)) return;
+  if (kernel == kTransposed && cpu && input.dim() == 4) {
+    FAUX_CHECK(c10::canCast(bias.dtype, input.dtype), "a bias of ",
+               DtypeName(bias.dtype), " cannot be added to a result of ",
+               DtypeName(input.dtype));
+  } else {
+    CheckSameDtype("bias", bias, "input", input);
   }
 }
 
-// These start their sums from a copy of the bias, in any dtype.
-bool ConvertsBias(ConvKernel kernel, const TensorMeta& input) {
-  return !input.is_cuda() && (kernel == kUnfolded || kernel == kDilated ||
-                              (kernel == kTransposed && input.dim() == 4));
+// Each gradient comes from grad_output and one other tensor.
+void CheckMkldnnGradientDtypes(const TensorMeta& grad_output,
+                               const TensorMeta& input,
+                               const TensorMeta& weight, bool transposed,
+                               WantedGradients wanted) {
+  if (wanted.weight) CheckSameDtype("grad_output", grad_output, "input", input);
+  if (!wanted.input) return;
+  if (transposed) CheckSameDtype("grad_output", grad_output, "weight", weight);
+  CheckLibraryDtype("oneDNN", weight, kMkldnnDtypes);
+  if (!grad_output.is_floating()) {
+    ThrowUnsupported({"oneDNN has 8-bit gradients for only some shapes"});
+  }
 }
 
 SizeVector CheckedOutputSizes(ConvKernel kernel, const TensorMeta& input,
@@ -142,9 +156,17 @@ TensorTriple SlowConv2dBackward(const TensorMeta& grad_output,
   CheckKernelSize(weight, kernel_size, 2);
   const ConvGeometry geometry = Geometry(2, stride, padding);
   CheckConvChannels(self, weight, nullptr, geometry);
-  CheckConvKernelBackward(kUnfolded, grad_output, self, weight, geometry);
+  CheckConvKernelBackward(kUnfolded, grad_output, self, weight, geometry,
+                          {.input = output_mask[0], .weight = output_mask[1]});
   const MemoryFormat format = ConvFormat(kUnfolded, self, weight);
-
+  // With nothing to unfold, the CPU kernel takes a view of the images.
+  const bool pointwise = Product(kernel_size) == 1 &&
+                         Product(geometry.stride) == 1 &&
+                         geometry.padding[0] + geometry.padding[1] == 0;
+  if (output_mask[1] && pointwise && !self.is_cuda() &&
+      format == MemoryFormat::Contiguous) {
+    View(self, {self.size(0), self.size(1), Product(self.last_sizes(2))});
+  }
   return {
       output_mask[0] ? EmptyLike(self, format) : TensorMeta(),
       output_mask[1]
@@ -172,6 +194,10 @@ TensorMeta SlowConvDilated(const TensorMeta& self, const TensorMeta& weight,
                            Sizes kernel_size, OptionalTensor bias, Sizes stride,
                            Sizes padding, Sizes dilation) {
   CheckKernelSize(weight, kernel_size, kRank);
+  FAUX_CHECK(self.dim() != 3 || self.is_cuda() ||
+                 weight.suggest_memory_format() != MemoryFormat::ChannelsLast,
+             "a channels-last weight needs a batch, but self has sizes ",
+             Sizes(self.sizes));
   return ConvolveImages(kDilated, self, weight, bias,
                         Geometry(kRank, stride, padding, dilation));
 }
@@ -183,8 +209,9 @@ TensorMeta SlowConvTranspose(const TensorMeta& self, const TensorMeta& weight,
                              Sizes dilation) {
   CheckKernelSize(weight, kernel_size, kRank);
   CheckEachAtLeast("the size of self", self.sizes, 1);
-  if (kRank == 2 && self.dim() == 3 && !self.is_cuda()) {
-    ThrowUnsupported({"without a batch, the CPU kernel resizes its input"});
+  if (kRank == 2 && self.dim() == 3 &&
+      (!self.is_cuda() || self.is_contiguous())) {
+    ThrowUnsupported({"without a batch, the kernel resizes its input"});
   }
   return ConvolveImages(
       kTransposed, self, weight, bias,
@@ -197,11 +224,14 @@ TensorMeta ConvDepthwise(const TensorMeta& self, const TensorMeta& weight,
                          Sizes padding, Sizes dilation) {
   FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "needs CUDA tensors");
   CheckKernelSize(weight, kernel_size, kRank);
-  CheckRank("self", self, 4, kRank + 2);
+  if (kRank == 3 && self.dim() == 4) {
+    CheckConvDtype(kCudaDepthwise, self);
+    ThrowIndexError({"self with sizes ", Sizes(self.sizes), " has no batch"});
+  }
+  CheckRank("self", self, kRank + 2);
   if (kRank == 2) CheckEachAtLeast("the size of self", self.sizes, 1);
-  return ConvolveImages(
-      kCudaDepthwise, self, weight, bias,
-      Geometry(kRank, stride, padding, dilation, self.size(-kRank - 1)));
+  return Convolve(kCudaDepthwise, self, weight, bias,
+                  Geometry(kRank, stride, padding, dilation, self.size(1)));
 }
 
 TensorMeta MkldnnConvolution(const TensorMeta& self, const TensorMeta& weight,
@@ -209,16 +239,14 @@ TensorMeta MkldnnConvolution(const TensorMeta& self, const TensorMeta& weight,
                              Sizes dilation, Size groups,
                              const Environment& environment) {
   FAUX_CHECK(!self.is_cuda(), "oneDNN needs CPU tensors");
-  FAUX_CHECK((self.dtype != kBFloat16 || environment.mkldnn_bfloat16) &&
-                 (self.dtype != kHalf || environment.mkldnn_half),
-             "oneDNN takes no ", DtypeName(self.dtype), " on this processor");
-  if (self.dtype == kByte || self.dtype == kChar) {
-    ThrowUnsupported({"oneDNN's 8-bit kernels vary by processor"});
-  }
-  DeclineMixedMkldnn(self, weight);
-  if (bias) DeclineMixedMkldnn(self, *bias);
+  CheckMkldnnDtype("self", self, environment);
+  // oneDNN converts the weight, and takes a float32 bias beside any dtype.
+  CheckLibraryDtype("oneDNN", weight, kMkldnnDtypes);
+  const TensorMeta filters = ToDtype(weight, self.dtype);
+  TensorMeta offsets = bias ? *bias : TensorMeta();
+  if (offsets.dtype == kFloat) offsets = ToDtype(offsets, self.dtype);
   return Convolve(
-      kMkldnn, self, weight, bias,
+      kMkldnn, self, filters, bias ? &offsets : nullptr,
       Geometry(SpatialRank(self), stride, padding, dilation, groups));
 }
 
@@ -237,14 +265,18 @@ TensorMeta CudnnConvolution(const TensorMeta& self, const TensorMeta& weight,
       Geometry(SpatialRank(self), stride, padding, dilation, groups));
 }
 
-// The kernel never resizes `out`, and skips an empty one.
+// The kernel never resizes `out`, skips an empty one, and ignores its dtype.
 TensorMeta CudnnConvolutionOut(const TensorMeta& self, const TensorMeta& weight,
                                Sizes padding, Sizes stride, Sizes dilation,
                                Size groups, Unused, Unused, Unused,
                                const TensorMeta& out) {
   if (out.empty()) return out;
-  return WriteInPlace(
-      out, CudnnConvolution(self, weight, padding, stride, dilation, groups));
+  const TensorMeta result =
+      CudnnConvolution(self, weight, padding, stride, dilation, groups);
+  CheckSizes("out", out, result.sizes);
+  FAUX_CHECK(out.itemsize() >= result.itemsize(), "out is ",
+             DtypeName(out.dtype), ", too narrow for ", DtypeName(self.dtype));
+  return out;
 }
 
 TensorMeta CudnnConvolutionTranspose(const TensorMeta& self,
@@ -261,9 +293,12 @@ TensorMeta CudnnConvolutionRelu(const TensorMeta& self,
                                 const TensorMeta& weight, OptionalTensor bias,
                                 Sizes stride, Sizes padding, Sizes dilation,
                                 Size groups) {
-  return Convolve(
-      kCudnn, self, weight, bias,
-      Geometry(SpatialRank(self), stride, padding, dilation, groups));
+  TensorMeta result =
+      Convolve(kCudnn, self, weight, bias,
+               Geometry(SpatialRank(self), stride, padding, dilation, groups));
+  FAUX_CHECK(self.dtype != kDouble || result.empty(),
+             "cuDNN fuses no ReLU in float64");
+  return result;
 }
 
 TensorMeta CudnnConvolutionAddRelu(const TensorMeta& self,
@@ -281,7 +316,7 @@ TensorMeta CudnnConvolutionAddRelu(const TensorMeta& self,
 FAUX_RULES(rules) {
   rules.Add("_slow_conv2d_forward", SlowConv<2>);
   rules.Add("_slow_conv2d_forward.output",
-            WithOut<SlowConv<2>, WriteRestridingCpuBatch<2>>::Run);
+            WithOut<SlowConv<2>, WriteTypedCpuBatch>::Run);
   rules.Add("_slow_conv2d_backward.output_mask", SlowConv2dBackward);
   rules.Add("_slow_conv2d_backward.grad_input", SlowConv2dBackwardOut);
   rules.Add("slow_conv3d_forward", SlowConv<3>);
@@ -294,6 +329,8 @@ FAUX_RULES(rules) {
   rules.Add("slow_conv_transpose3d.out",
             WithOut<SlowConvTranspose<3>, WriteThroughBatch<5>>::Run);
   rules.Add("_conv_depthwise2d", ConvDepthwise<2>);
+  rules.Add("_conv_depthwise2d.out",
+            WithOut<ConvDepthwise<2>, WriteIfContiguous>::Run);
   rules.Add("conv_depthwise3d", ConvDepthwise<3>);
   rules.Add("mkldnn_convolution", MkldnnConvolution);
   rules.Add("_nnpack_spatial_convolution", NnpackConvolution);
@@ -349,25 +386,41 @@ SizeVector CheckConvKernel(ConvKernel kernel, const TensorMeta& input,
   SizeVector sizes = CheckedOutputSizes(kernel, input, weight, geometry);
   // cuDNN is not called for an empty result.
   if (kernel == kCudnn && !geometry.transposed && sizes[0] == 0) return sizes;
+  // This kernel looks at the bias first, and at the weight only for each image.
+  const bool cuda_unfolded = kernel == kUnfolded && input.is_cuda();
+  if (bias && cuda_unfolded) CheckBiasDtype(kernel, input, *bias);
   CheckConvDtype(kernel, input);
+  if (cuda_unfolded && input.empty()) return sizes;
   CheckSameDtype("weight", weight, "input", input);
-  if (bias && !ConvertsBias(kernel, input)) {
-    CheckSameDtype("bias", *bias, "input", input);
-  }
+  if (bias) CheckBiasDtype(kernel, input, *bias);
   return sizes;
+}
+
+void CheckMkldnnDtype(const char* name, const TensorMeta& tensor,
+                      const Environment& environment) {
+  FAUX_CHECK(kMkldnnDtypes.has(tensor.dtype) &&
+                 (tensor.dtype != kBFloat16 || environment.mkldnn_bfloat16) &&
+                 (tensor.dtype != kHalf || environment.mkldnn_half),
+             "oneDNN takes no ", name, " of ", DtypeName(tensor.dtype),
+             " on this processor");
 }
 
 void CheckConvKernelBackward(ConvKernel kernel, const TensorMeta& grad_output,
                              const TensorMeta& input, const TensorMeta& weight,
-                             const ConvGeometry& geometry) {
+                             const ConvGeometry& geometry,
+                             WantedGradients wanted) {
+  if (kernel == kCudnn) CheckSameDtype("weight", weight, "input", input);
+  // With neither gradient wanted, most kernels look no further.
+  if (!wanted.input && !wanted.weight && kernel != kDilated) return;
   CheckSizes("grad_output", grad_output,
              CheckedOutputSizes(kernel, input, weight, geometry));
-  CheckConvDtype(kernel, input);
-  if (kernel == kUnfolded || kernel == kTransposed)
-    CheckKernelDtype(input, kFloating);
   if (kernel == kMkldnn) {
-    DeclineMixedMkldnn(input, weight);
-    DeclineMixedMkldnn(input, grad_output);
+    return CheckMkldnnGradientDtypes(grad_output, input, weight,
+                                     geometry.transposed, wanted);
+  }
+  CheckConvDtype(kernel, input);
+  if (kernel == kUnfolded || kernel == kTransposed) {
+    CheckKernelDtype(input, kFloating);
   }
   CheckSameDtype("weight", weight, "input", input);
   CheckSameDtype("grad_output", grad_output, "input", input);

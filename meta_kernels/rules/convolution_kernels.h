@@ -42,10 +42,20 @@ SizeVector CheckConvKernel(ConvKernel kernel, const TensorMeta& input,
                            const TensorMeta& weight, OptionalTensor bias,
                            const ConvGeometry& geometry);
 
-// The same for the kernel's backward pass.
+// Refuses a dtype that oneDNN cannot compute in on this processor.
+void CheckMkldnnDtype(const char* name, const TensorMeta& tensor,
+                      const Environment& environment);
+
+struct WantedGradients {
+  bool input = false;
+  bool weight = false;
+};
+
+// Checks what the kernel's backward pass demands for those gradients.
 void CheckConvKernelBackward(ConvKernel kernel, const TensorMeta& grad_output,
                              const TensorMeta& input, const TensorMeta& weight,
-                             const ConvGeometry& geometry);
+                             const ConvGeometry& geometry,
+                             WantedGradients wanted);
 
 // A new tensor, as the forward pass of `kernel` allocates it.
 TensorMeta ConvResult(ConvKernel kernel, const TensorMeta& input, Sizes sizes,

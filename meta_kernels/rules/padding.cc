@@ -52,7 +52,7 @@ void CheckPadding(Edge edge, const TensorMeta& self, Sizes padding,
 // batch, where the format is that of 2-d images.
 template <int64_t kRank>
 bool PassesFormat(const TensorMeta& images) {
-  return kRank > 1 && !images.is_cuda() && images.dim() >= 4;
+  return kRank > 1 && !images.is_cuda();
 }
 
 template <int64_t kRank>
@@ -77,7 +77,10 @@ TensorMeta Pad(const TensorMeta& self, Sizes padding) {
                                  [](Size size) { return size > 0; }),
              "padding ", padding, " leaves nothing of self, with sizes ",
              Sizes(self.sizes));
-  if (!self.is_cuda() || !padded.empty()) CheckKernelDtype(self, kNumbers);
+  const TensorMeta& work = kEdge == Edge::kReflected ? padded : self;
+  if (self.is_cuda() && work.empty()) return padded;
+  CheckKernelDtype(self, kNumbers);
+  CheckLaunchable("the result", padded);
   return padded;
 }
 
@@ -87,19 +90,25 @@ TensorMeta PadBackward(const TensorMeta& grad_output, const TensorMeta& self,
   CheckRank("self", self, kRank + 1, kRank + 2);
   CheckPadding(kEdge, self, padding, kRank);
   CheckSizes("grad_output", grad_output, PaddedSizes(self, padding));
+  // This one kernel returns before it has chosen a format.
+  if (kEdge == Edge::kReflected && kRank == 3 && !self.is_cuda() &&
+      grad_output.empty()) {
+    return EmptyLike(self, MemoryFormat::Contiguous);
+  }
   if (!self.empty()) {
     CheckKernelDtype(self.is_cuda() ? self : grad_output, kFloating | kComplex);
     CheckSameDtype("grad_output", grad_output, "self", self);
+    CheckLaunchable("grad_output", grad_output);
   }
   return EmptyLike(self, PaddedFormat<kRank>(self));
 }
 
 // Each pair names an operator and its out= form.
-template <Edge kEdge, int64_t kRank>
+template <Edge kEdge, int64_t kRank, auto kWriteForward = WritePadded<kRank>>
 void AddPadding(RuleRegistrar& rules, std::array<std::string_view, 2> forward,
                 std::array<std::string_view, 2> backward) {
   rules.Add(forward[0], Pad<kEdge, kRank>);
-  rules.Add(forward[1], WithOut<Pad<kEdge, kRank>, WritePadded<kRank>>::Run);
+  rules.Add(forward[1], WithOut<Pad<kEdge, kRank>, kWriteForward>::Run);
   rules.Add(backward[0], PadBackward<kEdge, kRank>);
   rules.Add(backward[1],
             WithOut<PadBackward<kEdge, kRank>, WritePadded<kRank>>::Run);
@@ -111,7 +120,7 @@ FAUX_RULES(rules) {
   AddPadding<kReflected, 1>(
       rules, {"reflection_pad1d", "reflection_pad1d.out"},
       {"reflection_pad1d_backward", "reflection_pad1d_backward.grad_input"});
-  AddPadding<kReflected, 2>(
+  AddPadding<kReflected, 2, WriteTypedCpuBatch>(
       rules, {"reflection_pad2d", "reflection_pad2d.out"},
       {"reflection_pad2d_backward", "reflection_pad2d_backward.grad_input"});
   AddPadding<kReflected, 3>(

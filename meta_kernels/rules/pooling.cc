@@ -55,6 +55,8 @@ TensorMeta EmptyMaxPooled(int64_t rank, const TensorMeta& like, Sizes sizes,
 template <int64_t kRank>
 TensorPair MaxPool(const TensorMeta& self, Sizes kernel_size, Sizes stride,
                    Sizes padding, Sizes dilation, bool ceil_mode) {
+  FAUX_CHECK_INDEX(kRank == 2 || !self.is_cuda() || self.dim() >= 4,
+                   "self with sizes ", Sizes(self.sizes), " has no channels");
   const SizeVector sizes = PooledSizes(kRank, self, kernel_size, stride,
                                        padding, dilation, ceil_mode);
   if (!self.is_cuda() || !self.empty()) CheckKernelDtype(self, kMaxDtypes);
@@ -95,6 +97,14 @@ TensorPair MaxPool3dOut(const TensorMeta& self, Sizes kernel_size, Sizes stride,
                         const TensorMeta& out, const TensorMeta& indices) {
   const auto [values, positions] =
       MaxPool<3>(self, kernel_size, stride, padding, dilation, ceil_mode);
+  if (!self.is_cuda()) {
+    CheckDtype("out", out, values.dtype);
+    CheckDtype("indices", indices, kLong);
+  } else if (IsChannelsLastVolume(self)) {
+    ThrowUnsupported(
+        {"without a batch, the channels-last CUDA kernel returns "
+         "other tensors than out and indices"});
+  }
   return {WriteResized(out, values, MaxPool3dRestrides(self)),
           WriteResized(indices, positions, MaxPool3dRestrides(self))};
 }
@@ -139,9 +149,10 @@ template <int64_t kRank>
 TensorMeta AvgPool(const TensorMeta& self, Sizes kernel_size, Sizes stride,
                    Sizes padding, bool ceil_mode, Unused /*count_include_pad*/,
                    std::optional<Size> divisor_override) {
-  return EmptyAveraged<kRank>(
-      self, AveragedSizes<kRank>(self, kernel_size, stride, padding, ceil_mode,
-                                 divisor_override));
+  const SizeVector sizes = AveragedSizes<kRank>(
+      self, kernel_size, stride, padding, ceil_mode, divisor_override);
+  if (kRank == 3) CheckKernelDtype(self, kAverageDtypes<kRank>);
+  return EmptyAveraged<kRank>(self, sizes);
 }
 
 template <int64_t kRank>

@@ -89,9 +89,7 @@ TensorPair AdaptiveMaxPool(const TensorMeta& self, Sizes output_size) {
   CheckAdaptiveInput("self", self, kRank);
   TensorPair results = ValuesAndIndices(GivenSizes(self, output_size, kRank),
                                         self, AdaptiveFormat(kRank, self));
-  if (!self.is_cuda() || !std::get<0>(results).empty()) {
-    CheckKernelDtype(self, kFloating);
-  }
+  if (!self.is_cuda() || !self.empty()) CheckKernelDtype(self, kFloating);
   return results;
 }
 
@@ -102,7 +100,7 @@ void CheckScatteredGradient(const TensorMeta& grad_output,
   CheckGradientOfPooled(grad_output, self, rank);
   CheckSizes("indices", indices, grad_output.sizes);
   if (self.is_cuda() && grad_output.empty()) return;
-  CheckKernelDtype(self, kFloating);
+  CheckKernelDtype(self.is_cuda() ? grad_output : self, kFloating);
   CheckSameDtype("grad_output", grad_output, "self", self);
   CheckDtype("indices", indices, kLong);
 }
@@ -112,7 +110,7 @@ TensorMeta AdaptiveMaxPoolBackward(const TensorMeta& grad_output,
                                    const TensorMeta& self,
                                    const TensorMeta& indices) {
   CheckAdaptiveInput("grad_output", grad_output, kRank);
-  if (kRank == 2) CheckSameDtype("grad_output", grad_output, "self", self);
+  CheckSameDtype("grad_output", grad_output, "self", self);
   CheckScatteredGradient(grad_output, self, indices, kRank);
   return EmptyLike(self, AdaptiveFormat(kRank, self));
 }
@@ -173,6 +171,11 @@ TensorMeta MaxUnpool3d(const TensorMeta& self, const TensorMeta& indices,
   return MaxUnpool<3>(self, indices, output_size);
 }
 
+TensorMeta WriteUnpooled2d(const TensorMeta& out, const TensorMeta& result) {
+  return result.is_cuda() ? WriteIfContiguous(out, result)
+                          : WriteRestridingCpuBatch<2>(out, result);
+}
+
 FAUX_RULES(rules) {
   rules.Add("_adaptive_avg_pool2d", AdaptiveAvgPool<2>);
   rules.Add("adaptive_avg_pool2d.out", AdaptiveAvgPool2dOut);
@@ -192,8 +195,7 @@ FAUX_RULES(rules) {
   rules.Add("fractional_max_pool3d", FractionalMaxPool<3>);
   rules.Add("fractional_max_pool3d_backward", FractionalMaxPoolBackward<3>);
   rules.Add("max_unpool2d", MaxUnpool<2>);
-  rules.Add("max_unpool2d.out",
-            WithOut<MaxUnpool<2>, WriteRestridingCpuBatch<2>>::Run);
+  rules.Add("max_unpool2d.out", WithOut<MaxUnpool<2>, WriteUnpooled2d>::Run);
   rules.Add("max_unpool3d", MaxUnpool3d);
   rules.Add("max_unpool3d.out", WithOut<MaxUnpool3d, WriteIfContiguous>::Run);
 }

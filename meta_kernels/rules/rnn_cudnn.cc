@@ -63,6 +63,16 @@ struct Network {
   Tensors Places(const TensorMeta& buffer, TensorList weights,
                  int64_t weight_stride0) const;
 
+  // The same, for weights that are copied there.
+  Tensors Fill(const TensorMeta& buffer, TensorList weights,
+               int64_t weight_stride0) const {
+    for (const TensorMeta& weight : weights) {
+      FAUX_CHECK(ViewStrides(weight, {weight.numel()}),
+                 "a weight must flatten without a copy, unlike ", weight);
+    }
+    return Places(buffer, weights, weight_stride0);
+  }
+
   int64_t mode;
   Size input_size;
   Size hidden_size;
@@ -165,7 +175,7 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta, TensorMeta> Rnn(
         weight_buf->numel());
     buffer = Itself(*weight_buf);
   } else {
-    network.Places(buffer, weight, weight_stride0);
+    network.Fill(buffer, weight, weight_stride0);
   }
   const Size reserve =
       train ? ReserveBytes(network, sequences.tokens(), input.itemsize()) : 0;
@@ -216,7 +226,9 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, Tensors> RnnBackward(
     CheckSizes("grad_output", *grad_output, output.sizes);
   }
   if (grad_hy != nullptr) Reshape(*grad_hy, hx.sizes);
-  if (grad_cy != nullptr && cx != nullptr) Reshape(*grad_cy, cx->sizes);
+  if (grad_cy != nullptr) {
+    Reshape(*grad_cy, {network.cells(), sequences.batch(), hidden_size});
+  }
   return {sequences.EmptyWith(network.input_size, input.options()),
           Empty(hx.sizes, hx.options()),
           cx != nullptr ? Empty(cx->sizes, cx->options()) : TensorMeta(),
@@ -236,7 +248,7 @@ std::tuple<TensorMeta, Tensors> FlattenWeight(
   network.Check(weight_arr[0]);
   TensorMeta buffer = network.EmptyBuffer(weight_arr[0].options());
   buffer.storage.group = 1;
-  Tensors moved = network.Places(buffer, weight_arr, weight_stride0);
+  Tensors moved = network.Fill(buffer, weight_arr, weight_stride0);
   for (size_t i = 0; i < moved.size(); ++i) {
     CheckSameDtype("a weight", weight_arr[i], "the first", buffer);
     moved[i].origin = weight_arr[i].origin;

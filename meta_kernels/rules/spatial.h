@@ -50,6 +50,12 @@ inline void CheckKernelDtypeUnlessEmpty(const TensorMeta& tensor,
   if (!tensor.empty()) CheckKernelDtype(tensor, implemented);
 }
 
+// For a CUDA kernel that sizes its grid by `tensor`, even an empty one.
+inline void CheckLaunchable(const char* name, const TensorMeta& tensor) {
+  FAUX_CHECK(!tensor.is_cuda() || !tensor.empty(), name,
+             " must not be empty on CUDA, but has sizes ", Sizes(tensor.sizes));
+}
+
 template <int64_t kRank>
 bool IsCpuBatch(const TensorMeta& images) {
   return !images.is_cuda() && images.dim() == kRank + 2;
@@ -74,7 +80,7 @@ inline TensorMeta WriteKeepingStrides(const TensorMeta& out,
 inline TensorMeta WriteIfContiguous(const TensorMeta& out,
                                     const TensorMeta& result) {
   TensorMeta written = WriteKeepingStrides(out, result);
-  FAUX_CHECK(written.is_cuda() || written.is_contiguous(),
+  FAUX_CHECK(written.is_contiguous(),
              "out must be contiguous, but has strides ", Sizes(out.strides));
   return written;
 }
@@ -84,6 +90,13 @@ template <int64_t kRank>
 TensorMeta WriteRestridingCpuBatch(const TensorMeta& out,
                                    const TensorMeta& result) {
   return WriteResized(out, result, IsCpuBatch<kRank>(result));
+}
+
+// The same where the CPU kernel meets the dtype of an empty `out` too.
+inline TensorMeta WriteTypedCpuBatch(const TensorMeta& out,
+                                     const TensorMeta& result) {
+  if (!result.is_cuda()) CheckDtype("out", out, result.dtype);
+  return WriteRestridingCpuBatch<2>(out, result);
 }
 
 // Some kernels add a batch dimension to `out`, and remove it afterwards.

@@ -6,49 +6,85 @@
 namespace faux::internal {
 namespace {
 
-struct Interpolation {
-  std::string_view forward;
-  std::string_view backward;
+// What a CUDA kernel does about an empty batch.
+enum class EmptyBatch : uint8_t { kChecksDtype, kSkips, kFails };
+
+struct Kernel {
   int64_t rank;
   KernelDtypes dtypes;
   // Whether the input's gradient takes the format of the output's.
   bool gradient_keeps_format = false;
-  // Whether an image that keeps its size is just copied, in any dtype.
-  bool copies_on_cpu = false;
+  // Where an image that keeps its size is just copied, in any dtype.
+  std::optional<c10::DeviceType> copies_on;
+  EmptyBatch empty_batch = EmptyBatch::kChecksDtype;
+  EmptyBatch empty_gradient = empty_batch;
 };
+
+using enum EmptyBatch;
 
 constexpr DtypeSet kPixels = kFloating | kByte;
 constexpr KernelDtypes kPixelsOnCpu = {/*cpu=*/kPixels, /*cuda=*/kFloating};
 
-constexpr Interpolation kInterpolations[] = {
-    {"upsample_nearest1d", "upsample_nearest1d_backward", 1, kPixels},
-    {"upsample_nearest2d", "upsample_nearest2d_backward", 2, kPixels, true},
-    {"upsample_nearest3d", "upsample_nearest3d_backward", 3, kPixels},
-    {"_upsample_nearest_exact1d", "_upsample_nearest_exact1d_backward", 1,
-     kPixels},
-    {"_upsample_nearest_exact2d", "_upsample_nearest_exact2d_backward", 2,
-     kPixels, true},
-    {"_upsample_nearest_exact3d", "_upsample_nearest_exact3d_backward", 3,
-     kPixels},
-    {"upsample_linear1d", "upsample_linear1d_backward", 1, kFloating},
-    {"upsample_bilinear2d", "upsample_bilinear2d_backward", 2, kPixelsOnCpu,
-     true},
-    {"upsample_trilinear3d", "upsample_trilinear3d_backward", 3, kFloating,
-     true},
-    {"upsample_bicubic2d", "upsample_bicubic2d_backward", 2, kPixelsOnCpu},
-    {"_upsample_bilinear2d_aa",
-     "_upsample_bilinear2d_aa_backward",
-     2,
-     {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
-     true,
-     true},
-    {"_upsample_bicubic2d_aa",
-     "_upsample_bicubic2d_aa_backward",
-     2,
-     {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
-     false,
-     true},
+constexpr Kernel Nearest(int64_t rank) {
+  Kernel kernel = {.rank = rank, .dtypes = kPixels, .empty_batch = kSkips};
+  kernel.gradient_keeps_format = rank == 2;
+  if (rank == 2) kernel.copies_on = c10::kCUDA;
+  return kernel;
+}
+
+constexpr Kernel Antialiased(bool gradient_keeps_format) {
+  return {.rank = 2,
+          .dtypes = {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
+          .gradient_keeps_format = gradient_keeps_format,
+          .copies_on = c10::kCPU,
+          .empty_batch = kFails,
+          .empty_gradient = kChecksDtype};
+}
+
+struct Interpolation {
+  std::string_view forward;
+  std::string_view backward;
+  Kernel kernel;
 };
+
+constexpr Interpolation kInterpolations[] = {
+    {"upsample_nearest1d", "upsample_nearest1d_backward", Nearest(1)},
+    {"upsample_nearest2d", "upsample_nearest2d_backward", Nearest(2)},
+    {"upsample_nearest3d", "upsample_nearest3d_backward", Nearest(3)},
+    {"_upsample_nearest_exact1d", "_upsample_nearest_exact1d_backward",
+     Nearest(1)},
+    {"_upsample_nearest_exact2d", "_upsample_nearest_exact2d_backward",
+     Nearest(2)},
+    {"_upsample_nearest_exact3d", "_upsample_nearest_exact3d_backward",
+     Nearest(3)},
+    {"upsample_linear1d",
+     "upsample_linear1d_backward",
+     {.rank = 1, .dtypes = kFloating}},
+    {"upsample_bilinear2d",
+     "upsample_bilinear2d_backward",
+     {.rank = 2,
+      .dtypes = kPixelsOnCpu,
+      .gradient_keeps_format = true,
+      .copies_on = c10::kCUDA,
+      .empty_gradient = kSkips}},
+    {"upsample_trilinear3d",
+     "upsample_trilinear3d_backward",
+     {.rank = 3, .dtypes = kFloating, .gradient_keeps_format = true}},
+    {"upsample_bicubic2d",
+     "upsample_bicubic2d_backward",
+     {.rank = 2, .dtypes = kPixelsOnCpu}},
+    {"_upsample_bilinear2d_aa", "_upsample_bilinear2d_aa_backward",
+     Antialiased(/*gradient_keeps_format=*/true)},
+    {"_upsample_bicubic2d_aa", "_upsample_bicubic2d_aa_backward",
+     Antialiased(/*gradient_keeps_format=*/false)},
+};
+
+void CheckKernelInput(const char* name, const TensorMeta& input,
+                      KernelDtypes dtypes, EmptyBatch empty_batch) {
+  if (empty_batch == kSkips && input.is_cuda() && input.empty()) return;
+  CheckKernelDtype(input, dtypes);
+  if (empty_batch == kFails) CheckLaunchable(name, input);
+}
 
 SizeVector UpsampledSizes(Sizes input_size, Sizes output_size, int64_t rank) {
   CheckValueCount("output_size", output_size, rank);
@@ -59,29 +95,35 @@ SizeVector UpsampledSizes(Sizes input_size, Sizes output_size, int64_t rank) {
 }
 
 void Upsample(const void* row, const Call& call, Results& results) {
-  const auto& interpolation = *static_cast<const Interpolation*>(row);
+  const Kernel& kernel = static_cast<const Interpolation*>(row)->kernel;
   const TensorMeta& self = Parameter<TensorMeta>(call, 0);
   const SizeVector sizes =
-      UpsampledSizes(self.sizes, Parameter<Sizes>(call, 1), interpolation.rank);
-  CheckImages("self", self, interpolation.rank);
-  const bool copies =
-      interpolation.copies_on_cpu && !self.is_cuda() && sizes == self.sizes;
-  if (!copies) CheckKernelDtype(self, interpolation.dtypes);
+      UpsampledSizes(self.sizes, Parameter<Sizes>(call, 1), kernel.rank);
+  CheckImages("self", self, kernel.rank);
+  if (kernel.copies_on != self.device.type() || sizes != self.sizes) {
+    CheckKernelInput("self", self, kernel.dtypes, kernel.empty_batch);
+  }
   AddResult(results,
             Empty(sizes, self.options(), self.suggest_memory_format()));
 }
 
 void UpsampleBackward(const void* row, const Call& call, Results& results) {
-  const auto& interpolation = *static_cast<const Interpolation*>(row);
+  const Kernel& kernel = static_cast<const Interpolation*>(row)->kernel;
   const TensorMeta& grad_output = Parameter<TensorMeta>(call, 0);
   const Sizes input_size = Parameter<Sizes>(call, 2);
-  CheckSizes("grad_output", grad_output,
-             UpsampledSizes(input_size, Parameter<Sizes>(call, 1),
-                            interpolation.rank));
-  CheckKernelDtype(grad_output, {interpolation.dtypes.cpu - kByte,
-                                 interpolation.dtypes.cuda});
+  CheckSizes(
+      "grad_output", grad_output,
+      UpsampledSizes(input_size, Parameter<Sizes>(call, 1), kernel.rank));
+  // No backward kernel on the CPU copies.
+  const bool copies = grad_output.is_cuda() && kernel.copies_on == c10::kCUDA &&
+                      input_size.equals(grad_output.sizes);
+  if (!copies) {
+    CheckKernelInput("grad_output", grad_output,
+                     {kernel.dtypes.cpu - kByte, kernel.dtypes.cuda},
+                     kernel.empty_gradient);
+  }
   AddResult(results, Empty(input_size, grad_output.options(),
-                           interpolation.gradient_keeps_format
+                           kernel.gradient_keeps_format
                                ? grad_output.suggest_memory_format()
                                : MemoryFormat::Contiguous));
 }
