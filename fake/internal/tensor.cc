@@ -1,7 +1,7 @@
 #include "fake/internal/tensor.h"
 
-#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "c10/core/Allocator.h"
@@ -57,9 +57,12 @@ c10::DispatchKeySet WithLazyKeys(c10::DispatchKeySet keys,
   return keys;
 }
 
-bool AllPlain(Sizes sizes) {
-  return std::all_of(sizes.begin(), sizes.end(),
-                     [](Size size) { return size.is_plain(); });
+bool HasPlainLayout(const TensorMeta& meta) {
+  bool plain = meta.offset.is_plain();
+  for (int64_t dim = 0; dim < meta.dim(); ++dim) {
+    plain &= meta.sizes[dim].is_plain() && meta.strides[dim].is_plain();
+  }
+  return plain;
 }
 
 c10::IntArrayRef AsIntegers(Sizes sizes) {
@@ -78,7 +81,8 @@ bool IsFake(const c10::StorageImpl& storage) {
   return storage.allocator() == &pageable || storage.allocator() == &pinned;
 }
 
-void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta) {
+[[gnu::flatten]] void ReadMeta(const c10::TensorImpl& tensor,
+                               TensorMeta& meta) {
   meta.sizes.Assign(AsSizes(tensor.sym_sizes()));
   meta.strides.Assign(AsSizes(tensor.sym_strides()));
   meta.offset = Size(tensor.sym_storage_offset());
@@ -137,8 +141,7 @@ at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage) {
 }
 
 void SetLayout(c10::TensorImpl& tensor, const TensorMeta& meta) {
-  if (AllPlain(meta.sizes) && AllPlain(meta.strides) &&
-      meta.offset.is_plain() && !tensor.has_symbolic_sizes_strides()) {
+  if (HasPlainLayout(meta) && !tensor.has_symbolic_sizes_strides()) {
     tensor.set_sizes_and_strides(AsIntegers(meta.sizes),
                                  AsIntegers(meta.strides), meta.offset.value());
   } else {

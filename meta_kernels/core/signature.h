@@ -153,6 +153,16 @@ void AddResult(Results& results, std::tuple<Ts...>&& values) {
              values);
 }
 
+// Has `make` build its tensor among the results, which spares a copy.
+template <typename Make>
+void EmplaceResult(Results& results, const Make& make) {
+  const size_t count = results.tensors.size();
+  results.tensors.reserve(count + 1);
+  new (results.tensors.end()) TensorMeta(make());
+  results.tensors.set_size(count + 1);
+  results.values.push_back({Results::Value::Kind::kTensor, 1});
+}
+
 template <typename Result, typename... Parameters>
 void CallTyped(Result (*rule)(Parameters...), const Call& call,
                Results& results) {
@@ -165,11 +175,16 @@ void CallTyped(Result (*rule)(Parameters...), const Call& call,
     return starts;
   }();
   [&]<size_t... kIndices>(std::index_sequence<kIndices...>) {
+    const auto run = [&] {
+      return rule(
+          Parameter<std::decay_t<Parameters>>(call, kStarts[kIndices])...);
+    };
     if constexpr (std::is_void_v<Result>) {
-      rule(Parameter<std::decay_t<Parameters>>(call, kStarts[kIndices])...);
+      run();
+    } else if constexpr (std::is_same_v<Result, TensorMeta>) {
+      EmplaceResult(results, run);
     } else {
-      AddResult(results, rule(Parameter<std::decay_t<Parameters>>(
-                             call, kStarts[kIndices])...));
+      AddResult(results, run());
     }
   }(std::index_sequence_for<Parameters...>());
 }

@@ -131,7 +131,7 @@ class SizeVector : public c10::SmallVector<Size, 6> {
     if (other.size() > kInline) [[unlikely]] {
       SmallVector::operator=(other);
     } else if (this != &other) {
-      std::memcpy(data(), other.data(), kInline * sizeof(Size));
+      std::memcpy(data(), other.data(), kInline * sizeof(value_type));
       set_size(other.size());
     }
     return *this;

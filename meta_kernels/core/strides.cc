@@ -54,6 +54,16 @@ DimVector MemoryOrder(Sizes sizes, Operands operands) {
   return order;
 }
 
+// Whether the tensor has elements, and the very strides of a new one.
+bool IsPlainlyContiguous(const TensorMeta* tensor) {
+  Size expected = 1;
+  for (int64_t dim = tensor->dim() - 1; dim >= 0; --dim) {
+    if (tensor->strides[dim] != expected) return false;
+    expected *= tensor->sizes[dim];
+  }
+  return expected != 0;
+}
+
 // The layout that equally shaped operands have in common, if any.
 std::optional<SizeVector> SharedStrides(Sizes sizes, Operands operands) {
   const auto all = [&](auto predicate) {
@@ -112,6 +122,9 @@ SizeVector PreservedStrides(const TensorMeta& tensor) {
 }
 
 SizeVector IteratorStrides(Sizes sizes, Operands operands) {
+  if (std::all_of(operands.begin(), operands.end(), IsPlainlyContiguous)) {
+    return FormatStrides(sizes);
+  }
   if (auto shared = SharedStrides(sizes, operands)) return *std::move(shared);
   const DimVector order = MemoryOrder(sizes, operands);
   if (std::is_sorted(order.rbegin(), order.rend())) return FormatStrides(sizes);

@@ -1,0 +1,59 @@
+// A typed kernel and the boxed one give the same answers and the same errors.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ATen/ATen.h"
+#include "ATen/core/dispatch/Dispatcher.h"
+#include "fake/fake_mode.h"
+#include "gtest/gtest.h"
+#include "tests/matchers.h"
+
+namespace faux {
+namespace {
+
+using at::Tensor;
+
+std::string Boxed(const char* name, const char* overload,
+                  torch::jit::Stack stack) {
+  c10::Dispatcher::singleton()
+      .findSchemaOrThrow(name, overload)
+      .callBoxed(stack);
+  return c10::str(stack.front().toTensor());
+}
+
+TEST(TypedKernelTest, AgreesWithTheBoxedKernel) {
+  const FakeMode mode;
+  const Tensor x = at::empty({2, 3, 4, 5}, at::kCUDA).permute({0, 3, 1, 2});
+  const Tensor row = at::empty({4}, x.options().dtype(at::kDouble));
+  EXPECT_EQ(c10::str(x + row), Boxed("aten::add", "Tensor", {x, row, 1}));
+  EXPECT_EQ(c10::str(x.select(1, -2)), Boxed("aten::select", "int", {x, 1, -2}));
+  EXPECT_EQ(c10::str(x.sum(at::IntArrayRef({0, 2}), true)),
+            Boxed("aten::sum", "dim_IntList",
+                  {x, std::vector<int64_t>{0, 2}, true, c10::IValue()}));
+}
+
+TEST(TypedKernelTest, TakesListsLongerThanItsBuffer) {
+  const FakeMode mode;
+  const std::vector<Tensor> parts(20, at::empty({2, 3}));
+  EXPECT_EQ(at::cat(parts).sizes(), at::IntArrayRef({40, 3}));
+}
+
+TEST(TypedKernelTest, AnErrorNamesTheCallAndChangesNothing) {
+  const FakeMode mode;
+  const Tensor x = at::empty({3});
+  EXPECT_THAT([&] { x.add_(at::empty({2, 3})); },
+              Raises<c10::Error>("aten::add_.Tensor(float32[3], float32[2, 3])"));
+  EXPECT_EQ(x.sizes(), at::IntArrayRef({3}));
+}
+
+TEST(TypedKernelTest, RefusesARealInput) {
+  const Tensor real = at::ones({3});
+  const FakeMode mode;
+  EXPECT_THAT([&] { return at::empty({3}) * real; },
+              Raises<c10::Error>("argument 'other'", "is real"));
+}
+
+}  // namespace
+}  // namespace faux
