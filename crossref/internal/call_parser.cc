@@ -218,6 +218,9 @@ c10::IValue BuildName(const std::string& name, const c10::Type& type) {
     return found - names.begin();
   };
   if (type.kind() == TypeKind::DeviceObjType) return Device(name);
+  if (type.kind() == TypeKind::StreamObjType) {
+    return c10::Stream(c10::Stream::DEFAULT, Device(name));
+  }
   if (type.kind() == TypeKind::LayoutType) return index_in(kLayoutNames);
   if (type.kind() == TypeKind::MemoryFormatType) {
     return index_in(kMemoryFormatNames);

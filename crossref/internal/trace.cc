@@ -41,16 +41,17 @@ std::string ReadText(const std::string& path) {
                    std::strerror(errno));
   std::string text;
   std::vector<char> chunk(1 << 16);
-  int count = 0;
-  while ((count = gzread(file.get(), chunk.data(), chunk.size())) > 0) {
+  while (true) {
+    const int count = gzread(file.get(), chunk.data(), chunk.size());
+    // The next read would clear the error of a file that is cut short.
+    int status = Z_OK;
+    const char* trouble = gzerror(file.get(), &status);
+    FAUX_CHECK_VALUE(status == Z_OK, "cannot read ", trouble);
+    if (count <= 0) return text;
     text.append(chunk.data(), count);
     FAUX_CHECK_VALUE(text.size() <= kMaxBytes, path,
                      " is above the limit of 2 GiB of text");
   }
-  int status = Z_OK;
-  const char* trouble = gzerror(file.get(), &status);
-  FAUX_CHECK_VALUE(status == Z_OK, "cannot read ", trouble);
-  return text;
 }
 
 template <typename Integer>

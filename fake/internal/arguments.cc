@@ -80,10 +80,8 @@ void UnboxedArguments::Reserve(const Plan& plan, Values values) {
 }
 
 void UnboxedArguments::AddTensor(const c10::IValue& value) {
-  TensorMeta& meta = tensors_.emplace_back();
-  if (value.isTensor() && value.toTensor().defined()) {
-    ReadMeta(*value.unsafeToTensorImpl(), meta);
-  }
+  tensors_.push_back(value.isTensor() ? MetaOf(value.toTensor())
+                                      : TensorMeta());
 }
 
 void UnboxedArguments::UnboxList(Slot::Type type, Values items,

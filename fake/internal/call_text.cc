@@ -112,6 +112,8 @@ void ValuePrinter::Print(std::ostream& out, const c10::IValue& value) {
     out << '"' << value.toStringView() << '"';
   } else if (value.isStorage()) {
     out << MetaOf(value.toStorage());
+  } else if (value.isStream()) {
+    out << value.toStream().device();
   } else if (value.isGenerator()) {
     out << "None";
   } else {

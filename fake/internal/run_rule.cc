@@ -175,8 +175,8 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   Size::ReleaseSymbols();
 }
 
-bool TryPlannedRule(const Plan& plan, const Call& call,
-                    std::span<at::Tensor> tensors) {
+[[gnu::flatten]] bool TryPlannedRule(const Plan& plan, const Call& call,
+                                     std::span<at::Tensor> tensors) {
   Results results;
   try {
     ComputeResults(plan, call, results);

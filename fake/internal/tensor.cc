@@ -81,23 +81,31 @@ bool IsFake(const c10::StorageImpl& storage) {
   return storage.allocator() == &pageable || storage.allocator() == &pinned;
 }
 
-[[gnu::flatten]] void ReadMeta(const c10::TensorImpl& tensor,
-                               TensorMeta& meta) {
-  meta.sizes.Assign(AsSizes(tensor.sym_sizes()));
-  meta.strides.Assign(AsSizes(tensor.sym_strides()));
-  meta.offset = Size(tensor.sym_storage_offset());
-  if (const c10::Storage& storage = tensor.unsafe_storage()) {
-    meta.storage = ReadStorage(*storage.unsafeGetStorageImpl());
-  }
-  meta.origin = &tensor;
-  meta.device = tensor.device();
-  meta.dtype = tensor.dtype().toScalarType();
-  meta.conj = tensor.is_conj();
-  meta.neg = tensor.is_neg();
-  meta.zero = tensor._is_zerotensor();
-  meta.wrapped_number = tensor.is_wrapped_number();
-  meta.requires_grad =
-      tensor.autograd_meta() != nullptr && tensor.requires_grad();
+[[gnu::flatten]] TensorMeta MetaOf(const c10::TensorImpl& tensor) {
+  const c10::Storage& storage = tensor.unsafe_storage();
+  // All calls come first, so that the compiler writes each field just once.
+  const Sizes sizes = AsSizes(tensor.sym_sizes());
+  const Sizes strides = AsSizes(tensor.sym_strides());
+  const Size offset = tensor.has_symbolic_sizes_strides()
+                          ? Size(tensor.sym_storage_offset())
+                          : Size(tensor.storage_offset());
+  const StorageMeta bytes =
+      storage ? ReadStorage(*storage.unsafeGetStorageImpl()) : StorageMeta();
+  const Device device = tensor.device();
+  const Dtype dtype = tensor.dtype().toScalarType();
+  const bool requires_grad = tensor.requires_grad();
+  return {.sizes = SizeVector(sizes),
+          .strides = SizeVector(strides),
+          .offset = offset,
+          .storage = bytes,
+          .origin = &tensor,
+          .device = device,
+          .dtype = dtype,
+          .conj = tensor.is_conj(),
+          .neg = tensor.is_neg(),
+          .zero = tensor._is_zerotensor(),
+          .wrapped_number = tensor.is_wrapped_number(),
+          .requires_grad = requires_grad};
 }
 
 TensorMeta MetaOf(const c10::Storage& storage) {
@@ -107,7 +115,8 @@ TensorMeta MetaOf(const c10::Storage& storage) {
   return meta;
 }
 
-c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device) {
+[[gnu::flatten]] c10::Storage MakeFakeStorage(const StorageMeta& meta,
+                                              c10::Device device) {
   auto storage = c10::make_intrusive<c10::StorageImpl>(
       c10::StorageImpl::use_byte_size_t(), meta.nbytes.sym(),
       c10::DataPtr(nullptr, device), meta.pinned ? &pinned : &pageable,
@@ -117,7 +126,8 @@ c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device) {
   return c10::Storage(std::move(storage));
 }
 
-at::Tensor MakeFakeTensor(const TensorMeta& meta, c10::Storage storage) {
+[[gnu::flatten]] at::Tensor MakeFakeTensor(const TensorMeta& meta,
+                                           c10::Storage storage) {
   const auto dtype = caffe2::TypeMeta::fromScalarType(meta.dtype);
   const auto* base = static_cast<const c10::TensorImpl*>(meta.origin);
   auto tensor = base != nullptr

@@ -31,13 +31,12 @@ inline bool IsNumber(const c10::TensorImpl& tensor) {
   return tensor.dim() == 0 && tensor.is_cpu() && !tensor.requires_grad();
 }
 
-// Fills a default-made `meta` from a strided tensor, real or fake.
-void ReadMeta(const c10::TensorImpl& tensor, TensorMeta& meta);
+// Of a strided tensor, real or fake.
+TensorMeta MetaOf(const c10::TensorImpl& tensor);
 
 inline TensorMeta MetaOf(const at::Tensor& tensor) {
-  TensorMeta meta;
-  if (tensor.defined()) ReadMeta(*tensor.unsafeGetTensorImpl(), meta);
-  return meta;
+  return tensor.defined() ? MetaOf(*tensor.unsafeGetTensorImpl())
+                          : TensorMeta();
 }
 
 // A storage as a tensor of its bytes.

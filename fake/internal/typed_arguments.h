@@ -37,7 +37,7 @@ class TypedArguments {
 
   Call call() const { return {arguments_, CurrentEnvironment}; }
 
-  bool Add(const at::Tensor& tensor) {
+  [[gnu::flatten, gnu::noinline]] bool Add(const at::Tensor& tensor) {
     if (!tensor.defined()) return Push({});
     return Push({.kind = Kind::kTensor, .length = 1, .data = tensors_.end()}) &&
            Read(tensor);
@@ -105,7 +105,9 @@ class TypedArguments {
   using Kind = Argument::Kind;
 
   bool Push(const Argument& argument) {
-    arguments_.push_back(argument);
+    if (arguments_.size() == arguments_.capacity()) return false;
+    new (arguments_.end()) Argument(argument);
+    arguments_.set_size(arguments_.size() + 1);
     return true;
   }
   template <typename List>
@@ -122,15 +124,15 @@ class TypedArguments {
 
   // Arguments point into `tensors_`, which therefore never grows.
   bool Read(const at::Tensor& tensor) {
-    if (tensors_.size() == tensors_.capacity()) return false;
-    TensorMeta& meta = tensors_.emplace_back();
-    if (!tensor.defined()) return true;
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    if (HasOtherLayout(impl.key_set()) ||
-        (IsFake(impl) ? HasKnownValues(impl) : !IsNumber(impl))) {
+    if (tensors_.size() == tensors_.capacity() ||
+        (tensor.defined() &&
+         (HasOtherLayout(impl.key_set()) ||
+          (IsFake(impl) ? HasKnownValues(impl) : !IsNumber(impl))))) {
       return false;
     }
-    ReadMeta(impl, meta);
+    new (tensors_.end()) TensorMeta(MetaOf(tensor));
+    tensors_.set_size(tensors_.size() + 1);
     return true;
   }
 

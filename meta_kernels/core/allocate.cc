@@ -19,7 +19,8 @@ void CheckNotNegative(const char* name, Sizes values) {
 
 }  // namespace
 
-TensorMeta Empty(Sizes sizes, Options options, MemoryFormat format) {
+[[gnu::flatten]] TensorMeta Empty(Sizes sizes, Options options,
+                                  MemoryFormat format) {
   CheckNotNegative("sizes", sizes);
   TensorMeta tensor{.sizes = SizeVector(sizes),
                     .strides = FormatStrides(sizes, format),

@@ -73,7 +73,7 @@ Device CommonDevice(Operands operands) {
   return first == nullptr ? Device(c10::kCPU) : first->device;
 }
 
-TensorMeta Elementwise(Operands operands, Dtype dtype) {
+[[gnu::flatten]] TensorMeta Elementwise(Operands operands, Dtype dtype) {
   TensorMeta result{.sizes = operands.front()->sizes,
                     .device = CommonDevice(operands),
                     .dtype = dtype};

@@ -76,6 +76,17 @@ void CheckInputIsNotResized(const TensorMeta& out, const TensorMeta& result,
   }
 }
 
+// An iterator refuses the cast before a kernel can refuse the dtype.
+void CheckOperandsCastTo(const TensorMeta& self, const Call& call) {
+  for (const Argument& argument : call.arguments) {
+    for (const TensorMeta& operand : argument.tensors()) {
+      FAUX_CHECK(!operand.defined() || c10::canCast(operand.dtype, self.dtype),
+                 "an operand of ", DtypeName(operand.dtype),
+                 " cannot be cast to self, which is ", DtypeName(self.dtype));
+    }
+  }
+}
+
 }  // namespace
 
 TensorMeta WriteOut(const TensorMeta& out, const TensorMeta& result,
@@ -110,8 +121,15 @@ void RunRule(const Rule& rule, const Call& call, Results& results) {
 }
 
 void RunInPlace(const Rule& functional, const Call& call, Results& results) {
-  RunRule(functional, call, results);
   const TensorMeta& self = Parameter<TensorMeta>(call, 0);
+  try {
+    RunRule(functional, call, results);
+  } catch (const c10::NotImplementedError&) {
+    if (functional.traits.out_dtype == OutDtype::kCastable) {
+      CheckOperandsCastTo(self, call);
+    }
+    throw;
+  }
   CheckOverlapWithInputs(self, call.arguments.slice(1),
                          functional.traits.overlap);
   TensorMeta& result = results.tensors.front();

@@ -282,8 +282,9 @@ TensorMeta BiasGradient(ConvKernel kernel, const TensorMeta& grad_output,
   c10::SmallVector<int64_t> dims = {0};
   for (int64_t dim = 2; dim < grad_output.dim(); ++dim) dims.push_back(dim);
   if (kernel != kUnfolded) return Sum(grad_output, Dims(dims), false);
-  // This kernel sums each group into a tensor that it has made.
-  Sum(OneGroup(grad_output, 1, groups), Dims(dims), false, grad_output.dtype);
+  // This kernel sums into a tensor that it has made: by group, but for volumes.
+  Sum(grad_output.dim() == 5 ? grad_output : OneGroup(grad_output, 1, groups),
+      Dims(dims), false, grad_output.dtype);
   return Empty({grad_output.size(1)}, grad_output.options());
 }
 

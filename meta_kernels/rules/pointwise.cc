@@ -66,9 +66,10 @@ void RunPointwise(const void* data, const Call& call, Results& results) {
   }
   const Dtype common = CommonDtype(operands, row.promotion);
   if (row.details.check != nullptr) row.details.check(call, common);
-  TensorMeta result = IterateIn(common, operands, row.promotion, row.dtypes);
-  CheckParameters(call, row.details, result.options(common));
-  AddResult(results, std::move(result));
+  EmplaceResult(results, [&] {
+    return IterateIn(common, operands, row.promotion, row.dtypes);
+  });
+  CheckParameters(call, row.details, results.tensors.back().options(common));
 }
 
 Rule RuleOf(std::string_view name, const Pointwise& row) {

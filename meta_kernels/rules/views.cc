@@ -41,8 +41,8 @@ TensorMeta ReshapeAlias(const TensorMeta& self, Sizes size, Sizes stride) {
   FAUX_CHECK(size.size() == stride.size(), "size ", size, " and stride ",
              stride, " differ in length");
   TensorMeta view = self;
-  view.sizes = SizeVector(size);
-  view.strides = SizeVector(stride);
+  view.sizes.Assign(size);
+  view.strides.Assign(stride);
   return view;
 }
 

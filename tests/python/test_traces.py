@@ -80,7 +80,7 @@ def test_a_different_outcome_is_a_finding(tmp_path):
         (lambda text: "", "is not a trace"),
         (lambda text: text.replace("faux-trace 1", "faux-trace 2"), "format version 2"),
         (lambda text: text[: text.index("aten::t(")], "cut short"),
-        (lambda text: gzip.compress(text.encode())[:-20], "trace"),
+        (lambda text: gzip.compress(text.encode())[:-20], "unexpected end of file"),
         (lambda text: text.replace("aten::t(", "aten::tee("), "no operator named 'aten::tee'"),
         (lambda text: text.replace("float32[2, 3]", "float32[2, -3]"), "not negative"),
         (lambda text: text.replace("\tin 0 -1", "\tin 9 -1"), "does not have"),
