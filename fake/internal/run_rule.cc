@@ -80,15 +80,17 @@ c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
   return MakeFakeStorage(result.storage, result.device);
 }
 
-at::Tensor UpdateInput(const TensorMeta& result, c10::Storage storage) {
+at::Tensor UpdateInput(const TensorMeta& result, TensorList earlier,
+                       std::span<const at::Tensor> wrapped) {
   auto& input =
       *static_cast<c10::TensorImpl*>(const_cast<void*>(result.origin));
   if (IsFake(input)) {
+    const c10::Storage& storage = input.unsafe_storage();
+    if (storage.unsafeGetStorageImpl() != result.storage.id) {
+      input.set_storage_keep_dtype(StorageFor(result, earlier, wrapped));
+    }
     if (Size(storage.sym_nbytes()) < result.storage.nbytes) {
       storage.set_nbytes(result.storage.nbytes.sym());
-    }
-    if (!input.unsafe_storage().is_alias_of(storage)) {
-      input.set_storage_keep_dtype(std::move(storage));
     }
     if (AsSizes(input.sym_sizes()) != Sizes(result.sizes) ||
         AsSizes(input.sym_strides()) != Sizes(result.strides) ||
@@ -106,10 +108,11 @@ void Wrap(TensorList results, std::span<at::Tensor> wrapped) {
   for (size_t i = 0; i < results.size(); ++i) {
     const TensorMeta& result = results[i];
     if (!result.defined()) continue;
-    c10::Storage storage = StorageFor(result, {results.data(), i}, wrapped);
-    wrapped[i] = result.same_tensor
-                     ? UpdateInput(result, std::move(storage))
-                     : MakeFakeTensor(result, std::move(storage));
+    const TensorList earlier(results.data(), i);
+    wrapped[i] =
+        result.same_tensor
+            ? UpdateInput(result, earlier, wrapped)
+            : MakeFakeTensor(result, StorageFor(result, earlier, wrapped));
   }
 }
 

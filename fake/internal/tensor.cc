@@ -83,7 +83,8 @@ bool IsFake(const c10::StorageImpl& storage) {
 
 [[gnu::flatten]] TensorMeta MetaOf(const c10::TensorImpl& tensor) {
   const c10::Storage& storage = tensor.unsafe_storage();
-  // All calls come first, so that the compiler writes each field just once.
+  // All calls come first, so that the compiler writes each field just once. An
+  // initializer list would first clear the whole struct, which is slow.
   const Sizes sizes = AsSizes(tensor.sym_sizes());
   const Sizes strides = AsSizes(tensor.sym_strides());
   const Size offset = tensor.has_symbolic_sizes_strides()
@@ -94,18 +95,20 @@ bool IsFake(const c10::StorageImpl& storage) {
   const Device device = tensor.device();
   const Dtype dtype = tensor.dtype().toScalarType();
   const bool requires_grad = tensor.requires_grad();
-  return {.sizes = SizeVector(sizes),
-          .strides = SizeVector(strides),
-          .offset = offset,
-          .storage = bytes,
-          .origin = &tensor,
-          .device = device,
-          .dtype = dtype,
-          .conj = tensor.is_conj(),
-          .neg = tensor.is_neg(),
-          .zero = tensor._is_zerotensor(),
-          .wrapped_number = tensor.is_wrapped_number(),
-          .requires_grad = requires_grad};
+  TensorMeta meta;
+  meta.sizes.Assign(sizes);
+  meta.strides.Assign(strides);
+  meta.offset = offset;
+  meta.storage = bytes;
+  meta.origin = &tensor;
+  meta.device = device;
+  meta.dtype = dtype;
+  meta.conj = tensor.is_conj();
+  meta.neg = tensor.is_neg();
+  meta.zero = tensor._is_zerotensor();
+  meta.wrapped_number = tensor.is_wrapped_number();
+  meta.requires_grad = requires_grad;
+  return meta;
 }
 
 TensorMeta MetaOf(const c10::Storage& storage) {

@@ -26,8 +26,8 @@ constexpr std::string_view kStructural[] = {
     // Construction and copies.
     "_sparse_coo_tensor_with_dims", "_sparse_coo_tensor_with_dims_and_tensors",
     "clone", "copy", "copy_sparse_to_sparse", "empty", "empty_like", "fill",
-    "resize_as_sparse", "sparse_resize", "sparse_resize_and_clear", "zero",
-    "zeros",
+    "ones_like", "resize_as_sparse", "sparse_resize", "sparse_resize_and_clear",
+    "zero", "zeros",
     // Metadata and members.
     "_coalesced", "_dimI", "_dimV", "_indices", "_nnz", "_values",
     "ccol_indices", "col_indices", "crow_indices", "dense_dim", "indices",

@@ -17,15 +17,22 @@ void CheckNotNegative(const char* name, Sizes values) {
   }
 }
 
+// Not an initializer list, which would first clear the whole struct.
+TensorMeta Unplaced(Sizes sizes, Options options) {
+  TensorMeta tensor;
+  tensor.sizes.Assign(sizes);
+  tensor.device = options.device;
+  tensor.dtype = options.dtype;
+  return tensor;
+}
+
 }  // namespace
 
 [[gnu::flatten]] TensorMeta Empty(Sizes sizes, Options options,
                                   MemoryFormat format) {
   CheckNotNegative("sizes", sizes);
-  TensorMeta tensor{.sizes = SizeVector(sizes),
-                    .strides = FormatStrides(sizes, format),
-                    .device = options.device,
-                    .dtype = options.dtype};
+  TensorMeta tensor = Unplaced(sizes, options);
+  tensor.strides = FormatStrides(sizes, format);
   tensor.storage.nbytes = Product(sizes) * tensor.itemsize();
   return tensor;
 }
@@ -35,10 +42,8 @@ TensorMeta EmptyStrided(Sizes sizes, Sizes strides, Options options) {
              strides, " differ in length");
   CheckNotNegative("sizes", sizes);
   CheckNotNegative("strides", strides);
-  TensorMeta tensor{.sizes = SizeVector(sizes),
-                    .strides = SizeVector(strides),
-                    .device = options.device,
-                    .dtype = options.dtype};
+  TensorMeta tensor = Unplaced(sizes, options);
+  tensor.strides.Assign(strides);
   tensor.storage.nbytes = SpannedBytes(tensor);
   return tensor;
 }

@@ -74,9 +74,10 @@ Device CommonDevice(Operands operands) {
 }
 
 [[gnu::flatten]] TensorMeta Elementwise(Operands operands, Dtype dtype) {
-  TensorMeta result{.sizes = operands.front()->sizes,
-                    .device = CommonDevice(operands),
-                    .dtype = dtype};
+  TensorMeta result;
+  result.sizes = operands.front()->sizes;
+  result.device = CommonDevice(operands);
+  result.dtype = dtype;
   for (const TensorMeta* operand : operands.slice(1)) {
     BroadcastWith(operand->sizes, result.sizes);
   }

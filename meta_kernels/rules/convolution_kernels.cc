@@ -325,6 +325,8 @@ FAUX_RULES(rules) {
   rules.Add("slow_conv_dilated2d", SlowConvDilated<2>);
   rules.Add("slow_conv_dilated3d", SlowConvDilated<3>);
   rules.Add("slow_conv_transpose2d", SlowConvTranspose<2>);
+  rules.Add("slow_conv_transpose2d.out",
+            WithOut<SlowConvTranspose<2>, WriteThroughBatch<4>>::Run);
   rules.Add("slow_conv_transpose3d", SlowConvTranspose<3>);
   rules.Add("slow_conv_transpose3d.out",
             WithOut<SlowConvTranspose<3>, WriteThroughBatch<5>>::Run);

@@ -53,17 +53,27 @@ TensorMeta MseLossOut(const TensorMeta& self, const TensorMeta& target,
                 reduction);
 }
 
+// Unlike most iterators' kernels, this one takes no CPU scalar on CUDA.
+void CheckSmoothL1(const TensorMeta& self, const TensorMeta& target,
+                   double beta) {
+  FAUX_CHECK(beta >= 0, "beta must not be negative, but is ", beta);
+  if (!Differences(self, target).empty()) {
+    CheckSameDevice("target", target, self.device);
+  }
+}
+
 TensorMeta SmoothL1Loss(const TensorMeta& self, const TensorMeta& target,
                         int64_t reduction, double beta) {
-  FAUX_CHECK(beta >= 0, "beta must not be negative, but is ", beta);
+  CheckSmoothL1(self, target, beta);
   return MseLoss(self, target, reduction);
 }
 
 TensorMeta SmoothL1LossOut(const TensorMeta& self, const TensorMeta& target,
                            int64_t reduction, double beta,
                            const TensorMeta& out) {
-  FAUX_CHECK(beta >= 0, "beta must not be negative, but is ", beta);
-  return MseLossOut(self, target, reduction, out);
+  TensorMeta written = MseLossOut(self, target, reduction, out);
+  CheckSmoothL1(self, target, beta);
+  return written;
 }
 
 TensorMeta HuberLossOut(const TensorMeta& self, const TensorMeta& target,

@@ -136,7 +136,9 @@ TensorPair NllLoss2dOut(const TensorMeta& self, const TensorMeta& target,
                         Unused /*ignore_index*/, const TensorMeta& output,
                         const TensorMeta& total_weight) {
   const auto [loss, total] = NllLoss2d(self, target, weight, reduction);
-  const Traits traits = OutTraits(!self.is_cuda() || !target.empty());
+  const bool runs_kernel = !self.is_cuda() || !target.empty();
+  if (!runs_kernel) CheckEmptyLossFits(output, reduction);
+  const Traits traits = OutTraits(runs_kernel);
   return {WriteOut(output, loss, traits),
           WriteOut(total_weight, total, traits)};
 }

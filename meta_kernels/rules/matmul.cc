@@ -158,12 +158,12 @@ FAUX_RULES(rules) {
   rules.Add("mm.dtype", MultiplyAs<Mm>);
   rules.Add("mm.dtype_out", MmDtypeOut);
   rules.Add("addmm", Addmm, kGemmTraits);
-  rules.Add("addmm.dtype", AddProductAs<Mm>);
+  rules.Add("addmm.dtype", AddProductAs<Mm>, kGemmTraits);
   rules.Add("_addmm_activation", AddmmActivation, kGemmTraits);
   rules.Add("bmm", Bmm);
   rules.Add("bmm.dtype", MultiplyAs<Bmm>);
   rules.Add("baddbmm", Baddbmm);
-  rules.Add("baddbmm.dtype", AddProductAs<Bmm>);
+  rules.Add("baddbmm.dtype", AddProductAs<Bmm>, kGemmTraits);
   rules.Add("addbmm", Addbmm);
   rules.Add("addbmm_", AddbmmInPlace);
   rules.Add("addbmm.out", AddbmmOut);

@@ -82,6 +82,11 @@ TensorMeta MaxPoolBackward(const TensorMeta& grad_output,
     CheckDtype("indices", indices, kLong);
   }
   TensorMeta grad_input = EmptyMaxPooled(kRank, self, self.sizes, self.dtype);
+  // This CUDA kernel leaves on the batch dimension that it adds.
+  if (kRank == 3 && self.is_cuda() && IsChannelsLastVolume(self)) {
+    return Empty(Concat({1}, self.sizes), self.options(),
+                 MemoryFormat::ChannelsLast3d);
+  }
   // Without a batch, the CPU kernel follows the layout of the gradient.
   if (self.is_cuda() || self.dim() == kRank + 2) return grad_input;
   return EmptyMaxPooled(kRank, grad_output, self.sizes, self.dtype);

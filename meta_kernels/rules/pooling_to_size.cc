@@ -89,7 +89,9 @@ TensorPair AdaptiveMaxPool(const TensorMeta& self, Sizes output_size) {
   CheckAdaptiveInput("self", self, kRank);
   TensorPair results = ValuesAndIndices(GivenSizes(self, output_size, kRank),
                                         self, AdaptiveFormat(kRank, self));
-  if (!self.is_cuda() || !self.empty()) CheckKernelDtype(self, kFloating);
+  if (!self.is_cuda() || !(kRank == 2 ? self : std::get<0>(results)).empty()) {
+    CheckKernelDtype(self, kFloating);
+  }
   return results;
 }
 

@@ -93,22 +93,17 @@ TensorPair MedianOut(const TensorMeta& self, int64_t dim, bool keepdim,
   return {Resized(values, result.sizes), Resized(indices, result.sizes)};
 }
 
-TensorMeta NanmedianOfAll(const TensorMeta& self) {
+TensorMeta MedianOfAll(const TensorMeta& self) {
   // CUDA sorts the tensor, and the CPU selects from it.
   if (self.empty()) return Empty({}, self.options());
   if (self.is_cuda()) {
     Sort(Reshape(self, {-1}), {}, 0);
+    // It then picks the middle with `index` or `where`.
+    CheckKernelDtype(self, kAnyDtype - kWideUnsigned);
   } else {
     CheckKernelDtype(self, kReal);
   }
   return Empty({}, self.options());
-}
-
-TensorMeta MedianOfAll(const TensorMeta& self) {
-  TensorMeta result = NanmedianOfAll(self);
-  // CUDA lets a NaN win through `where`.
-  if (!self.empty()) CheckKernelDtype(self, kAnyDtype - kWideUnsigned);
-  return result;
 }
 
 TensorPair ModeOut(const TensorMeta& self, int64_t dim, bool keepdim,
@@ -132,8 +127,7 @@ FAUX_RULES(rules) {
   rules.Add("sort.stable", Sort, {.overlap = Overlap::kWithItself});
   rules.Add("topk", Topk);
   rules.Add("kthvalue.values", KthvalueOut);
-  rules.Add("median", MedianOfAll);
-  rules.Add("nanmedian", NanmedianOfAll);
+  rules.Add({"median", "nanmedian"}, MedianOfAll);
   rules.Add({"median.dim_values", "nanmedian.dim_values"}, MedianOut);
   rules.Add("mode", Mode);
   rules.Add("mode.values", ModeOut);

@@ -37,8 +37,7 @@ constexpr Kernel Antialiased(bool gradient_keeps_format) {
           .dtypes = {/*cpu=*/kFullFloats | kByte, /*cuda=*/kFloating},
           .gradient_keeps_format = gradient_keeps_format,
           .copies_on = c10::kCPU,
-          .empty_batch = kFails,
-          .empty_gradient = kChecksDtype};
+          .empty_batch = kFails};
 }
 
 struct Interpolation {

@@ -28,7 +28,8 @@ TEST(TypedKernelTest, AgreesWithTheBoxedKernel) {
   const Tensor x = at::empty({2, 3, 4, 5}, at::kCUDA).permute({0, 3, 1, 2});
   const Tensor row = at::empty({4}, x.options().dtype(at::kDouble));
   EXPECT_EQ(c10::str(x + row), Boxed("aten::add", "Tensor", {x, row, 1}));
-  EXPECT_EQ(c10::str(x.select(1, -2)), Boxed("aten::select", "int", {x, 1, -2}));
+  EXPECT_EQ(c10::str(x.select(1, -2)),
+            Boxed("aten::select", "int", {x, 1, -2}));
   EXPECT_EQ(c10::str(x.sum(at::IntArrayRef({0, 2}), true)),
             Boxed("aten::sum", "dim_IntList",
                   {x, std::vector<int64_t>{0, 2}, true, c10::IValue()}));
@@ -43,8 +44,9 @@ TEST(TypedKernelTest, TakesListsLongerThanItsBuffer) {
 TEST(TypedKernelTest, AnErrorNamesTheCallAndChangesNothing) {
   const FakeMode mode;
   const Tensor x = at::empty({3});
-  EXPECT_THAT([&] { x.add_(at::empty({2, 3})); },
-              Raises<c10::Error>("aten::add_.Tensor(float32[3], float32[2, 3])"));
+  EXPECT_THAT(
+      [&] { x.add_(at::empty({2, 3})); },
+      Raises<c10::Error>("aten::add_.Tensor(float32[3], float32[2, 3])"));
   EXPECT_EQ(x.sizes(), at::IntArrayRef({3}));
 }
 

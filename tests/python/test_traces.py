@@ -43,7 +43,10 @@ def test_saving_needs_a_recording_and_a_place(tmp_path):
 
 
 def test_format_version_1_opens_whole():
-    assert faux("replay", "--exact", VERSION_1) == (0, "6 calls checked, 0 mismatches, 0 unchecked\n")
+    assert faux("replay", "--exact", VERSION_1) == (
+        0,
+        "6 calls checked, 0 mismatches, 0 unchecked\n",
+    )
 
 
 @pytest.mark.parametrize(
