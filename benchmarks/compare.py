@@ -59,7 +59,7 @@ def inputs() -> dict[str, object]:
     return {
         "torch": torch,
         "gelu": torch.nn.functional.gelu,
-        "max_pool2d_with_indices": torch._C._nn.max_pool2d_with_indices,  # type: ignore[attr-defined]
+        "max_pool2d_with_indices": torch._C._nn.max_pool2d_with_indices,
         "tokens": torch.empty(8, 128, 512),
         "other": torch.empty(8, 128, 512),
         "keys": torch.empty(8, 512, 128),

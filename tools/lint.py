@@ -60,8 +60,8 @@ def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Com
         # mypy names a package after its folder.
         shutil.copytree(PACKAGE_SOURCES, scratch / "fauxtensor")
         others = [name for name in typed if not name.startswith(PACKAGE_SOURCES)]
-        checker = [LINTERS / "mypy", "--python-executable", sys.executable, "--no-error-summary"]
-        yield [*checker, scratch / "fauxtensor", *others]
+        flags = ["--python-executable", sys.executable, "--no-error-summary"]
+        yield [LINTERS / "mypy", *flags, scratch / "fauxtensor", *others]
     for source in ending(".cc"):
         yield [LINTERS / "clang-tidy", "--quiet", source, "--", *compiler_flags()]
 

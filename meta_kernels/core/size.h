@@ -125,6 +125,7 @@ class SizeVector : public c10::SmallVector<Size, 6> {
   using SmallVector::SmallVector;
   SizeVector() {}  // NOLINT(modernize-use-equals-default): that would zero it.
   explicit SizeVector(Sizes sizes) { Assign(sizes); }
+  // NOLINTNEXTLINE(bugprone-copy-constructor-init): that one calls memcpy.
   SizeVector(const SizeVector& other) : SmallVector() { *this = other; }
 
   SizeVector& operator=(const SizeVector& other) {
