@@ -7,6 +7,7 @@
 #ifndef FAUX_CROSSREF_CROSSREF_MODE_H_
 #define FAUX_CROSSREF_CROSSREF_MODE_H_
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -24,6 +25,15 @@ class Checker;
 class ModeScope;
 }  // namespace internal
 
+// Whose answers are set beside the real kernel's.
+enum class Subject : uint8_t {
+  // What FakeMode gives: a registered rule, Faux's own rule for ATen, or else
+  // the operator's fake or Meta kernel.
+  kRules,
+  // The operator's own fake kernel, or its Meta kernel on the meta device.
+  kMeta,
+};
+
 struct CrossRefOptions {
   // Operators to leave unchecked. It is asked once for each.
   std::function<bool(const c10::OperatorHandle&)> ignore_op;
@@ -38,6 +48,9 @@ struct CrossRefOptions {
   bool keep_going = false;
   // Keeps the real calls and their outcomes for SaveTrace.
   bool record = false;
+  // The size of each storage, which `exact` includes.
+  bool check_storage = false;
+  Subject subject = Subject::kRules;
 };
 
 // While it lives, this thread's calls and the backward passes that it starts

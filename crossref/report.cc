@@ -1,9 +1,31 @@
 #include "crossref/report.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <ostream>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace faux {
+namespace {
+
+std::pair<const char*, const char*> LabelsOf(std::string_view check) {
+  if (check == "fake") return {"real", "fake"};
+  if (check == "decomposition") return {"real", "decomposition"};
+  if (check == "model") return {"reference", "candidate"};
+  return {"expected", "actual"};
+}
+
+void PrintCode(std::ostream& out, const char* language, std::string_view code) {
+  if (code.empty()) return;
+  out << "\n  " << language << ":\n    "
+      << absl::StrReplaceAll(code, {{"\n\n", "\n\n    "}, {"\n", "\n    "}});
+}
+
+}  // namespace
 
 int64_t Report::unchecked() const {
   int64_t total = 0;
@@ -12,11 +34,20 @@ int64_t Report::unchecked() const {
 }
 
 std::ostream& operator<<(std::ostream& out, const Finding& finding) {
-  return out << finding.op << " ("
-             << (finding.phase == Phase::kForward ? "forward" : "backward")
-             << "): mismatch in " << finding.field << " of " << finding.subject
-             << "\n  real: " << finding.real << "\n  fake: " << finding.fake
-             << "\n  call: " << finding.call;
+  const auto [real, fake] = LabelsOf(finding.check);
+  out << finding.op << " (" << internal::PhaseName(finding.phase) << "): ";
+  if (finding.check != "fake") out << finding.check << " check: ";
+  out << "mismatch in " << finding.field << " of " << finding.subject << "\n  "
+      << real << ": " << finding.real << "\n  " << fake << ": " << finding.fake
+      << "\n  call: " << finding.call;
+  if (!finding.variations.empty()) {
+    out << "\n  seen in " << finding.count
+        << (finding.count == 1 ? " call: " : " calls: ")
+        << absl::StrJoin(finding.variations, "; ");
+  }
+  PrintCode(out, "C++", finding.cpp_reproducer);
+  PrintCode(out, "Python", finding.python_reproducer);
+  return out;
 }
 
 std::ostream& operator<<(std::ostream& out, const Report& report) {
@@ -24,7 +55,17 @@ std::ostream& operator<<(std::ostream& out, const Report& report) {
   return internal::PrintSummary(out, report);
 }
 
-std::ostream& internal::PrintSummary(std::ostream& out, const Report& report) {
+namespace internal {
+
+const char* PhaseName(Phase phase) {
+  constexpr const char* kNames[] = {"forward", "backward", "forward-mode AD"};
+  return kNames[static_cast<int>(phase)];
+}
+
+std::ostream& PrintSummary(std::ostream& out, const Report& report) {
+  for (const Note& note : report.notes) {
+    out << "note: " << note.op << ": " << note.text << "\n";
+  }
   for (const Skipped& entry : report.skipped) {
     out << "unchecked: " << entry.count << " x " << entry.op << ": "
         << entry.reason << "\n";
@@ -33,5 +74,26 @@ std::ostream& internal::PrintSummary(std::ostream& out, const Report& report) {
              << (report.findings.size() == 1 ? " mismatch, " : " mismatches, ")
              << report.unchecked() << " unchecked";
 }
+
+void AddSkipped(Report& report, const Skipped& skipped) {
+  const auto known = std::ranges::find_if(report.skipped, [&](const auto& s) {
+    return s.op == skipped.op && s.reason == skipped.reason;
+  });
+  if (known != report.skipped.end()) {
+    known->count += skipped.count;
+  } else {
+    report.skipped.push_back(skipped);
+  }
+}
+
+void AddNote(Report& report, const Note& note) {
+  if (std::ranges::none_of(report.notes, [&](const Note& known) {
+        return known.op == note.op && known.text == note.text;
+      })) {
+    report.notes.push_back(note);
+  }
+}
+
+}  // namespace internal
 
 }  // namespace faux

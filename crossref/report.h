@@ -1,4 +1,4 @@
-// What a cross-reference found, and what it could not check.
+// What a check found, and what it could not check.
 //
 //   if (!mode.report().ok()) std::cerr << mode.report();
 
@@ -12,9 +12,10 @@
 
 namespace faux {
 
-enum class Phase : uint8_t { kForward, kBackward };
+enum class Phase : uint8_t { kForward, kBackward, kForwardAd };
 
-// One way in which the fake kernel differed from the real one in one call.
+// One way in which a call differed from what it is checked against.
+// docs/auditing.md lists the checks and their fields.
 struct Finding {
   // Like "aten::add.Tensor".
   std::string op;
@@ -23,11 +24,22 @@ struct Finding {
   Phase phase = Phase::kForward;
   // Like "output 0", "input self" (after the call), or "call".
   std::string subject;
-  // One of: error, outputs, kind, value, sizes, strides, offset, dtype, device,
-  // conj, neg, requires_grad, aliasing, identity, storage_bytes.
+  // Like "strides", "dtype", "aliasing" or "error".
   std::string field;
+  // What the real kernel or the reference gave, or what a contract expects.
   std::string real;
+  // What the thing being checked gave.
   std::string fake;
+  // "fake" for a fake kernel against the real one, or such as "schema".
+  std::string check = "fake";
+
+  // An audit fills in the rest. It reports each cause once, with the number of
+  // calls and the variations of the example that showed it.
+  int64_t count = 1;
+  std::vector<std::string> variations;
+  // Statements to paste into a test, which fail while the fault is there.
+  std::string cpp_reproducer;
+  std::string python_reproducer;
 };
 
 // Calls of one operator that went unchecked for one reason.
@@ -35,6 +47,12 @@ struct Skipped {
   std::string op;
   std::string reason;
   int64_t count = 0;
+};
+
+// Worth knowing, but no failure.
+struct Note {
+  std::string op;
+  std::string text;
 };
 
 struct Report {
@@ -46,14 +64,23 @@ struct Report {
   std::vector<Skipped> skipped;
   // How many calls were compared.
   int64_t checked = 0;
+  std::vector<Note> notes;
 };
 
 std::ostream& operator<<(std::ostream& out, const Finding& finding);
 std::ostream& operator<<(std::ostream& out, const Report& report);
 
 namespace internal {
+
+const char* PhaseName(Phase phase);
+
 // All of a report but its findings.
 std::ostream& PrintSummary(std::ostream& out, const Report& report);
+
+// These merge with an equal entry.
+void AddSkipped(Report& report, const Skipped& skipped);
+void AddNote(Report& report, const Note& note);
+
 }  // namespace internal
 
 }  // namespace faux

@@ -8,22 +8,31 @@
 #include "c10/util/Exception.h"
 #include "fake/internal/hook.h"
 #include "fake/internal/operator.h"
+#include "meta_kernels/core/dynamic_size.h"
 
-namespace faux::internal {
+namespace faux {
+namespace internal {
 
-RuleRegistration RegisterKernel(std::string_view op, c10::KernelFunction kernel,
-                                const c10::FunctionSchema* inferred) {
+void CheckSignature(std::string_view op, const c10::FunctionSchema& inferred) {
+  const c10::FunctionSchema& schema = FindOperator(op).schema();
+  const auto difference = c10::findSchemaDifferences(schema, inferred);
+  TORCH_CHECK(!difference, "the function does not fit ", schema, ": ",
+              *difference);
+}
+
+RuleRegistration RegisterKernel(std::string_view op,
+                                c10::KernelFunction kernel) {
   Operator& target = FindOperator(op);
-  if (inferred != nullptr) {
-    const auto difference =
-        c10::findSchemaDifferences(target.schema(), *inferred);
-    TORCH_CHECK(!difference, "the rule does not fit ", target.schema(), ": ",
-                *difference);
-  }
   auto rule = std::make_shared<const c10::KernelFunction>(std::move(kernel));
   target.AddUserRule(rule);
   return RuleRegistration(std::shared_ptr<void>(
       nullptr, [&target, rule](void*) { target.RemoveUserRule(rule); }));
 }
 
-}  // namespace faux::internal
+}  // namespace internal
+
+c10::SymInt NewDynamicSize(int64_t min, std::optional<int64_t> max) {
+  return internal::DynamicSize(min, max).sym();
+}
+
+}  // namespace faux

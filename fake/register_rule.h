@@ -9,7 +9,9 @@
 #ifndef FAUX_FAKE_REGISTER_RULE_H_
 #define FAUX_FAKE_REGISTER_RULE_H_
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -32,9 +34,24 @@ class [[nodiscard]] RuleRegistration {
 
 namespace internal {
 
-// `inferred` is the rule's signature, or null for a boxed rule.
-RuleRegistration RegisterKernel(std::string_view op, c10::KernelFunction kernel,
-                                const c10::FunctionSchema* inferred);
+void CheckSignature(std::string_view op, const c10::FunctionSchema& inferred);
+
+// Throws c10::Error if there is no such operator, or if `function` does not
+// fit.
+template <typename Function>
+c10::KernelFunction KernelFor(std::string_view op, Function function) {
+  using Signature = typename c10::guts::infer_function_traits_t<
+      std::remove_pointer_t<Function>>::func_type;
+  CheckSignature(op, c10::inferFunctionSchemaFlattenedReturns<Signature>());
+  if constexpr (std::is_pointer_v<Function>) {
+    return c10::KernelFunction::makeFromUnboxedRuntimeFunction(function);
+  } else {
+    return c10::KernelFunction::makeFromUnboxedLambda(std::move(function));
+  }
+}
+
+RuleRegistration RegisterKernel(std::string_view op,
+                                c10::KernelFunction kernel);
 
 }  // namespace internal
 
@@ -44,20 +61,13 @@ RuleRegistration RegisterKernel(std::string_view op, c10::KernelFunction kernel,
 // such operator, or if the signature does not fit it.
 template <typename Function>
 RuleRegistration RegisterRule(std::string_view op, Function rule) {
-  using Signature = typename c10::guts::infer_function_traits_t<
-      std::remove_pointer_t<Function>>::func_type;
-  const c10::FunctionSchema inferred =
-      c10::inferFunctionSchemaFlattenedReturns<Signature>();
-  if constexpr (std::is_pointer_v<Function>) {
-    return internal::RegisterKernel(
-        op, c10::KernelFunction::makeFromUnboxedRuntimeFunction(rule),
-        &inferred);
-  } else {
-    return internal::RegisterKernel(
-        op, c10::KernelFunction::makeFromUnboxedLambda(std::move(rule)),
-        &inferred);
-  }
+  return internal::RegisterKernel(op, internal::KernelFor(op, std::move(rule)));
 }
+
+// For a rule or a Meta kernel: a size that depends on values. In FakeMode it
+// raises DataDependentError. CrossRef and audits check all else of the result.
+c10::SymInt NewDynamicSize(int64_t min = 0,
+                           std::optional<int64_t> max = std::nullopt);
 
 }  // namespace faux
 

@@ -14,6 +14,7 @@
 #include "fake/cuda/stand_ins.h"
 #include "fake/fake_mode.h"
 #include "fake/internal/call_text.h"
+#include "fake/internal/data_access.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "meta_kernels/core/check.h"
@@ -59,9 +60,7 @@ void BindReport(py::module_& module) {
       .def_readonly("call", &Finding::call)
       .def_property_readonly(
           "phase",
-          [](const Finding& finding) {
-            return finding.phase == Phase::kForward ? "forward" : "backward";
-          })
+          [](const Finding& finding) { return PhaseName(finding.phase); })
       .def_readonly("subject", &Finding::subject)
       .def_readonly("field", &Finding::field)
       .def_readonly("real", &Finding::real)
@@ -120,6 +119,7 @@ void BindModes(py::module_& module) {
       .def("save_trace", [](const Checker& checker, const std::string& path) {
         WriteTrace(checker.trace(), path);
       });
+  module.attr("NO_DATA") = kNoData;
   module.def("is_fake", &faux::IsFake);
   module.def("in_fake_mode", [] { return CurrentFakeCuda() != nullptr; });
   module.def("describe",

@@ -95,13 +95,17 @@ class PythonRule final : public c10::OperatorKernel {
 // From an operator's name to its fake kernel, or to None.
 py::handle find_fake_kernel;
 
-bool RunFakeKernel(const Operator& op, Stack& stack) {
-  const py::gil_scoped_acquire lock;
-  const py::object kernel = find_fake_kernel(op.name());
-  if (kernel.is_none()) return false;
-  CallKernel(kernel, op.schema(), stack);
-  return true;
-}
+constexpr FakeKernels kFakeKernels = {
+    .has =
+        [](const Operator& op) {
+          const py::gil_scoped_acquire lock;
+          return !find_fake_kernel(op.name()).is_none();
+        },
+    .run =
+        [](const Operator& op, Stack& stack) {
+          const py::gil_scoped_acquire lock;
+          CallKernel(find_fake_kernel(op.name()), op.schema(), stack);
+        }};
 
 }  // namespace
 
@@ -109,14 +113,15 @@ void BindRules(py::module_& module) {
   const py::class_<RuleRegistration> registration(module, "Registration");
   module.def("register_rule", [](const std::string& op, py::object function) {
     return RegisterKernel(
-        op,
-        c10::KernelFunction::makeFromBoxedFunctor(
-            std::make_unique<PythonRule>(std::move(function))),
-        nullptr);
+        op, c10::KernelFunction::makeFromBoxedFunctor(
+                std::make_unique<PythonRule>(std::move(function))));
+  });
+  module.def("new_dynamic_size", [](int64_t min, std::optional<int64_t> max) {
+    return NewDynamicSize(min, max);
   });
   module.def("set_fake_kernel_finder", [](py::object finder) {
     find_fake_kernel = finder.release();
-    SetForeignKernelRunner(RunFakeKernel);
+    SetFakeKernels(&kFakeKernels);
   });
 }
 

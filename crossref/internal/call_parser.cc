@@ -184,6 +184,8 @@ class Parser {
     } else if (key == "device") {
       meta.device = Device(std::string(Word()));
       tensor.names_device = true;
+    } else if (key == "imag") {
+      tensor.imag = Numbers<double>();
     } else {
       Expect(key == "values", "a field of a tensor");
       tensor.values = Numbers<double>();

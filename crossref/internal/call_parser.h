@@ -31,6 +31,7 @@ struct TensorLiteral {
   // Tensors of a call with the same number share a storage.
   std::optional<int64_t> storage;
   std::vector<double> values;
+  std::vector<double> imag;
   bool eye = false;
 
   // `meta` with the size of the storage.

@@ -3,19 +3,16 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "ATen/autocast_mode.h"
-#include "ATen/detail/CUDAHooksInterface.h"
-#include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "c10/util/Exception.h"
 #include "c10/util/StringUtil.h"
-#include "fake/cuda_runtime.h"
+#include "crossref/internal/copies.h"
 #include "fake/internal/autograd_engine.h"
 #include "fake/internal/call_text.h"
-#include "fake/internal/converter.h"
+#include "fake/internal/fake_state.h"
 #include "fake/internal/hook.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
@@ -25,13 +22,6 @@
 
 namespace faux::internal {
 namespace {
-
-bool AnyFake(Values arguments) {
-  bool any = false;
-  ForEachTensor(arguments,
-                [&](const at::Tensor& tensor) { any |= faux::IsFake(tensor); });
-  return any;
-}
 
 // Traces have no notation for sparse arguments, nor for autocast, which acts on
 // the parts of a composite.
@@ -48,82 +38,40 @@ bool CanRecord(const Operator& op, Values arguments) {
   return !sparse;
 }
 
-Stack TwinsOf(Values arguments) {
-  Twins twins;
-  Stack stack;
-  stack.reserve(arguments.size());
-  for (const c10::IValue& argument : arguments) {
-    stack.push_back(argument.isStorage()
-                        ? twins.Of(argument.toStorage())
-                        : MapTensors(argument, [&](const at::Tensor& tensor) {
-                            return twins.Of(tensor);
-                          }));
-  }
-  return stack;
-}
-
-// A mode that stands for the real GPU that a call uses, or null if it uses
-// none. "cuda" in the twins' arguments becomes the real current device.
-std::shared_ptr<FakeState> ModeOfRealGpu(Stack& twins) {
-  std::optional<c10::Device> gpu;
-  ForEachTensor(Values(twins), [&](const at::Tensor& tensor) {
-    if (tensor.is_cuda()) gpu = tensor.device();
-  });
-  for (c10::IValue& argument : twins) {
-    if (!argument.isDevice() || !argument.toDevice().is_cuda()) continue;
-    if (!argument.toDevice().has_index()) {
-      argument = c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDevice();
-    }
-    if (!gpu) gpu = argument.toDevice();
-  }
-  if (!gpu || gpu->index() >= at::detail::getCUDAHooks().deviceCount()) {
-    return nullptr;
-  }
-  return std::make_shared<FakeState>(
-      FakeModeOptions{.cuda = ReadDeviceProfile(gpu->index())});
-}
-
-Verdict NotCompared(std::string reason) {
-  return {.skip_reason = std::move(reason), .compared = false};
-}
-
-// Some kernels, such as _unsafe_masked_index, replace the items of a list that
-// they are given.
-Stack WithOwnLists(Values arguments) {
-  Stack copies = arguments.vec();
-  for (c10::IValue& copy : copies) {
-    if (copy.isList()) copy = copy.toList().copy();
-  }
-  return copies;
-}
-
 }  // namespace
 
-Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
-                    Stack arguments) {
-  const SilencedWarnings quiet;
-  const ModeScope scope(mode);
-  return Observe(arguments, arguments.size(), [&] {
-    mode->Handle(op, c10::DispatchKeySet(c10::DispatchKey::CPU), arguments);
-  });
+bool IsTransparent(const Operator& op) {
+  const Strategy strategy = op.plan().strategy;
+  return strategy == Strategy::kPassBy ||
+         (strategy == Strategy::kDecomposeImplicitly && !op.has_user_rules());
 }
 
-Checker::Checker(CrossRefOptions options)
+bool AnyFake(Values arguments) {
+  bool any = false;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    any |= IsFake(*tensor.unsafeGetTensorImpl());
+  });
+  return any;
+}
+
+void RunOnFakeInputs(const Operator& op, c10::DispatchKeySet keys,
+                     Stack& stack) {
+  const ModeScope scope(std::make_shared<FakeState>(FakeModeOptions()));
+  CurrentMode()->Handle(op, keys, stack);
+}
+
+Checker::Checker(CrossRefOptions options, std::shared_ptr<const FakeSide> side)
     : options_(std::move(options)),
       outer_(dynamic_cast<Checker*>(CurrentMode())),
-      fake_(std::make_shared<FakeState>(FakeModeOptions())) {}
+      side_(side != nullptr ? std::move(side)
+                            : MakeFakeSide(options_.subject)) {}
 
 void Checker::Handle(const Operator& op, c10::DispatchKeySet keys,
                      Stack& stack) {
-  const Plan& plan = op.plan();
-  if (AnyFake(torch::jit::last(stack, plan.arguments.size()))) {
+  if (AnyFake(torch::jit::last(stack, op.plan().arguments.size()))) {
     Record(op, NotCompared("the inputs are fake"));
-    const ModeScope scope(fake_);
-    fake_->Handle(op, keys, stack);
-  } else if (plan.strategy == Strategy::kPassBy ||
-             (plan.strategy == Strategy::kDecomposeImplicitly &&
-              !op.has_user_rules())) {
-    // Its parts come back, as they would had autograd decomposed it.
+    RunOnFakeInputs(op, keys, stack);
+  } else if (IsTransparent(op)) {
     PassOn(op, keys, stack);
   } else if (Ignores(op)) {
     Record(op, NotCompared("ignored"));
@@ -137,25 +85,24 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
                     Stack& stack) {
   const size_t count = op.plan().arguments.size();
   const Values arguments = torch::jit::last(stack, count);
-  Stack twins;
+  Outcome fake;
   // The inputs as they were, for describing the call afterwards.
   Stack before;
   try {
-    twins = TwinsOf(arguments);
-    before = op.plan().writes ? TwinsOf(arguments) : WithOwnLists(arguments);
+    before =
+        op.plan().writes ? FakeTwinsOf(arguments) : WithOwnLists(arguments);
+    fake = side_->Answer(op, arguments);
   } catch (const OwnError& error) {
     Record(op, NotCompared(error.reason()));
     return RunReal(op, keys, stack);
   }
-  const std::shared_ptr<FakeState> gpu = ModeOfRealGpu(twins);
-  const Outcome fake = ObserveFake(gpu ? gpu : fake_, op, std::move(twins));
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
-  if (real.error_type == "MismatchError") std::rethrow_exception(real.error);
+  if (real.error_type == kMismatch) std::rethrow_exception(real.error);
   if (options_.record && CanRecord(op, before)) {
     std::string line = TraceLine(DescribeCall(op, before), real);
     const std::scoped_lock lock(mutex_);
     trace_.lines.insert(std::move(line));
-    if (gpu) trace_.cuda = *gpu->fake_cuda();
+    trace_.cuda = ProfileOfRealGpu(before).value_or(trace_.cuda);
   }
 
   Verdict verdict = Compare(op, real, fake, options_);

@@ -9,30 +9,20 @@
 #include "absl/container/flat_hash_map.h"
 #include "crossref/crossref_mode.h"
 #include "crossref/internal/compare.h"
-#include "crossref/internal/outcome.h"
+#include "crossref/internal/fake_side.h"
 #include "crossref/internal/trace.h"
 #include "crossref/report.h"
-#include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/stack.h"
 
 namespace faux::internal {
 
-// Drops LibTorch's warnings on this thread while it lives.
-class SilencedWarnings final : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
-
-  c10::WarningUtils::WarningHandlerGuard guard_{this};
-};
-
-// Runs a call on fake tensors in `mode`, without its warnings.
-Outcome ObserveFake(const std::shared_ptr<FakeState>& mode, const Operator& op,
-                    Stack arguments);
-
 class Checker final : public Mode {
  public:
-  // Nests in the current mode: an enclosing Checker sees the same calls.
-  explicit Checker(CrossRefOptions options);
+  // Nests in the current mode: an enclosing Checker sees the same calls. A
+  // `side` takes the place of the options' subject.
+  explicit Checker(CrossRefOptions options,
+                   std::shared_ptr<const FakeSide> side = nullptr);
 
   void Handle(const Operator& op, c10::DispatchKeySet keys,
               Stack& stack) override;
@@ -51,7 +41,7 @@ class Checker final : public Mode {
 
   const CrossRefOptions options_;
   Checker* const outer_;
-  const std::shared_ptr<FakeState> fake_;
+  const std::shared_ptr<const FakeSide> side_;
 
   // Backward passes call from other threads.
   mutable std::mutex mutex_;
@@ -59,6 +49,17 @@ class Checker final : public Mode {
   Report report_;
   Trace trace_;
 };
+
+// Whether a mode that watches real calls hands this one on, with the mode left
+// on: it has no tensors, or its parts come back as if autograd had decomposed
+// it.
+bool IsTransparent(const Operator& op);
+
+bool AnyFake(Values arguments);
+
+// Runs a call on fake tensors that a mode for real ones has been handed.
+void RunOnFakeInputs(const Operator& op, c10::DispatchKeySet keys,
+                     Stack& stack);
 
 }  // namespace faux::internal
 

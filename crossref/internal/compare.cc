@@ -16,12 +16,7 @@
 namespace faux::internal {
 namespace {
 
-std::string DescribeEnding(const Outcome& outcome) {
-  if (!outcome.raised()) return "returned";
-  const std::string_view message = outcome.error_message;
-  return absl::StrCat("raised ", outcome.error_type, ": ",
-                      message.substr(0, message.find('\n')));
-}
+constexpr const char* kNeedsValues = "depends on values";
 
 std::string DescribeItem(const Item& item) {
   return item.tensor.defined() ? c10::str(item.tensor) : item.text;
@@ -48,19 +43,23 @@ bool IsEstimated(const Operator& op, const Item& item) {
   return std::cmp_equal(item.position, first + rule->traits.estimated_result);
 }
 
+// With no autograd kernel, the calls inside a real kernel record history, which
+// autograd's fallback then replaces on both sides alike.
+bool RunsAboveAutograd(const Operator* op) {
+  return op != nullptr && op->plan().strategy == Strategy::kForeign &&
+         !op->HasDerivative();
+}
+
 class Comparison {
  public:
-  Comparison(const Operator& op, const Outcome& real, const Outcome& fake,
+  Comparison(const Callee& callee, const Outcome& real, const Outcome& fake,
              const CrossRefOptions& options)
-      : op_(op), real_(real), fake_(fake), options_(options) {}
+      : callee_(callee), real_(real), fake_(fake), options_(options) {}
 
   Verdict Run() && {
-    if (fake_.error_type == "UnsupportedOperatorError") {
-      return {.skip_reason = "unsupported", .compared = false};
-    }
-    if (fake_.error_type == "DataDependentError") {
-      return {.skip_reason = "depends on values", .compared = false};
-    }
+    if (fake_.error_type == kUnsupported) return NotCompared("unsupported");
+    if (fake_.error_type == kDataDependent) return NotCompared(kNeedsValues);
+    if (fake_.depends_on_values) verdict_.skip_reason = kNeedsValues;
     if (real_.raised() || fake_.raised()) {
       CompareErrors();
     } else if (SameStructure()) {
@@ -74,20 +73,14 @@ class Comparison {
  private:
   void Add(std::string subject, const char* field, std::string real,
            std::string fake) {
-    verdict_.findings.push_back({.op = op_.name(),
+    verdict_.findings.push_back({.op = std::string(callee_.name),
                                  .subject = std::move(subject),
                                  .field = field,
                                  .real = std::move(real),
                                  .fake = std::move(fake)});
   }
 
-  std::string Name(const Item& item) const {
-    return absl::StrCat(
-        item.is_result
-            ? absl::StrCat("output ", item.position)
-            : "input " + op_.schema().arguments()[item.position].name(),
-        item.element < 0 ? "" : absl::StrCat("[", item.element, "]"));
-  }
+  std::string Name(const Item& item) const { return callee_.NameOf(item); }
 
   void CompareErrors() {
     if (real_.raised() != fake_.raised() ||
@@ -123,8 +116,10 @@ class Comparison {
           DescribeItem(fake));
       return;
     }
-    if (IsEstimated(op_, real)) {
+    if (callee_.op != nullptr && IsEstimated(*callee_.op, real)) {
       verdict_.skip_reason = "the size of a workspace is private to a library";
+    } else if (fake_.depends_on_values) {
+      CompareFixedSizes(real, fake);
     } else {
       CompareLayouts(real, real.tensor, fake.tensor);
     }
@@ -144,6 +139,20 @@ class Comparison {
     return false;
   }
 
+  void CompareFixedSizes(const Item& real, const Item& fake) {
+    bool same = real.tensor.dim() == fake.tensor.dim();
+    std::vector<std::string> sizes;
+    for (int64_t dim = 0; dim < fake.tensor.dim(); ++dim) {
+      const bool fixed = !fake.dynamic_dims[dim];
+      sizes.push_back(fixed ? c10::str(fake.tensor.sizes[dim]) : "?");
+      same =
+          same && (!fixed || real.tensor.sizes[dim] == fake.tensor.sizes[dim]);
+    }
+    if (same) return;
+    Add(Name(real), "sizes", c10::str(Sizes(real.tensor.sizes)),
+        "[" + c10::Join(", ", sizes) + "]");
+  }
+
   void CompareLayouts(const Item& item, const TensorMeta& real,
                       const TensorMeta& fake) {
     if (!Expect<Sizes>(item, "sizes", real.sizes, fake.sizes)) return;
@@ -152,7 +161,8 @@ class Comparison {
       Expect<Sizes>(item, "strides", real.strides, fake.strides);
     }
     Expect(item, "offset", real.offset, fake.offset);
-    if (options_.exact && real.dtype == fake.dtype) {
+    if ((options_.exact || options_.check_storage) &&
+        real.dtype == fake.dtype) {
       Expect(item, "storage_bytes", real.storage.nbytes, fake.storage.nbytes);
     }
   }
@@ -163,7 +173,10 @@ class Comparison {
     Expect(item, "device", real.device, fake.device);
     Expect(item, "conj", real.conj, fake.conj);
     Expect(item, "neg", real.neg, fake.neg);
-    Expect(item, "requires_grad", real.requires_grad, fake.requires_grad);
+    if (real.requires_grad != fake.requires_grad &&
+        !(item.is_result && RunsAboveAutograd(callee_.op))) {
+      Expect(item, "requires_grad", real.requires_grad, fake.requires_grad);
+    }
   }
 
   void CompareAliasing(const Item& real, const Item& fake) {
@@ -188,7 +201,7 @@ class Comparison {
     }
   }
 
-  const Operator& op_;
+  const Callee& callee_;
   const Outcome& real_;
   const Outcome& fake_;
   const CrossRefOptions& options_;
@@ -197,23 +210,34 @@ class Comparison {
 
 }  // namespace
 
-Verdict Compare(const Operator& op, const Outcome& real, const Outcome& fake,
-                const CrossRefOptions& options) {
-  return Comparison(op, real, fake, options).Run();
+Callee::Callee(const Operator& op) : name(op.name()), op(&op) {}
+
+std::string Callee::NameOf(const Item& item) const {
+  return absl::StrCat(
+      item.is_result ? "output " : "input ",
+      item.is_result || op == nullptr
+          ? absl::StrCat(item.position)
+          : op->schema().arguments()[item.position].name(),
+      item.element < 0 ? "" : absl::StrCat("[", item.element, "]"));
 }
 
-void AddToReport(const Operator& op, Verdict verdict, Report& report) {
+std::string DescribeEnding(const Outcome& outcome) {
+  if (!outcome.raised()) return "returned";
+  const std::string_view message = outcome.error_message;
+  return absl::StrCat("raised ", outcome.error_type, ": ",
+                      message.substr(0, message.find('\n')));
+}
+
+Verdict Compare(const Callee& callee, const Outcome& real, const Outcome& fake,
+                const CrossRefOptions& options) {
+  return Comparison(callee, real, fake, options).Run();
+}
+
+void AddToReport(const Callee& callee, Verdict verdict, Report& report) {
   report.checked += verdict.compared ? 1 : 0;
   std::ranges::move(verdict.findings, std::back_inserter(report.findings));
   if (verdict.skip_reason.empty()) return;
-  const auto known = std::ranges::find_if(report.skipped, [&](const auto& s) {
-    return s.op == op.name() && s.reason == verdict.skip_reason;
-  });
-  if (known != report.skipped.end()) {
-    ++known->count;
-  } else {
-    report.skipped.push_back({op.name(), std::move(verdict.skip_reason), 1});
-  }
+  AddSkipped(report, {std::string(callee.name), verdict.skip_reason, 1});
 }
 
 }  // namespace faux::internal

@@ -1,6 +1,7 @@
 #include "crossref/internal/outcome.h"
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <string>
 #include <utility>
@@ -17,8 +18,13 @@
 namespace faux::internal {
 namespace {
 
+std::atomic<bool (*)(Outcome&)> error_reader = nullptr;
+
 void RecordError(Outcome& outcome) {
   outcome.error = std::current_exception();
+  if (const auto read = error_reader.load(); read != nullptr && read(outcome)) {
+    return;
+  }
   const auto record = [&](const char* type, std::string message) {
     outcome.error_type = type;
     outcome.error_message = std::move(message);
@@ -26,8 +32,7 @@ void RecordError(Outcome& outcome) {
   try {
     throw;
   } catch (const OwnError& error) {
-    constexpr const char* kNames[] = {"UnsupportedOperatorError",
-                                      "DataDependentError", "MismatchError"};
+    constexpr const char* kNames[] = {kUnsupported, kDataDependent, kMismatch};
     record(kNames[static_cast<int>(error.kind())], error.reason());
   } catch (const c10::IndexError& error) {
     record("IndexError", error.msg());
@@ -139,15 +144,22 @@ Outcome Observe(Stack& stack, size_t argument_count,
                 absl::FunctionRef<void()> run) {
   const size_t first = stack.size() - argument_count;
   Observer observer(Values(stack).slice(first));
+  Outcome outcome = Attempt(run);
+  if (outcome.raised()) return outcome;
+  outcome.items = std::move(observer).Finish(Values(stack).slice(first));
+  return outcome;
+}
+
+Outcome Attempt(absl::FunctionRef<void()> run) {
   Outcome outcome;
   try {
     run();
   } catch (const std::exception&) {
     RecordError(outcome);
-    return outcome;
   }
-  outcome.items = std::move(observer).Finish(Values(stack).slice(first));
   return outcome;
 }
+
+void SetErrorReader(bool (*read)(Outcome&)) { error_reader = read; }
 
 }  // namespace faux::internal

@@ -29,7 +29,14 @@ struct Item {
   // newly taken is that of no item: -1.
   int storage = -1;
   int identity = -1;
+  // The dimensions whose sizes depend on values, and are mere stand-ins.
+  DimSet dynamic_dims;
 };
+
+// The error types that are Faux's own.
+inline constexpr const char* kUnsupported = "UnsupportedOperatorError";
+inline constexpr const char* kDataDependent = "DataDependentError";
+inline constexpr const char* kMismatch = "MismatchError";
 
 struct Outcome {
   bool raised() const { return !error_type.empty(); }
@@ -40,12 +47,21 @@ struct Outcome {
   std::exception_ptr error;
   // The tensor arguments come first. Empty if the call raised.
   std::vector<Item> items;
+  // Some sizes do, so strides, offsets and storage sizes mean nothing.
+  bool depends_on_values = false;
 };
 
 // Watches `run` replace the top `argument_count` values of `stack` with
 // results. What it throws becomes part of the outcome.
 Outcome Observe(Stack& stack, size_t argument_count,
                 absl::FunctionRef<void()> run);
+
+// Only how `run` ended.
+Outcome Attempt(absl::FunctionRef<void()> run);
+
+// Lets Python describe its own exceptions. `read` runs inside a handler, and
+// returns false for an exception that is not one. It may rethrow an interrupt.
+void SetErrorReader(bool (*read)(Outcome& outcome));
 
 }  // namespace faux::internal
 

@@ -1,27 +1,20 @@
 #include "crossref/internal/trace.h"
 
-#include <unistd.h>
-#include <zlib.h>
-
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "c10/util/StringUtil.h"
 #include "crossref/internal/call_parser.h"
-#include "crossref/internal/checker.h"
 #include "crossref/internal/compare.h"
+#include "crossref/internal/copies.h"
+#include "crossref/internal/fake_side.h"
+#include "crossref/internal/files.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
@@ -31,28 +24,6 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr std::string_view kMagic = "faux-trace";
-constexpr size_t kMaxBytes = size_t{1} << 31;
-
-using File = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
-
-std::string ReadText(const std::string& path) {
-  const File file(gzopen(path.c_str(), "rb"), gzclose);
-  FAUX_CHECK_VALUE(file != nullptr, "cannot open ", path, ": ",
-                   std::strerror(errno));
-  std::string text;
-  std::vector<char> chunk(1 << 16);
-  while (true) {
-    const int count = gzread(file.get(), chunk.data(), chunk.size());
-    // The next read would clear the error of a file that is cut short.
-    int status = Z_OK;
-    const char* trouble = gzerror(file.get(), &status);
-    FAUX_CHECK_VALUE(status == Z_OK, "cannot read ", trouble);
-    if (count <= 0) return text;
-    text.append(chunk.data(), count);
-    FAUX_CHECK_VALUE(text.size() <= kMaxBytes, path,
-                     " is above the limit of 2 GiB of text");
-  }
-}
 
 template <typename Integer>
 Integer ParseInteger(std::string_view text) {
@@ -144,27 +115,16 @@ void WriteTrace(const Trace& trace, const std::string& path) {
       " cudnn=", trace.cuda.cudnn_version, " calls=", trace.lines.size(), "\n");
   for (const std::string& line : trace.lines)
     absl::StrAppend(&text, line, "\n");
-  const std::string partial = absl::StrCat(path, ".", getpid(), ".partial");
-  File file(gzopen(partial.c_str(), path.ends_with(".gz") ? "wb9" : "wbT"),
-            gzclose);
-  const bool written = file != nullptr &&
-                       gzfwrite(text.data(), text.size(), 1, file.get()) == 1 &&
-                       gzclose(file.release()) == Z_OK &&
-                       std::rename(partial.c_str(), path.c_str()) == 0;
-  if (written) return;
-  const std::string trouble = std::strerror(errno);
-  std::ignore = std::remove(partial.c_str());
-  ThrowRuntimeError({"cannot write ", path, ": ", trouble});
+  WriteText(path, text);
 }
 
 Trace ReadTrace(const std::string& path) {
   const std::string text = ReadText(path);
-  std::vector<std::string_view> lines =
-      absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"),
-                     absl::ByAnyChar("\r\n"), absl::SkipWhitespace());
+  const std::vector<Line> lines = LinesOf(text);
   std::vector<std::string_view> header;
   if (!lines.empty()) {
-    header = absl::StrSplit(lines[0], absl::ByAnyChar(" ="), absl::SkipEmpty());
+    header =
+        absl::StrSplit(lines[0].text, absl::ByAnyChar(" ="), absl::SkipEmpty());
   }
   FAUX_CHECK_VALUE(header.size() >= 2 && header[0] == kMagic, path,
                    " is not a trace: it does not start with '", kMagic, "'");
@@ -178,28 +138,24 @@ Trace ReadTrace(const std::string& path) {
   Trace trace = {.cuda = {.capability = ParseInteger<int>(header[3]),
                           .cudnn_version = ParseInteger<int64_t>(header[5])}};
   for (size_t i = 1; i < lines.size(); ++i) {
-    trace.lines.emplace_hint(trace.lines.end(),
-                             absl::StripAsciiWhitespace(lines[i]));
+    trace.lines.emplace_hint(trace.lines.end(), lines[i].text);
   }
   return trace;
 }
 
 void Replay(const Trace& trace, const CrossRefOptions& options,
             Report& report) {
-  const auto mode =
-      std::make_shared<FakeState>(FakeModeOptions{.cuda = trace.cuda});
+  const auto side = MakeFakeSide(Subject::kRules, trace.cuda);
   // The calls were recorded below autograd.
-  const c10::impl::ExcludeDispatchKeyGuard no_autograd(
-      c10::autograd_dispatch_keyset_with_ADInplaceOrView);
+  const BelowAutograd below;
   for (const std::string& line : trace.lines) {
     const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');
     const ParsedCall call = ParseCall(fields[0]);
     const Operator& op = *call.op;
     if (options.ignore_op && options.ignore_op(op.handle())) continue;
     const Outcome real = ParseOutcome(op, c10::ArrayRef(fields).slice(1));
-    Verdict verdict =
-        Compare(op, real, ObserveFake(mode, op, BuildFakeArguments(call, real)),
-                options);
+    Verdict verdict = Compare(
+        op, real, side->Answer(op, BuildFakeArguments(call, real)), options);
     for (Finding& finding : verdict.findings) finding.call = fields[0];
     AddToReport(op, std::move(verdict), report);
   }

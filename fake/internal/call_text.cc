@@ -28,6 +28,8 @@ bool IsStrided(const at::Tensor& tensor) {
   return tensor.has_storage() && !HasOtherLayout(tensor.key_set());
 }
 
+}  // namespace
+
 bool IsDefault(const c10::Argument& argument, const c10::IValue& value) {
   const auto& fallback = argument.default_value();
   if (!fallback) return false;
@@ -37,34 +39,28 @@ bool IsDefault(const c10::Argument& argument, const c10::IValue& value) {
   return fallback->tagKind() == value.tagKind() && *fallback == value;
 }
 
-// Enums are boxed as integers, so only the schema knows their names.
-bool PrintEnum(std::ostream& out, const c10::Argument& argument,
-               const c10::IValue& value) {
-  if (!value.isInt()) return false;
+std::string_view EnumName(const c10::Argument& argument,
+                          const c10::IValue& value) {
+  if (!value.isInt()) return {};
   c10::TypePtr type = argument.real_type();
   if (const auto optional = type->cast<c10::OptionalType>()) {
     type = optional->getElementType();
   }
   const int64_t number = value.toInt();
-  const auto print_from = [&](c10::ArrayRef<const char*> names) {
-    if (number < 0 || number >= std::ssize(names)) return false;
-    out << names[number];
-    return true;
+  const auto name_in = [&](c10::ArrayRef<const char*> names) {
+    return number >= 0 && number < std::ssize(names) ? names[number] : "";
   };
   switch (type->kind()) {
     case c10::TypeKind::ScalarTypeType:
-      out << DtypeName(value.toScalarType());
-      return true;
+      return DtypeName(value.toScalarType());
     case c10::TypeKind::MemoryFormatType:
-      return print_from(kMemoryFormatNames);
+      return name_in(kMemoryFormatNames);
     case c10::TypeKind::LayoutType:
-      return print_from(kLayoutNames);
+      return name_in(kLayoutNames);
     default:
-      return false;
+      return {};
   }
 }
-
-}  // namespace
 
 void ValuePrinter::Count(Values values) {
   ForEachTensor(values, [&](const at::Tensor& tensor) {
@@ -132,7 +128,9 @@ void ValuePrinter::PrintCall(std::ostream& out, const Operator& op,
     if (IsDefault(argument, arguments[i])) continue;
     out << std::exchange(separator, ", ");
     if (by_name) out << argument.name() << "=";
-    if (!PrintEnum(out, argument, arguments[i])) Print(out, arguments[i]);
+    const std::string_view name = EnumName(argument, arguments[i]);
+    out << name;
+    if (name.empty()) Print(out, arguments[i]);
   }
   out << ")";
 }

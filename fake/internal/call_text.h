@@ -8,7 +8,9 @@
 
 #include <ostream>
 #include <string>
+#include <string_view>
 
+#include "ATen/core/function_schema.h"
 #include "absl/container/flat_hash_map.h"
 #include "fake/internal/stack.h"
 
@@ -44,6 +46,13 @@ class ValuePrinter {
 
 // The arguments are the last of `values`. Those at their default are left out.
 std::string DescribeCall(const Operator& op, Values values);
+
+// The name of a dtype, layout or memory format, which are boxed as integers.
+// Empty for any other argument.
+std::string_view EnumName(const c10::Argument& argument,
+                          const c10::IValue& value);
+
+bool IsDefault(const c10::Argument& argument, const c10::IValue& value);
 
 std::string DescribeValue(const c10::IValue& value);
 

@@ -30,7 +30,7 @@ namespace {
 
 void ThrowNoData(const c10::StorageImpl* storage) {
   if (!IsFake(*storage)) return original<ThrowNoData>(storage);
-  ThrowDataDependent({"a fake tensor has no data to read or write"});
+  ThrowDataDependent({kNoData});
 }
 
 // is_alias_of asks this of two distinct storages.

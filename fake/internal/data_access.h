@@ -6,6 +6,10 @@
 
 namespace faux::internal {
 
+// The reason of the DataDependentError for a kernel that asks for raw data.
+inline constexpr const char* kNoData =
+    "a fake tensor has no data to read or write";
+
 // Called once, before the first mode starts.
 void RedirectDataAccess();
 

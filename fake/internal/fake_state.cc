@@ -124,7 +124,7 @@ void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
       FAUX_CHECK(
           options_.allow_real_inputs, "argument '",
           op.schema().arguments()[i].name(), "' of ", op.name(),
-          " is real, among fake tensors. Convert it with FromTensor "
+          " is real, among fake tensors. Convert it with FromTensor ",
           "(from_tensor in Python), or set allow_real_inputs. The call: ",
           DescribeCall(op, stack));
     };

@@ -1,7 +1,7 @@
 #include "fake/internal/hook.h"
 
-#include <algorithm>
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -113,13 +112,17 @@ class OperatorTable {
     return found == operators_.end() ? nullptr : found->second.get();
   }
 
-  std::vector<const Operator*> All() {
+  std::vector<const Operator*> StartingWith(std::string_view prefix) {
     const std::scoped_lock lock(mutex_);
-    std::vector<const Operator*> all;
-    for (const auto& [name, op] : operators_) {
-      if (op->handle().hasSchema()) all.push_back(op.get());
+    std::vector<const Operator*> found;
+    for (auto entry = operators_.lower_bound(prefix);
+         entry != operators_.end() && entry->first.starts_with(prefix);
+         ++entry) {
+      if (entry->second->handle().hasSchema()) {
+        found.push_back(entry->second.get());
+      }
     }
-    return all;
+    return found;
   }
 
  private:
@@ -182,7 +185,7 @@ class OperatorTable {
   std::mutex mutex_;
   std::vector<c10::OperatorName> unhooked_;
   std::atomic<size_t> unhooked_count_ = 0;
-  absl::flat_hash_map<std::string_view, std::unique_ptr<Operator>> operators_;
+  std::map<std::string_view, std::unique_ptr<Operator>> operators_;
 };
 
 }  // namespace
@@ -202,11 +205,17 @@ Operator& FindOperator(std::string_view name) {
   return *op;
 }
 
+std::vector<const Operator*> OverloadsOf(std::string_view name) {
+  InstallHook();
+  std::vector<const Operator*> found = OperatorTable::Get().StartingWith(name);
+  std::erase_if(
+      found, [&](const Operator* op) { return op->schema().name() != name; });
+  return found;
+}
+
 std::vector<const Operator*> AllOperators() {
   InstallHook();
-  std::vector<const Operator*> all = OperatorTable::Get().All();
-  std::ranges::sort(all, {}, &Operator::name);
-  return all;
+  return OperatorTable::Get().StartingWith("");
 }
 
 void PassOn(const Operator& op, DispatchKeySet keys, Stack& stack) {

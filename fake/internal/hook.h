@@ -26,6 +26,9 @@ void InstallHook();
 // added. Throws c10::ValueError if there is no such operator.
 Operator& FindOperator(std::string_view name);
 
+// Of a name such as "aten::add".
+std::vector<const Operator*> OverloadsOf(std::string_view name);
+
 // In the order of their names.
 std::vector<const Operator*> AllOperators();
 

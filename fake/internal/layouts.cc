@@ -34,6 +34,7 @@ void RefuseLayout(const void* layout, const Call& /*call*/,
 }
 
 constexpr Rule Placeholder(std::string_view layout) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
   return {layout, RefuseLayout, layout.data(), {Devices::kCheckedByRule}};
 }
 

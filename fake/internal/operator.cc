@@ -1,6 +1,7 @@
 #include "fake/internal/operator.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -21,16 +22,16 @@ using c10::TypeKind;
 
 constexpr std::string_view kAten = "aten::";
 
-const c10::Type& WithoutOptional(const c10::Type& type) {
-  const auto* optional = type.castRaw<c10::OptionalType>();
-  return optional != nullptr ? *optional->getElementType() : type;
+const c10::Type* WithoutOptional(const c10::Type* type) {
+  const auto* optional = type->castRaw<c10::OptionalType>();
+  return optional != nullptr ? optional->getElementType().get() : type;
 }
 
 Slot::Type TypeOf(const c10::Argument& argument) {
-  const c10::Type* type = &WithoutOptional(*argument.real_type());
+  const c10::Type* type = WithoutOptional(argument.real_type().get());
   const bool is_list = type->kind() == TypeKind::ListType;
   while (const auto* list = type->castRaw<c10::ListType>()) {
-    type = &WithoutOptional(*list->getElementType());
+    type = WithoutOptional(list->getElementType().get());
   }
   switch (type->kind()) {
     case TypeKind::TensorType:
@@ -171,6 +172,14 @@ std::string_view StatusOf(const Plan& plan) {
 
 Operator::Operator(const c10::OperatorHandle& handle)
     : handle_(handle), name_(c10::toString(handle.operator_name())) {}
+
+bool Operator::HasDerivative() const {
+  using enum DispatchKey;
+  return std::ranges::any_of(
+      std::array{Autograd, AutogradCPU, AutogradCUDA,
+                 CompositeImplicitAutograd},
+      [&](DispatchKey key) { return handle_.hasKernelForDispatchKey(key); });
+}
 
 const Plan& Operator::MakePlan() const {
   const std::scoped_lock lock(mutex_);

@@ -78,6 +78,9 @@ class Operator {
   // Like "aten::add.Tensor".
   const std::string& name() const { return name_; }
 
+  // Whether it has an autograd kernel, or is made of operators that do.
+  bool HasDerivative() const;
+
   const Plan& plan() const {
     const Plan* plan = plan_.load(std::memory_order_acquire);
     return plan != nullptr ? *plan : MakePlan();

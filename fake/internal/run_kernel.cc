@@ -23,7 +23,7 @@ namespace {
 using c10::DispatchKey;
 using c10::DispatchKeySet;
 
-std::atomic<bool (*)(const Operator&, Stack&)> foreign_runner = nullptr;
+std::atomic<const FakeKernels*> fake_kernels = nullptr;
 
 // The metadata of the arguments that a call writes to.
 class Snapshot {
@@ -101,6 +101,17 @@ c10::Device ResultDevice(Values arguments) {
   return device.value_or(c10::kCPU);
 }
 
+// A boxed kernel may leave any number of values on the stack.
+void RunBoxed(const Operator& op, Stack& stack, absl::FunctionRef<void()> run) {
+  const auto first =
+      static_cast<int64_t>(stack.size() - op.plan().arguments.size());
+  run();
+  const int64_t returned = std::ssize(stack) - first;
+  FAUX_CHECK(returned == std::ssize(op.plan().returns_written),
+             "the kernel returned ", returned, " values, not ",
+             op.plan().returns_written.size());
+}
+
 template <typename Replace>
 void MapTop(Stack& stack, size_t count, const Replace& replace) {
   for (size_t i = stack.size() - count; i < stack.size(); ++i) {
@@ -137,7 +148,9 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
     }
     return twin;
   });
-  op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::Meta), &stack);
+  RunBoxed(op, stack, [&] {
+    op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::Meta), &stack);
+  });
   const Stack originals = stack;
   MapTop(stack, op.plan().returns_written.size(),
          [&](const at::Tensor& result) { return from_meta.Of(result); });
@@ -164,8 +177,8 @@ void RunComposite(const Operator& op, Stack& stack) {
 
 void RunForeign(const Operator& op, Stack& stack) {
   RunGuarded(op, stack, [&](Values arguments) {
-    const auto run = foreign_runner.load();
-    if (run != nullptr && run(op, stack)) {
+    if (HasFakeKernel(op)) {
+      fake_kernels.load()->run(op, stack);
       AdoptResults(op, arguments, stack);
     } else if (op.handle().hasKernelForDispatchKey(DispatchKey::Meta)) {
       RunMetaKernel(op, arguments, stack);
@@ -195,8 +208,11 @@ bool RunUserRule(const Operator& op, DispatchKeySet keys, Stack& stack) {
   return true;
 }
 
-void SetForeignKernelRunner(bool (*run)(const Operator&, Stack&)) {
-  foreign_runner = run;
+void SetFakeKernels(const FakeKernels* kernels) { fake_kernels = kernels; }
+
+bool HasFakeKernel(const Operator& op) {
+  const FakeKernels* kernels = fake_kernels.load();
+  return kernels != nullptr && kernels->has(op);
 }
 
 }  // namespace faux::internal

@@ -19,9 +19,17 @@ void RunForeign(const Operator& op, Stack& stack);
 // False if each of the operator's user rules is already running.
 bool RunUserRule(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
 
-// Offers third-party calls to `run` before their Meta kernel. It returns false
-// to decline. This is how torch.library.register_fake kernels are reached.
-void SetForeignKernelRunner(bool (*run)(const Operator& op, Stack& stack));
+// How torch.library.register_fake kernels are reached. They go before a third
+// party's Meta kernel.
+struct FakeKernels {
+  bool (*has)(const Operator& op);
+  void (*run)(const Operator& op, Stack& stack);
+};
+
+// `kernels` must live as long as the process.
+void SetFakeKernels(const FakeKernels* kernels);
+
+bool HasFakeKernel(const Operator& op);
 
 }  // namespace faux::internal
 

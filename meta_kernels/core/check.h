@@ -19,7 +19,8 @@ class MessagePart {
  public:
   template <typename T>
   MessagePart(const T& value)  // NOLINT(google-explicit-constructor)
-      : value_(&value), print_([](std::ostream& out, const void* part) {
+      : value_(static_cast<const void*>(&value)),
+        print_([](std::ostream& out, const void* part) {
           out << *static_cast<const T*>(part);
         }) {}
   MessagePart(const char* text)  // NOLINT(google-explicit-constructor)

@@ -26,7 +26,7 @@ struct Rule {
   // What `run` needs: a typed function, or a row of a family's table.
   const void* data = nullptr;
   Traits traits;
-  // The results always depend on values; `run` raises DataDependentError.
+  // The results depend on values, so `run` raises DataDependentError.
   bool reads_data = false;
 };
 
@@ -43,12 +43,12 @@ class RuleRegistrar {
 
   template <typename Result, typename... Parameters>
   void Add(std::string_view name, Result (*rule)(Parameters...),
-           Traits traits = {}) {
+           Traits traits = {}, bool reads_data = false) {
     const auto run = [](const void* data, const Call& call, Results& results) {
       CallTyped(reinterpret_cast<decltype(rule)>(const_cast<void*>(data)), call,
                 results);
     };
-    Add({name, run, reinterpret_cast<const void*>(rule), traits});
+    Add({name, run, reinterpret_cast<const void*>(rule), traits, reads_data});
   }
 
   template <typename Function>
@@ -56,8 +56,14 @@ class RuleRegistrar {
     for (const std::string_view name : names) Add(name, rule, traits);
   }
 
-  // Declares operators whose results, or their sizes, depend on values.
+  // Declares operators whose results depend on values.
   void ReadsData(Names names);
+
+  // The same for one whose rule knows all but a DynamicSize.
+  template <typename Function>
+  void ReadsData(std::string_view name, Function* rule) {
+    Add(name, rule, {}, /*reads_data=*/true);
+  }
 };
 
 // `name` is like "add.Tensor", or "mm" for the default overload.

@@ -136,7 +136,7 @@ bool CudnnTakes(const AttentionCall& call, const AttentionSwitches& switches,
   const bool dropout_is_broken =
       gpu.cudnn_version > 91100 && gpu.cudnn_version < 91400;
   return gpu.capability >= 80 && gpu.cudnn_version >= 90000 &&
-         !(call.dropout > 0 && dropout_is_broken) &&
+         (call.dropout <= 0 || !dropout_is_broken) &&
          !switches.must_be_deterministic && kHalfFloats.has(call.query.dtype) &&
          MaskBroadcasts(call) && RowsAreDense(call) && MaskRowsAreDense(call) &&
          HeadsFit(call, Grouping::kAny) && CudnnWidthsFit(call, gpu) &&

@@ -9,7 +9,7 @@ namespace faux::internal {
 namespace {
 
 // The values of `compute_mode`: when to use a matrix product for p = 2.
-enum UseProduct : int64_t { kIfLarge = 0, kAlways = 1, kNever = 2 };
+enum UseProduct : uint8_t { kIfLarge = 0, kAlways = 1, kNever = 2 };
 constexpr int64_t kLargeRowCount = 25;
 
 SizeVector CdistSizes(const TensorMeta& x1, const TensorMeta& x2) {

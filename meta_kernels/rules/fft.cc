@@ -97,7 +97,7 @@ TensorMeta ComplexPasses(TensorMeta signal, Dims dims) {
 // Whether a transform to or from real numbers is one call of cuFFT.
 bool IsOneCufftCall(Dims dims) {
   return dims.size() <= kCufftMaxRank &&
-         !(dims.size() >= 2 && dims[0] == 0 && dims[1] == 1);
+         (dims.size() < 2 || dims[0] != 0 || dims[1] != 1);
 }
 
 Dims AllButLast(Dims dims) { return dims.slice(0, dims.size() - 1); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "meta_kernels/core/dynamic_size.h"
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/views.h"
 
@@ -147,7 +148,9 @@ TensorMeta Index(const TensorMeta& self, TensorList indices) {
   BroadcastIndices(self, selection);
   CheckKernelDtype(self, {/*cpu=*/kAnyDtype, /*cuda=*/kMovable});
   if (selection.most_selected) {
-    ThrowDataDependent({"the result's size depends on the values of a mask"});
+    // Other indices decide the length where the masks' must broadcast with it.
+    const Size selected = DynamicSize(0, *selection.most_selected);
+    if (selection.sizes.back() == 1) selection.sizes.back() = selected;
   }
   const TensorMeta source = Restrided(self, selection);
   AlignIndices(source.dim(), selection);
@@ -309,7 +312,6 @@ FAUX_RULES(rules) {
   rules.Add("take", Take);
   rules.Add("take.out", TakeOut);
   rules.Add("put_", Put);
-  rules.ReadsData({"masked_select"});
 }
 
 }  // namespace

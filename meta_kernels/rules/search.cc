@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "c10/core/ScalarType.h"
+#include "meta_kernels/core/dynamic_size.h"
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/indexing.h"
 #include "meta_kernels/rules/views.h"
@@ -133,12 +134,8 @@ TensorMeta RepeatInterleave(const TensorMeta& repeats,
   CheckKernelDtype(repeats, kInt | kLong);
   CheckRank("repeats", repeats, 1);
   if (repeats.empty()) return Empty({0}, repeats.options());
-  if (!output_size) {
-    ThrowDataDependent(
-        {"without output_size, the result's size depends on the "
-         "values of repeats"});
-  }
-  return Empty({*output_size}, repeats.options());
+  return Empty({output_size ? *output_size : DynamicSize(0, std::nullopt)},
+               repeats.options());
 }
 
 FAUX_RULES(rules) {
@@ -152,8 +149,6 @@ FAUX_RULES(rules) {
   rules.Add("nonzero_static", NonzeroStatic);
   rules.Add("nonzero_static.out", NonzeroStaticOut);
   rules.Add("repeat_interleave.Tensor", RepeatInterleave);
-  rules.ReadsData({"nonzero", "bincount", "_unique", "_unique2", "unique_dim",
-                   "unique_consecutive", "unique_dim_consecutive"});
 }
 
 }  // namespace

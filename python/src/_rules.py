@@ -7,7 +7,7 @@ import torch
 from torch._library import custom_ops, fake_impl, simple_registry, utils
 
 from fauxtensor import _engine
-from fauxtensor._errors import DataDependentError, UnsupportedOperatorError
+from fauxtensor._errors import UnsupportedOperatorError
 
 Kernel = Callable[..., object]
 
@@ -49,8 +49,8 @@ def register_rule(op: str | torch._ops.OpOverload, rule: Kernel) -> RuleRegistra
 class _Context:
     """What torch.library.get_ctx() gives a fake kernel."""
 
-    def new_dynamic_size(self, **_bounds: int | None) -> NoReturn:
-        raise DataDependentError("a result's size depends on values")
+    def new_dynamic_size(self, *, min: int | None = 0, max: int | None = None) -> int:
+        return _engine.new_dynamic_size(min or 0, max)
 
     create_unbacked_symint = new_dynamic_size
 

@@ -29,7 +29,7 @@ def _override(name: str, for_fake: Method) -> None:
 
 
 def _refuse(original: Method, tensor: torch.Tensor, *_args: object, **_kwargs: object) -> NoReturn:
-    raise DataDependentError(f"{original.__name__} reads data, and {tensor!r} has none")
+    raise DataDependentError(f"{_engine.NO_DATA} (in {original.__name__} of {tensor!r})")
 
 
 def _tolist(original: Method, tensor: torch.Tensor) -> object:

@@ -66,7 +66,7 @@ def test_an_editors_changes_do_not_matter_or_are_named(tmp_path, resave):
         assert (status, output) == (0, "6 calls checked, 0 mismatches, 0 unchecked\n")
     else:
         assert status == 2
-        assert "is not a trace" in output
+        assert "is binary or UTF-16" in output
 
 
 def test_a_different_outcome_is_a_finding(tmp_path):

@@ -1,0 +1,229 @@
+#include "crossref/internal/fake_side.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "ATen/detail/CUDAHooksInterface.h"
+#include "absl/strings/match.h"
+#include "c10/core/impl/DeviceGuardImplInterface.h"
+#include "crossref/internal/copies.h"
+#include "fake/cuda_runtime.h"
+#include "fake/internal/converter.h"
+#include "fake/internal/fake_state.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/run_kernel.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/dynamic_size.h"
+
+namespace faux::internal {
+namespace {
+
+using c10::DispatchKey;
+
+Device Resolved(Device device) {
+  return device.is_cuda() && !device.has_index()
+             ? c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDevice()
+             : device;
+}
+
+Outcome Refusal(const char* type) { return {.error_type = type}; }
+
+// Marks the sizes on which two runs with other stand-ins disagree.
+Outcome Merged(Outcome first, const Outcome& second) {
+  const auto same_form = [](const Item& a, const Item& b) {
+    return a.text == b.text && a.tensor.dim() == b.tensor.dim() &&
+           a.tensor.dim() <= kMaxRank;
+  };
+  if (first.raised() || second.raised() ||
+      !std::ranges::equal(first.items, second.items, same_form)) {
+    return Refusal(kDataDependent);
+  }
+  first.depends_on_values = true;
+  for (size_t i = 0; i < first.items.size(); ++i) {
+    Item& item = first.items[i];
+    for (int64_t dim = 0; dim < item.tensor.dim(); ++dim) {
+      item.dynamic_dims[dim] =
+          item.tensor.sizes[dim] != second.items[i].tensor.sizes[dim];
+    }
+  }
+  return first;
+}
+
+class RulesSide : public FakeSide {
+ public:
+  explicit RulesSide(std::optional<DeviceProfile> cuda)
+      : follows_real_gpu_(!cuda),
+        mode_(std::make_shared<FakeState>(
+            FakeModeOptions{.cuda = cuda.value_or(DeviceProfile())})) {}
+
+  std::string_view name() const override { return "faux"; }
+
+ protected:
+  template <typename Run>
+  Outcome OnFakeTwins(Values arguments, const Run& run) const {
+    Stack twins = FakeTwinsOf(arguments);
+    const std::optional<DeviceProfile> gpu =
+        follows_real_gpu_ ? ProfileOfRealGpu(twins) : std::nullopt;
+    const std::shared_ptr<FakeState> mode =
+        gpu ? std::make_shared<FakeState>(FakeModeOptions{.cuda = *gpu})
+            : mode_;
+    const ModeScope scope(mode);
+    return Observe(twins, twins.size(), [&] { run(*mode, twins); });
+  }
+
+ private:
+  Outcome AnswerOnce(const Operator& op, Values arguments) const override {
+    return OnFakeTwins(arguments, [&](FakeState& mode, Stack& twins) {
+      mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
+    });
+  }
+
+  const bool follows_real_gpu_;
+  const std::shared_ptr<FakeState> mode_;
+};
+
+bool MentionsAny(std::string_view text,
+                 std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    return absl::StrContains(text, phrase);
+  });
+}
+
+class MetaSide final : public RulesSide {
+ public:
+  using RulesSide::RulesSide;
+
+  std::string_view name() const override { return "meta"; }
+
+ private:
+  Outcome AnswerOnce(const Operator& op, Values arguments) const override {
+    // A register_fake kernel expects tensors that know their device.
+    if (op.plan().strategy == Strategy::kForeign && HasFakeKernel(op)) {
+      return OnFakeTwins(arguments, [&](FakeState& /*mode*/, Stack& twins) {
+        RunForeign(op, twins);
+      });
+    }
+    if (!op.handle().hasComputedKernelForDispatchKey(DispatchKey::Meta)) {
+      return Refusal(kUnsupported);
+    }
+    Outcome outcome = OnMetaDevice(op, arguments);
+    // LibTorch has no error types for these.
+    if (MentionsAny(outcome.error_message,
+                    {"from the 'Meta' backend", "no fake impl"})) {
+      return Refusal(kUnsupported);
+    }
+    if (MentionsAny(outcome.error_message,
+                    {"meta tensor", "data-independent", "data-dependent"})) {
+      return Refusal(kDataDependent);
+    }
+    return outcome;
+  }
+
+  static Outcome OnMetaDevice(const Operator& op, Values arguments) {
+    const Device device = DeviceOfCall(arguments);
+    c10::SmallVector<std::pair<const void*, Device>> homes;
+    Stack twins =
+        MetaTwinsOf(arguments, [&](const at::Tensor& twin, Device home) {
+          homes.emplace_back(twin.storage().unsafeGetStorageImpl(), home);
+          return twin;
+        });
+    if (const auto index = op.schema().argumentIndexWithName("device");
+        index && (twins[*index].isNone() || twins[*index].isDevice())) {
+      twins[*index] = Device(c10::kMeta);
+    }
+    const BelowAutograd below;
+    const RealScope real;
+    Outcome outcome =
+        Observe(twins, twins.size(), [&] { op.handle().callBoxed(twins); });
+    for (Item& item : outcome.items) {
+      if (!item.tensor.device.is_meta()) continue;
+      const auto* home =
+          std::ranges::find(homes, item.tensor.storage.id,
+                            &std::pair<const void*, Device>::first);
+      item.tensor.device = home != homes.end() ? home->second : device;
+    }
+    return outcome;
+  }
+};
+
+}  // namespace
+
+Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
+  const SilencedWarnings quiet;
+  const StandInSizes stand_ins(StandInSizes::Choice::kFirst);
+  Outcome outcome = AnswerOnce(op, arguments);
+  if (!stand_ins.used()) return outcome;
+  const StandInSizes others(StandInSizes::Choice::kSecond);
+  return Merged(std::move(outcome), AnswerOnce(op, arguments));
+}
+
+std::shared_ptr<const FakeSide> MakeFakeSide(
+    Subject subject, std::optional<DeviceProfile> cuda) {
+  if (subject == Subject::kMeta) return std::make_shared<MetaSide>(cuda);
+  return std::make_shared<RulesSide>(cuda);
+}
+
+std::optional<DeviceProfile> ProfileOfRealGpu(Values arguments) {
+  std::optional<Device> gpu;
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isDevice() && argument.toDevice().is_cuda()) {
+      gpu = Resolved(argument.toDevice());
+    }
+  }
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    if (tensor.is_cuda()) gpu = tensor.device();
+  });
+  if (!gpu || gpu->index() >= at::detail::getCUDAHooks().deviceCount()) {
+    return std::nullopt;
+  }
+  return ReadDeviceProfile(gpu->index());
+}
+
+Stack FakeTwinsOf(Values arguments) {
+  Twins twins;
+  Stack stack;
+  stack.reserve(arguments.size());
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isStorage()) {
+      stack.emplace_back(twins.Of(argument.toStorage()));
+    } else if (argument.isDevice()) {
+      stack.emplace_back(Resolved(argument.toDevice()));
+    } else {
+      stack.push_back(MapTensors(argument, [&](const at::Tensor& tensor) {
+        return twins.Of(tensor);
+      }));
+    }
+  }
+  return stack;
+}
+
+Stack MetaTwinsOf(
+    Values arguments,
+    absl::FunctionRef<at::Tensor(const at::Tensor&, Device)> adapt) {
+  return Rebuilt(
+      arguments,
+      [](const c10::Storage& storage) {
+        return c10::Storage(c10::Storage::use_byte_size_t(), storage.nbytes(),
+                            c10::GetAllocator(c10::kMeta), /*resizable=*/true);
+      },
+      adapt);
+}
+
+Device DeviceOfCall(Values arguments) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isDevice()) return Resolved(argument.toDevice());
+  }
+  std::optional<Device> device;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    if (!device && (tensor.dim() > 0 || !tensor.is_cpu())) {
+      device = tensor.device();
+    }
+  });
+  return device.value_or(c10::kCPU);
+}
+
+}  // namespace faux::internal
