@@ -4,25 +4,34 @@
 #include <algorithm>
 #include <exception>
 #include <iostream>
-#include <map>
-#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
-#include "crossref/internal/trace.h"
-#include "fake/internal/hook.h"
-#include "fake/internal/operator.h"
-#include "meta_kernels/core/check.h"
+#include "c10/util/Exception.h"
+#include "cli/commands.h"
 
 namespace faux::internal {
+
 namespace {
 
 constexpr std::string_view kUsage = R"(usage: faux COMMAND [ARGS]
 
+  audit [FLAGS] [LIBRARY.so...]
+                        audit the operators that the libraries define
+    --examples=FILE     calls, one on a line; other operators get a guessed one
+    --aten              audit LibTorch's own Meta kernels
+    --op=TEXT           only operators whose name contains TEXT
+    --subject=faux|meta what FakeMode answers, or the Meta kernel alone
+    --device=cpu|cuda   for the examples' tensors that name none (cpu)
+    --expected=FILE     known findings, as `OP FIELD: REASON`; each must occur
+    --no-contracts      check only the fake kernel
+    --seed=N            chooses values and combinations (0)
+    --timeout=SECONDS   a call that takes longer has hung (60)
+    --json=FILE, --junit=FILE
+                        also write the results there; - is standard output
+    --verbose           also print notes, and what was skipped
+  report FILE           print the JSON of an audit as text
   ops [TEXT]            list how each ATen operator is answered, or those whose
                         name or status contains TEXT
   replay [FLAGS] TRACE...
@@ -35,70 +44,11 @@ constexpr std::string_view kUsage = R"(usage: faux COMMAND [ARGS]
 Exit status: 0 clean, 1 findings, 2 wrong usage or unreadable input.
 )";
 
-using Words = c10::ArrayRef<std::string_view>;
-
-int ListOperators(Words words) {
-  FAUX_CHECK_VALUE(words.size() <= 1, "ops takes at most one word");
-  const std::string_view text = words.empty() ? "" : words[0];
-  std::map<std::string_view, int> counts;
-  for (const Operator* op : AllOperators()) {
-    const std::string_view status = StatusOf(op->plan());
-    if (!op->name().starts_with("aten::") ||
-        !(absl::StrContains(op->name(), text) || status == text)) {
-      continue;
-    }
-    ++counts[status];
-    std::cout << absl::StrFormat("%-64s %s\n", op->name(), status);
-  }
-  for (const auto& [status, count] : counts) {
-    std::cerr << count << " " << status << "\n";
-  }
-  return 0;
-}
-
-// Leaves the first `most` findings of each operator and field.
-Report Shortened(Report report, int most) {
-  std::map<std::string, int> seen;
-  std::erase_if(report.findings, [&](const Finding& finding) {
-    return ++seen[finding.op + " " + finding.field] > most;
-  });
-  return report;
-}
-
-int ReplayTraces(Words words) {
-  CrossRefOptions options;
-  bool strict = false;
-  int show = 3;
-  std::vector<std::string> paths;
-  for (std::string_view word : words) {
-    if (word == "--exact") {
-      options.exact = true;
-    } else if (word == "--strict") {
-      strict = true;
-    } else if (absl::ConsumePrefix(&word, "--op=")) {
-      options.ignore_op = [word](const c10::OperatorHandle& op) {
-        return !absl::StrContains(c10::toString(op.operator_name()), word);
-      };
-    } else if (absl::ConsumePrefix(&word, "--show=")) {
-      FAUX_CHECK_VALUE(absl::SimpleAtoi(word, &show) && show >= 0,
-                       "--show takes a count, not '", word, "'");
-    } else {
-      FAUX_CHECK_VALUE(!word.starts_with("-"), "unknown flag ", word);
-      paths.emplace_back(word);
-    }
-  }
-  FAUX_CHECK_VALUE(!paths.empty(), "replay needs a trace");
-  Report report;
-  for (const std::string& path : paths) {
-    Replay(ReadTrace(path), options, report);
-  }
-  const Report shown = Shortened(report, show);
-  for (const Finding& finding : shown.findings) std::cout << finding << "\n";
-  PrintSummary(std::cout, report) << "\n";
-  const bool unsupported = std::ranges::any_of(
-      report.skipped, [](const auto& s) { return s.reason == "unsupported"; });
-  return report.ok() && !(strict && unsupported) ? 0 : 1;
-}
+constexpr std::pair<std::string_view, int (*)(Words)> kCommands[] = {
+    {"audit", AuditOperators},
+    {"ops", ListOperators},
+    {"replay", ReplayTraces},
+    {"report", ShowReport}};
 
 int Main(Words words) {
   if (std::ranges::any_of(
@@ -106,15 +56,15 @@ int Main(Words words) {
     std::cout << kUsage;
     return 0;
   }
-  if (!words.empty() && words[0] == "ops") return ListOperators(words.slice(1));
-  if (!words.empty() && words[0] == "replay") {
-    return ReplayTraces(words.slice(1));
+  for (const auto& [name, run] : kCommands) {
+    if (!words.empty() && words[0] == name) return run(words.slice(1));
   }
   std::cerr << kUsage;
   return 2;
 }
 
 }  // namespace
+
 }  // namespace faux::internal
 
 int main(int argc, char** argv) {

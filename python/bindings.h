@@ -7,9 +7,11 @@
 
 namespace faux::internal {
 
+void BindAudits(pybind11::module_& module);
 void BindCuda(pybind11::module_& module);
 void BindErrors(pybind11::module_& module);
 void BindModes(pybind11::module_& module);
+void BindRewrites(pybind11::module_& module);
 void BindRules(pybind11::module_& module);
 
 // Throws the C++ form of a Python exception if it is one of Faux's own.

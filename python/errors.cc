@@ -5,6 +5,7 @@
 #include <array>
 #include <string>
 
+#include "crossref/internal/outcome.h"
 #include "python/bindings.h"
 #include "torch/csrc/Exceptions.h"
 
@@ -26,9 +27,37 @@ class PythonError final : public torch::PyTorchError, public OwnError {
   }
 };
 
+// False for an interrupt, which is no outcome of a call.
+bool Describe(py::handle type, py::handle value, Outcome& outcome) {
+  if (PyErr_GivenExceptionMatches(type.ptr(), PyExc_Exception) == 0)
+    return false;
+  outcome.error_type = py::str(type.attr("__name__"));
+  outcome.error_message = value ? py::str(value) : py::str();
+  return true;
+}
+
+bool ReadPythonError(Outcome& outcome) {
+  try {
+    throw;
+  } catch (const py::error_already_set& error) {
+    const py::gil_scoped_acquire lock;
+    if (!Describe(error.type(), error.value(), outcome)) throw;
+    return true;
+  } catch (python_error& error) {
+    const py::gil_scoped_acquire lock;
+    error.persist();
+    if (error.type != nullptr && !Describe(error.type, error.value, outcome))
+      throw;
+    return error.type != nullptr;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void BindErrors(py::module_& module) {
+  SetErrorReader(ReadPythonError);
   module.def("set_error_types", [](py::object unsupported,
                                    py::object data_dependent,
                                    py::object mismatch) {
@@ -55,4 +84,6 @@ PYBIND11_MODULE(_engine, module) {
   faux::internal::BindErrors(module);
   faux::internal::BindModes(module);
   faux::internal::BindRules(module);
+  faux::internal::BindAudits(module);
+  faux::internal::BindRewrites(module);
 }

@@ -65,6 +65,11 @@ void BindReport(py::module_& module) {
       .def_readonly("field", &Finding::field)
       .def_readonly("real", &Finding::real)
       .def_readonly("fake", &Finding::fake)
+      .def_readonly("check", &Finding::check)
+      .def_readonly("count", &Finding::count)
+      .def_readonly("variations", &Finding::variations)
+      .def_readonly("cpp_reproducer", &Finding::cpp_reproducer)
+      .def_readonly("python_reproducer", &Finding::python_reproducer)
       .def("__repr__", [=](const Finding& finding) { return text(finding); });
   py::class_<Skipped>(module, "Skipped")
       .def_readonly("op", &Skipped::op)
@@ -73,6 +78,11 @@ void BindReport(py::module_& module) {
       .def("__repr__", [](const Skipped& entry) {
         return c10::str(entry.count, " x ", entry.op, ": ", entry.reason);
       });
+  py::class_<Note>(module, "Note")
+      .def_readonly("op", &Note::op)
+      .def_readonly("text", &Note::text)
+      .def("__repr__",
+           [](const Note& note) { return note.op + ": " + note.text; });
   py::class_<Report>(module, "Report")
       .def(py::init())
       .def_property_readonly("ok", &Report::ok)
@@ -80,23 +90,25 @@ void BindReport(py::module_& module) {
       .def_readonly("findings", &Report::findings)
       .def_readonly("skipped", &Report::skipped)
       .def_readonly("checked", &Report::checked)
+      .def_readonly("notes", &Report::notes)
       .def("__repr__", [=](const Report& report) { return text(report); });
 }
 
-std::shared_ptr<Checker> MakeChecker(
-    std::function<bool(const std::string&)> ignore_op, bool check_strides,
-    bool check_aliasing, bool exact, bool keep_going, bool record) {
+CrossRefOptions MakeOptions(std::function<bool(const std::string&)> ignore_op,
+                            bool check_strides, bool check_aliasing, bool exact,
+                            bool keep_going, bool record, bool check_storage) {
   CrossRefOptions options = {.check_strides = check_strides,
                              .check_aliasing = check_aliasing,
                              .exact = exact,
                              .keep_going = keep_going,
-                             .record = record};
+                             .record = record,
+                             .check_storage = check_storage};
   if (ignore_op) {
     options.ignore_op = [ignore_op = std::move(ignore_op)](const auto& op) {
       return ignore_op(c10::toString(op.operator_name()));
     };
   }
-  return std::make_shared<Checker>(std::move(options));
+  return options;
 }
 
 }  // namespace
@@ -113,8 +125,10 @@ void BindModes(py::module_& module) {
             .allow_real_inputs = allow_real_inputs, .cuda = cuda});
       }))
       .def("from_tensor", &FakeState::FromTensor);
+  py::class_<CrossRefOptions>(module, "CrossRefOptions")
+      .def(py::init(&MakeOptions));
   py::class_<Checker, Mode, std::shared_ptr<Checker>>(module, "Checker")
-      .def(py::init(&MakeChecker))
+      .def(py::init<CrossRefOptions, std::shared_ptr<FakeSide>>())
       .def("report", &Checker::report)
       .def("save_trace", [](const Checker& checker, const std::string& path) {
         WriteTrace(checker.trace(), path);

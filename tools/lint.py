@@ -46,7 +46,7 @@ def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Com
     def ending(*suffixes: str) -> list[str]:
         return [name for name in files if name.endswith(suffixes)]
 
-    if cc := ending(".cc", ".h"):
+    if cc := ending(".cc", ".h", ".cu"):
         yield [LINTERS / "clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"]), *cc]
     if starlark := ending(".bazel", ".bzl", ".BUILD", "WORKSPACE"):
         flags = ["--lint=fix"] if fix else ["--lint=warn", "--mode=check"]

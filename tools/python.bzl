@@ -9,3 +9,11 @@ def python_test(name, data = [], **kwargs):
         data = data + ["//python:fauxtensor"],
         **kwargs
     )
+
+def pytest_test(name, src, data = [], **kwargs):
+    python_test(
+        name = name,
+        args = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "$(location %s)" % src],
+        data = data + [src],
+        **kwargs
+    )

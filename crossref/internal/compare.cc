@@ -213,6 +213,9 @@ class Comparison {
 Callee::Callee(const Operator& op) : name(op.name()), op(&op) {}
 
 std::string Callee::NameOf(const Item& item) const {
+  if (!item.is_result && item.position < std::ssize(input_names)) {
+    return "input " + input_names[item.position];
+  }
   return absl::StrCat(
       item.is_result ? "output " : "input ",
       item.is_result || op == nullptr

@@ -25,6 +25,8 @@ struct Callee {
 
   std::string_view name;
   const Operator* op = nullptr;
+  // Of a function's inputs, where they have any.
+  c10::ArrayRef<std::string> input_names;
 };
 
 struct Verdict {

@@ -44,7 +44,7 @@ void Fill(const TensorLiteral& literal, const at::Tensor& bytes) {
   TensorMeta meta = literal.meta;
   if (meta.empty() || SpannedBytes(meta) > bytes.numel()) return;
   meta.requires_grad = false;
-  meta.neg &= meta.is_floating() || meta.is_complex();
+  meta.neg &= (kFloating | kComplex).has(meta.dtype);
   for (int64_t dim = 0; dim < meta.dim(); ++dim) {
     if (meta.strides[dim] == 0) meta.sizes[dim] = 1;
   }

@@ -218,6 +218,12 @@ TensorMeta SlowConvTranspose(const TensorMeta& self, const TensorMeta& weight,
       Transposed(Geometry(kRank, stride, padding, dilation), output_padding));
 }
 
+// A channels-last result passes its format on to `out`.
+TensorMeta WriteTransposed2d(const TensorMeta& out, const TensorMeta& result) {
+  return WriteResized(out, result,
+                      result.dim() != 4 || !result.is_contiguous());
+}
+
 template <int64_t kRank>
 TensorMeta ConvDepthwise(const TensorMeta& self, const TensorMeta& weight,
                          Sizes kernel_size, OptionalTensor bias, Sizes stride,
@@ -326,7 +332,7 @@ FAUX_RULES(rules) {
   rules.Add("slow_conv_dilated3d", SlowConvDilated<3>);
   rules.Add("slow_conv_transpose2d", SlowConvTranspose<2>);
   rules.Add("slow_conv_transpose2d.out",
-            WithOut<SlowConvTranspose<2>, WriteThroughBatch<4>>::Run);
+            WithOut<SlowConvTranspose<2>, WriteTransposed2d>::Run);
   rules.Add("slow_conv_transpose3d", SlowConvTranspose<3>);
   rules.Add("slow_conv_transpose3d.out",
             WithOut<SlowConvTranspose<3>, WriteThroughBatch<5>>::Run);

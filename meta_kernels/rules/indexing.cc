@@ -148,9 +148,12 @@ TensorMeta Index(const TensorMeta& self, TensorList indices) {
   BroadcastIndices(self, selection);
   CheckKernelDtype(self, {/*cpu=*/kAnyDtype, /*cuda=*/kMovable});
   if (selection.most_selected) {
-    // Other indices decide the length where the masks' must broadcast with it.
-    const Size selected = DynamicSize(0, *selection.most_selected);
-    if (selection.sizes.back() == 1) selection.sizes.back() = selected;
+    if (selection.sizes.back() != 1 ||
+        std::ranges::count_if(indices, IsMask) > 1) {
+      ThrowDataDependent(
+          {"the values of a mask decide whether the indices broadcast"});
+    }
+    selection.sizes.back() = DynamicSize(0, *selection.most_selected);
   }
   const TensorMeta source = Restrided(self, selection);
   AlignIndices(source.dim(), selection);

@@ -23,8 +23,7 @@ TensorMeta Nonzero(const TensorMeta& self) {
 TensorMeta MaskedSelect(const TensorMeta& self, const TensorMeta& mask) {
   CheckDtype("mask", mask, kBool);
   const Size most = Product(Broadcast(self.sizes, mask.sizes));
-  CheckKernelDtype(self, {/*cpu=*/kIndexable | kComplexHalf,
-                          /*cuda=*/kIndexable | kComplexHalf | kFloat8});
+  CheckKernelDtype(self, kIndexable | kComplexHalf | kFloat8);
   return Empty({DynamicSize(0, most)}, self.options());
 }
 
@@ -46,14 +45,25 @@ TensorMeta Bincount(const TensorMeta& self, OptionalTensor weights,
 
 Size DistinctAmong(Size count) { return DynamicSize(Min(count, 1), count); }
 
-TensorTriple UniqueElements(const TensorMeta& self, Unused /*sorted*/,
-                            bool return_inverse, bool return_counts) {
+TensorTriple DistinctElements(const TensorMeta& self, bool return_inverse,
+                              bool return_counts) {
   CheckKernelDtype(self, kComparable);
   const Size distinct = DistinctAmong(self.numel());
   const Options positions = self.options(kLong);
   return {Empty({distinct}, self.options()),
           return_inverse ? Empty(self.sizes, positions) : Empty({0}, positions),
           Empty({return_counts ? distinct : 0}, positions)};
+}
+
+// CUDA has a kernel of its own for bool, which always counts.
+TensorTriple UniqueElements(const TensorMeta& self, Unused /*sorted*/,
+                            bool return_inverse, bool return_counts) {
+  const bool counts_bools =
+      self.is_cuda() && self.dtype == kBool && !self.empty();
+  TensorTriple results =
+      DistinctElements(self, return_inverse, return_counts || counts_bools);
+  if (counts_bools && !return_inverse) std::get<1>(results) = {};
+  return results;
 }
 
 TensorPair UniqueWithoutCounts(const TensorMeta& self, Unused sorted,
@@ -90,7 +100,7 @@ TensorTriple SortedUniqueSlices(const TensorMeta& self, int64_t dim,
 TensorTriple UniqueRuns(const TensorMeta& self, bool return_inverse,
                         bool return_counts, std::optional<int64_t> dim) {
   if (!dim || (*dim == 0 && self.dim() == 1 && !self.is_cuda())) {
-    return UniqueElements(self, {}, return_inverse, return_counts);
+    return DistinctElements(self, return_inverse, return_counts);
   }
   return UniqueSlices(self, *dim, return_inverse, return_counts);
 }

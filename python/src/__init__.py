@@ -7,22 +7,32 @@ with fauxtensor.FakeMode():
 # The engine needs the libraries that torch loads.
 import torch as _torch  # noqa: F401
 
-from fauxtensor._engine import DeviceProfile, Finding, Report, Skipped
+from fauxtensor._audit import audit
+from fauxtensor._bisector import Bisector
+from fauxtensor._check_model import check_model
+from fauxtensor._decompositions import DecompositionMode
+from fauxtensor._engine import Bisection, DeviceProfile, Finding, Note, Report, Skipped
 from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
 from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
 from fauxtensor._rules import RuleRegistration, register_rule
 
 __all__ = [
+    "Bisection",
+    "Bisector",
     "CrossRefMode",
     "DataDependentError",
+    "DecompositionMode",
     "DeviceProfile",
     "FakeMode",
     "Finding",
     "MismatchError",
+    "Note",
     "Report",
     "RuleRegistration",
     "Skipped",
     "UnsupportedOperatorError",
+    "audit",
+    "check_model",
     "is_fake",
     "register_rule",
 ]

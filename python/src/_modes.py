@@ -7,7 +7,8 @@ from typing import Self
 
 import torch
 
-from fauxtensor import _cuda, _engine, _tensor_methods
+from fauxtensor import _cuda, _engine, _subjects, _tensor_methods
+from fauxtensor._operators import overload_named
 
 
 def is_fake(tensor: object) -> bool:
@@ -35,7 +36,7 @@ class _OpenScopes(threading.local):
         torch._C._set_only_lift_cpu_tensors(lifted_on_cpu)
 
 
-_scopes = _OpenScopes()
+scopes = _OpenScopes()
 _HOPPER = _engine.DeviceProfile()
 
 
@@ -55,11 +56,11 @@ class FakeMode:
         self._state = _engine.FakeState(allow_real_inputs, profile)
 
     def __enter__(self) -> Self:
-        _scopes.open(self, self._state)
+        scopes.open(self, self._state)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _scopes.close(self)
+        scopes.close(self)
 
     def from_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         """The fake twin of a real tensor, with its aliasing, base, leafness and gradient."""
@@ -71,8 +72,11 @@ class FakeMode:
         return twin
 
 
-def _overload(name: str) -> torch._ops.OpOverload:
-    return torch._library.utils.lookup_op(name)
+IgnoreOp = Callable[[torch._ops.OpOverload], bool]
+
+
+def by_name(ignore_op: IgnoreOp | None) -> Callable[[str], bool] | None:
+    return None if ignore_op is None else lambda name: bool(ignore_op(overload_named(name)))
 
 
 class CrossRefMode:
@@ -82,29 +86,33 @@ class CrossRefMode:
     `exact` adds strides that do not affect addressing, storage sizes and error types.
     Unless `keep_going` is set, the first finding raises MismatchError.
     `record` keeps the real calls for `save_trace`.
+    `subject` is whose answers are checked: "faux", "meta" or "torch".
     """
 
     def __init__(
         self,
-        ignore_op: Callable[[torch._ops.OpOverload], bool] | None = None,
+        ignore_op: IgnoreOp | None = None,
         check_strides: bool = True,
         check_aliasing: bool = True,
         keep_going: bool = False,
         *,
         exact: bool = False,
         record: bool = False,
+        check_storage: bool = False,
+        subject: _subjects.Subject = "faux",
     ) -> None:
-        self._ignore = None if ignore_op is None else lambda name: bool(ignore_op(_overload(name)))
-        self._switches = (check_strides, check_aliasing, exact, keep_going, record)
+        switches = (check_strides, check_aliasing, exact, keep_going, record, check_storage)
+        self._options = _engine.CrossRefOptions(by_name(ignore_op), *switches)
+        self._side = _subjects.side_of(subject)
         self._checker: _engine.Checker | None = None
 
     def __enter__(self) -> Self:
-        self._checker = _engine.Checker(self._ignore, *self._switches)
-        _scopes.open(self, self._checker)
+        self._checker = _engine.Checker(self._options, self._side)
+        scopes.open(self, self._checker)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _scopes.close(self)
+        scopes.close(self)
 
     @property
     def report(self) -> _engine.Report:

@@ -98,7 +98,7 @@ def cross_reference(entry, sample):
             results = entry(sample.input, *sample.args, **sample.kwargs)
             outputs = [t for t in tensors_in(results) if t.requires_grad]
             if inputs and outputs:
-                gradients = [torch.ones_like(output) for output in outputs]
+                gradients = [t.detach() if t.is_sparse else torch.ones_like(t) for t in outputs]
                 torch.autograd.grad(outputs, inputs, gradients, allow_unused=True)
         except RuntimeError:
             # Some samples have no derivative. CrossRef has compared any kernel's error.

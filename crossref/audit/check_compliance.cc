@@ -1,0 +1,161 @@
+// Code above the kernels reaches tensors through operators alone: it reads no
+// raw data, and changes no metadata behind the dispatcher's back.
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ATen/ops/_make_dual.h"
+#include "ATen/ops/ones_like.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "c10/util/StringUtil.h"
+#include "crossref/audit/checks.h"
+#include "crossref/audit/edits.h"
+#include "crossref/values/tap.h"
+#include "fake/internal/data_access.h"
+#include "fake/internal/fake_state.h"
+#include "fake/internal/layouts.h"
+#include "fake/internal/tensor.h"
+#include "torch/csrc/autograd/autograd.h"
+
+namespace faux::internal {
+
+namespace {
+
+class LayoutWatcher final : public Tap {
+ public:
+  void Remember(Values values) {
+    ForEachTensor(values, [&](const at::Tensor& tensor) {
+      if (HasOtherLayout(tensor.key_set())) return;
+      known_[tensor.unsafeGetTensorImpl()] = {tensor, MetaOf(tensor)};
+    });
+  }
+
+  // The first tensor that has changed outside any operator: before and after.
+  std::optional<std::pair<TensorMeta, TensorMeta>> TakeChange() {
+    for (const auto& [impl, entry] : known_) Verify(entry.first);
+    known_.clear();
+    return std::exchange(change_, std::nullopt);
+  }
+
+ private:
+  void Verify(const at::Tensor& tensor) {
+    const auto found = known_.find(tensor.unsafeGetTensorImpl());
+    if (change_ || found == known_.end()) return;
+    const TensorMeta& before = found->second.second;
+    const TensorMeta now = MetaOf(tensor);
+    // LibTorch's own composites size their empty temporaries directly.
+    if (before.empty()) return;
+    if (now.sizes != before.sizes || now.strides != before.strides ||
+        now.offset != before.offset || now.storage.id != before.storage.id) {
+      change_ = {before, now};
+    }
+  }
+
+  void Around(const Operator& op, Stack& stack,
+              absl::FunctionRef<void(Stack&)> real) override {
+    const Stack arguments =
+        torch::jit::last(stack, op.plan().arguments.size()).vec();
+    ForEachTensor(Values(arguments),
+                  [&](const at::Tensor& tensor) { Verify(tensor); });
+    const absl::Cleanup after = [&] { Remember(arguments); };
+    real(stack);
+    Remember(torch::jit::last(stack, op.plan().returns_written.size()));
+  }
+
+  std::map<const void*, std::pair<at::Tensor, TensorMeta>> known_;
+  std::optional<std::pair<TensorMeta, TensorMeta>> change_;
+};
+
+Outcome RunForwardAd(const Operator& op, Stack arguments) {
+  namespace forward_ad = torch::autograd::forward_ad;
+  return Attempt([&] {
+    const uint64_t level = forward_ad::enter_dual_level();
+    const absl::Cleanup leave = [&] { forward_ad::exit_dual_level(level); };
+    for (c10::IValue& argument : arguments) {
+      argument = MapTensors(argument, [&](const at::Tensor& tensor) {
+        if (!tensor.requires_grad()) return tensor;
+        const at::Tensor primal = tensor.detach();
+        return at::_make_dual(primal, at::ones_like(primal),
+                              static_cast<int64_t>(level));
+      });
+    }
+    const Stack alive = arguments;
+    op.handle().callBoxed(arguments);
+  });
+}
+
+// `make` gives new arguments, and `judge` hears how each phase ended.
+void RunPhases(const Operator& op, absl::FunctionRef<Stack()> make,
+               absl::FunctionRef<void(Phase, const Outcome&)> judge) {
+  Stack arguments = make();
+  const std::vector<at::Tensor> leaves = PrepareLeaves(op, arguments);
+  const Run forward = RunOperator(op, std::move(arguments));
+  judge(Phase::kForward, forward.outcome);
+  if (forward.raised() || leaves.empty() || !op.HasDerivative()) return;
+  judge(Phase::kBackward, Differentiate(forward, leaves).outcome);
+  judge(Phase::kForwardAd, RunForwardAd(op, make()));
+}
+
+bool ReadsData(const Operator& op, const Outcome& outcome) {
+  if (outcome.error_type != kDataDependent) return false;
+  const std::string& message = outcome.error_message;
+  if (absl::StrContains(message, kNoData)) return true;
+  // A fake kernel, whose errors say "(in ...)", may ask for a symbolic item().
+  return absl::StrContains(message, "_local_scalar_dense") &&
+         !absl::StrContains(message, " (in ") &&
+         !op.handle().hasTag(at::Tag::data_dependent_output);
+}
+
+}  // namespace
+
+Report CheckCompliance(const Trial& trial, AuditContext& /*context*/) {
+  const Operator& op = trial.op();
+  ParsedCall call = trial.call;
+  // Fake tensors cannot take the history that writing to a leaf needs.
+  if (op.plan().writes) SetRequiresGrad(call, kAllTensors, false);
+  Report report;
+  const auto add = [&](Phase phase, const char* field, std::string expected,
+                       std::string actual) {
+    if (std::ranges::count(report.findings, field, &Finding::field) > 0) return;
+    report.findings.push_back(Breach(op, "compliance", "call", field,
+                                     std::move(expected), std::move(actual)));
+    report.findings.back().phase = phase;
+  };
+  {
+    const auto watcher = std::make_shared<LayoutWatcher>();
+    const ModeScope scope(watcher);
+    const auto make = [&] {
+      Stack arguments = Materialize(call);
+      watcher->Remember(arguments);
+      return arguments;
+    };
+    RunPhases(op, make, [&](Phase phase, const Outcome& outcome) {
+      if (const auto change = watcher->TakeChange()) {
+        add(phase, "metadata",
+            c10::str("only operators change ", change->first),
+            c10::str("it became ", change->second, " without one"));
+      }
+      if (!outcome.raised()) ++report.checked;
+      if (outcome.raised() && phase == Phase::kForwardAd) {
+        AddSkipped(report,
+                   {op.name(), "forward-mode AD is not implemented", 1});
+      }
+    });
+  }
+  const ModeScope scope(
+      std::make_shared<FakeState>(FakeModeOptions{.allow_real_inputs = true}));
+  RunPhases(
+      op, [&] { return FakeTwinsOf(Materialize(call)); },
+      [&](Phase phase, const Outcome& outcome) {
+        if (ReadsData(op, outcome))
+          add(phase, "data", "only kernels read data", DescribeEnding(outcome));
+      });
+  return report;
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,80 @@
+// The checks that an audit runs on a trial. Shrinking runs them again, so each
+// depends on its trial alone.
+
+#ifndef FAUX_CROSSREF_AUDIT_CHECKS_H_
+#define FAUX_CROSSREF_AUDIT_CHECKS_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "crossref/audit.h"
+#include "crossref/audit/trial.h"
+#include "crossref/internal/fake_side.h"
+#include "fake/internal/operator.h"
+
+namespace faux::internal {
+
+// What the real kernel has done in any trial so far.
+struct Evidence {
+  std::set<size_t> mutated_arguments;
+  std::set<size_t> aliasing_results;
+  bool changed_metadata = false;
+};
+
+struct AuditContext {
+  AuditOptions options;
+  std::shared_ptr<const FakeSide> side;
+  // How many warnings there have been.
+  std::function<int64_t()> count_warnings;
+  Evidence evidence;
+};
+
+using Check = Report (*)(const Trial&, AuditContext&);
+
+// The fake side against the real kernel, forward and backward.
+Report CheckFake(const Trial& trial, AuditContext& context);
+
+// Aliasing, mutation, the inplace_view tag and the results' device.
+Report CheckSchema(const Trial& trial, AuditContext& context);
+// What the schema declares, but no trial has shown.
+Report CheckEvidence(const Trial& trial, AuditContext& context);
+Report CheckDynamicSizes(const Trial& trial, AuditContext& context);
+Report CheckClaimedDtypes(const Trial& trial, AuditContext& context);
+
+// The functional, in-place and out= forms.
+Report CheckForms(const Trial& trial, AuditContext& context);
+
+// Values and gradients, against those of contiguous, physical inputs.
+Report CheckLayouts(const Trial& trial, AuditContext& context);
+
+Report CheckCompliance(const Trial& trial, AuditContext& context);
+
+inline bool IsAten(const Operator& op) {
+  return op.name().starts_with("aten::");
+}
+
+// Whether autograd takes it apart.
+inline bool IsComposite(const Operator& op) {
+  using enum c10::DispatchKey;
+  return op.handle().hasKernelForDispatchKey(CompositeImplicitAutograd) &&
+         !op.handle().hasKernelForDispatchKey(CPU);
+}
+
+inline Finding Breach(const Operator& op, const char* check,
+                      std::string subject, const char* field,
+                      std::string expected, std::string actual) {
+  return {.op = op.name(),
+          .subject = std::move(subject),
+          .field = field,
+          .real = std::move(expected),
+          .fake = std::move(actual),
+          .check = check};
+}
+
+}  // namespace faux::internal
+
+#endif  // FAUX_CROSSREF_AUDIT_CHECKS_H_

@@ -1,0 +1,201 @@
+#include "crossref/rewrites/compare_callables.h"
+
+#include <algorithm>
+#include <exception>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "c10/core/GradMode.h"
+#include "crossref/internal/copies.h"
+#include "crossref/internal/fake_side.h"
+#include "crossref/values/compare_values.h"
+#include "crossref/values/repeatable.h"
+#include "crossref/values/twins.h"
+#include "fake/internal/mode.h"
+#include "fake/internal/operator.h"
+
+namespace faux::internal {
+
+namespace {
+
+struct Passes {
+  // With requires_grad as it was before the call.
+  Run inputs;
+  Run forward;
+  Run backward;
+};
+
+class CallableComparison {
+ public:
+  CallableComparison(const Callee& callee, Callable reference,
+                     Callable candidate, Values arguments,
+                     const CallableChecks& checks)
+      : callee_(callee),
+        reference_(reference),
+        candidate_(candidate),
+        arguments_(arguments),
+        checks_(checks),
+        random_(DeviceOfCall(arguments)) {}
+
+  Verdict Finish() && {
+    const bool gradients = checks_.gradients && !LeavesOf(arguments_).empty();
+    // A model needs its one run to have a history; an operator must have none.
+    const bool together = gradients && callee_.op == nullptr;
+    const Passes expected = Start(reference_, CopiesOf(arguments_), together);
+    const bool drew = random_.Advanced();
+    const Passes actual = Start(candidate_, CopiesOf(arguments_), together);
+    if (actual.forward.outcome.error_type == kMismatch) {
+      std::rethrow_exception(actual.forward.outcome.error);
+    }
+    verdict_ = Compare(callee_, expected.forward.outcome,
+                       actual.forward.outcome, checks_.metadata);
+    if (expected.forward.raised() && callee_.op == nullptr) {
+      std::rethrow_exception(expected.forward.outcome.error);
+    }
+    if (expected.forward.raised() || actual.forward.raised())
+      return std::move(verdict_);
+    if (callee_.op != nullptr && (drew || IsUninitialized(*callee_.op))) {
+      verdict_.skip_reason = "random or uninitialized values are not compared";
+    } else if (CompareForward(expected.forward, actual.forward) && gradients) {
+      together ? CompareBackward(expected, actual)
+               : CompareBackward(Start(reference_, CopiesOf(arguments_), true),
+                                 Start(candidate_, CopiesOf(arguments_), true));
+    }
+    return std::move(verdict_);
+  }
+
+ private:
+  static bool IsUninitialized(const Operator& op) {
+    return op.name().starts_with("aten::") &&
+           (absl::StrContains(op.name(), "empty") ||
+            absl::StrContains(op.name(), "::resize"));
+  }
+
+  Passes Start(Callable call, Stack copies, bool backward) {
+    random_.Restore();
+    if (!backward) {
+      const c10::NoGradGuard no_grad;
+      return {.forward = Perform(call, std::move(copies))};
+    }
+    c10::impl::LocalDispatchKeySet keys =
+        c10::impl::tls_local_dispatch_key_set();
+    keys.excluded_ =
+        keys.excluded_ - c10::autograd_dispatch_keyset_with_ADInplaceOrView;
+    const c10::impl::ForceDispatchKeyGuard with_autograd(keys);
+    const c10::AutoGradMode grad_mode(true);
+    Passes passes = {.inputs = {.arguments = arguments_.vec()}};
+    const std::vector<at::Tensor> leaves = GiveHistory(copies);
+    passes.forward = Perform(call, std::move(copies));
+    if (!passes.forward.raised())
+      passes.backward = Differentiate(passes.forward, leaves);
+    return passes;
+  }
+
+  // A copy is a leaf only if its original is, so that code may write to it
+  // exactly when it could write to the original.
+  std::vector<at::Tensor> GiveHistory(Values copies) const {
+    const std::vector<at::Tensor> originals = LeavesOf(arguments_);
+    std::vector<at::Tensor> leaves = LeavesOf(copies);
+    for (size_t i = 0; i < leaves.size() && callee_.op == nullptr; ++i) {
+      const at::Tensor copy = leaves[i];
+      if (originals[i].is_leaf() || !copy.is_leaf() ||
+          std::ranges::count(copy.strides(), 0) > 0)
+        continue;
+      copy.set_requires_grad(false);
+      leaves[i] = copy.clone().requires_grad_();
+      copy.copy_(leaves[i]);
+    }
+    return leaves;
+  }
+
+  std::optional<Passes> Precisely(bool backward) {
+    if (checks_.tolerance || !HasHalfFloats(arguments_)) return std::nullopt;
+    return Start(reference_, CastCopies(callee_.op, arguments_, kDouble),
+                 backward);
+  }
+
+  // Whether the values agree.
+  bool CompareForward(const Run& expected, const Run& actual) {
+    const std::optional<Passes> precise = Precisely(false);
+    const Judging judging = {checks_.tolerance,
+                             precise ? &precise->forward : nullptr};
+    std::vector<Finding> findings =
+        CompareValues(callee_, expected, actual, judging);
+    const bool agree = findings.empty();
+    std::ranges::move(findings, std::back_inserter(verdict_.findings));
+    return agree;
+  }
+
+  void CompareBackward(const Passes& expected, const Passes& actual) {
+    if (expected.forward.raised() || expected.backward.raised()) {
+      verdict_.skip_reason = "the reference has no backward pass";
+      return;
+    }
+    if (const Run& failed =
+            actual.forward.raised() ? actual.forward : actual.backward;
+        failed.raised()) {
+      // A decomposition that runs below autograd need not have a derivative.
+      if (callee_.op != nullptr) {
+        verdict_.skip_reason = "the decomposition has no backward pass";
+      } else {
+        verdict_.findings.push_back({.op = std::string(callee_.name),
+                                     .phase = Phase::kBackward,
+                                     .subject = "call",
+                                     .field = "error",
+                                     .real = "returned",
+                                     .fake = DescribeEnding(failed.outcome)});
+      }
+      return;
+    }
+    const std::optional<Passes> precise = Precisely(true);
+    const auto differences = [&](const Run& other) {
+      return CompareGradients(
+          callee_, expected.inputs, expected.backward, other,
+          {checks_.tolerance, precise ? &precise->backward : nullptr});
+    };
+    std::vector<Finding> findings = differences(actual.backward);
+    // At a kink or a tie, either side's gradient is right.
+    if (!findings.empty() && callee_.op != nullptr) {
+      const Stack nudged = NudgedCopies(arguments_);
+      const Passes near_expected = Start(reference_, CopiesOf(nudged), true);
+      const Passes near_actual = Start(candidate_, CopiesOf(nudged), true);
+      if (CompareGradients(callee_, expected.inputs, near_expected.backward,
+                           near_actual.backward, {checks_.tolerance})
+              .empty()) {
+        return;
+      }
+    }
+    std::ranges::move(findings, std::back_inserter(verdict_.findings));
+  }
+
+  const Callee& callee_;
+  const Callable reference_;
+  const Callable candidate_;
+  const Values arguments_;
+  const CallableChecks& checks_;
+  SavedRandomState random_;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict CompareCallables(const Callee& callee, Callable reference,
+                         Callable candidate, Values arguments,
+                         const CallableChecks& checks) {
+  const RealScope real;
+  const SilencedWarnings quiet;
+  if (std::ranges::any_of(arguments, &c10::IValue::isGenerator)) {
+    return NotCompared("running it twice would advance its generator");
+  }
+  try {
+    return CallableComparison(callee, reference, candidate, arguments, checks)
+        .Finish();
+  } catch (const OwnError& error) {
+    if (error.kind() == ErrorKind::kMismatch || callee.op == nullptr) throw;
+    return NotCompared(error.reason());
+  }
+}
+
+}  // namespace faux::internal

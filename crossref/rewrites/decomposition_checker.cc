@@ -1,0 +1,100 @@
+#include "crossref/rewrites/decomposition_checker.h"
+
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "c10/core/InferenceMode.h"
+#include "c10/util/StringUtil.h"
+#include "crossref/rewrites/compare_callables.h"
+#include "fake/internal/autograd_engine.h"
+#include "fake/internal/call_text.h"
+
+namespace faux::internal {
+
+namespace {
+
+constexpr const char* kNoDecomposition = "it has no decomposition";
+
+}  // namespace
+
+DecompositionChecker::DecompositionChecker(Decompositions table,
+                                           DecompositionOptions options)
+    : table_(std::move(table)), options_(std::move(options)) {
+  for (const auto& [name, tolerance] : options_.tolerances) {
+    tolerances_[&FindOperator(name)] = tolerance;
+  }
+}
+
+void DecompositionChecker::Around(const Operator& op, Stack& stack,
+                                  absl::FunctionRef<void(Stack&)> real) {
+  if (RunningDecomposition::Includes(op)) return real(stack);
+  const auto entry = table_.find(&op);
+  if (entry == table_.end()) {
+    Record(op, NotCompared(kNoDecomposition));
+    return real(stack);
+  }
+  const Values arguments = torch::jit::last(stack, op.plan().arguments.size());
+  Verdict verdict = Judge(op, entry->second, arguments);
+  for (Finding& finding : verdict.findings) {
+    finding.check = "decomposition";
+    finding.call = DescribeCall(op, arguments);
+    if (IsInBackward()) finding.phase = Phase::kBackward;
+  }
+  const std::string first =
+      verdict.findings.empty() ? "" : c10::str(verdict.findings[0]);
+  Record(op, std::move(verdict));
+  if (!first.empty() && !options_.keep_going)
+    Throw(ErrorKind::kMismatch, first);
+  real(stack);
+}
+
+Verdict DecompositionChecker::Judge(const Operator& op,
+                                    const Decomposition& decomposition,
+                                    Values arguments) const {
+  const RunningDecomposition running(op);
+  const auto tolerance = tolerances_.find(&op);
+  const c10::impl::LocalDispatchKeySet in_mode =
+      c10::impl::tls_local_dispatch_key_set();
+  bool recurse = options_.recurse;
+  const auto candidate = [&](Stack& stack) {
+    if (!std::exchange(recurse, false)) return decomposition(stack);
+    const c10::impl::ForceDispatchKeyGuard watched(in_mode);
+    decomposition(stack);
+  };
+  return CompareCallables(
+      op, [&](Stack& stack) { op.handle().callBoxed(stack); }, candidate,
+      arguments,
+      {.metadata = {.check_strides = options_.check_strides,
+                    .check_aliasing = options_.check_aliasing},
+       .tolerance = tolerance == tolerances_.end()
+                        ? std::nullopt
+                        : std::optional(tolerance->second),
+       .gradients = options_.check_gradients && !op.plan().writes &&
+                    op.HasDerivative() && !IsInBackward() &&
+                    !c10::InferenceMode::is_enabled()});
+}
+
+void DecompositionChecker::Record(const Operator& op, Verdict verdict) {
+  const std::scoped_lock lock(mutex_);
+  AddToReport(op, std::move(verdict), report_);
+}
+
+Report DecompositionChecker::report() const {
+  const std::scoped_lock lock(mutex_);
+  return report_;
+}
+
+std::vector<std::string> DecompositionChecker::missing() const {
+  std::vector<std::string> names;
+  for (const Skipped& skipped : report().skipped) {
+    if (skipped.reason == kNoDecomposition) names.push_back(skipped.op);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace faux::internal

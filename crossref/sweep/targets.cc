@@ -1,0 +1,92 @@
+#include "crossref/sweep/targets.h"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ATen/core/dispatch/Dispatcher.h"
+#include "crossref/audit/checks.h"
+#include "crossref/audit/trial.h"
+#include "crossref/internal/files.h"
+#include "fake/internal/hook.h"
+#include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+
+namespace {
+
+std::set<std::string> OperatorNames() {
+  std::set<std::string> names;
+  for (const c10::OperatorName& name :
+       c10::Dispatcher::singleton().getAllOpNames()) {
+    names.insert(c10::toString(name));
+  }
+  return names;
+}
+
+std::string NamespaceOf(const Operator& op) {
+  return op.name().substr(0, op.name().find("::"));
+}
+
+// Builds the arguments with no data, to check their types.
+ParsedCall ReadExample(const std::string& path, const Line& line,
+                       Device device) {
+  ParsedCall call;
+  const Outcome outcome = Attempt([&] {
+    call = ParseExample(line.text, device);
+    BuildArguments(call, [](const TensorLiteral& literal) {
+      const TensorMeta meta = literal.Meta();
+      return MakeFakeTensorLike(meta,
+                                MakeFakeStorage(meta.storage, meta.device));
+    });
+  });
+  FAUX_CHECK_VALUE(!outcome.raised(), path, ":", line.number, ": ",
+                   outcome.error_message);
+  return call;
+}
+
+}  // namespace
+
+std::vector<Target> FindTargets(const Sources& sources) {
+  // The backends come first: their operators are not a library's, and the hook
+  // must see whether there is a real CUDA.
+  dlopen("libtorch.so", RTLD_LAZY | RTLD_GLOBAL);
+  const std::set<std::string> before = OperatorNames();
+  for (const std::string& path : sources.libraries) {
+    FAUX_CHECK_VALUE(
+        dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW) != nullptr,
+        "cannot load a library: ", dlerror());
+  }
+  std::map<const Operator*, std::vector<ParsedCall>> examples;
+  std::set<std::string> namespaces;
+  for (const std::string& path : sources.example_files) {
+    const std::string text = ReadText(path);
+    for (const Line& line : LinesOf(text)) {
+      if (line.text.starts_with("#")) continue;
+      ParsedCall call = ReadExample(path, line, sources.device);
+      if (!IsAten(*call.op)) namespaces.insert(NamespaceOf(*call.op));
+      examples[call.op].push_back(std::move(call));
+    }
+  }
+  std::vector<Target> targets;
+  for (const Operator* op : AllOperators()) {
+    const bool has_meta = IsAten(*op) && op->handle().hasKernelForDispatchKey(
+                                             c10::DispatchKey::Meta);
+    const bool implied = !before.contains(op->name()) ||
+                         namespaces.contains(NamespaceOf(*op)) ||
+                         (sources.aten && has_meta);
+    if (examples.contains(op) ||
+        (implied && op->plan().strategy != Strategy::kPassBy)) {
+      targets.push_back({op, examples[op]});
+    }
+  }
+  return targets;
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,43 @@
+// A mode that shows each real call to a function, which decides how it runs.
+
+#ifndef FAUX_CROSSREF_VALUES_TAP_H_
+#define FAUX_CROSSREF_VALUES_TAP_H_
+
+#include <functional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "crossref/internal/checker.h"
+#include "fake/internal/hook.h"
+#include "fake/internal/mode.h"
+#include "fake/internal/operator.h"
+
+namespace faux::internal {
+
+class Tap : public Mode {
+ public:
+  void Handle(const Operator& op, c10::DispatchKeySet keys,
+              Stack& stack) final {
+    if (AnyFake(torch::jit::last(stack, op.plan().arguments.size()))) {
+      RunOnFakeInputs(op, keys, stack);
+    } else if (IsTransparent(op)) {
+      PassOn(op, keys, stack);
+    } else {
+      Around(op, stack, [&](Stack& arguments) {
+        const RealScope real;
+        PassOn(op, keys, arguments);
+      });
+    }
+  }
+
+  const DeviceProfile* fake_cuda() const final { return nullptr; }
+
+ private:
+  // Replaces the arguments at the top of `stack` with results, as `real` would.
+  virtual void Around(const Operator& op, Stack& stack,
+                      absl::FunctionRef<void(Stack&)> real) = 0;
+};
+
+}  // namespace faux::internal
+
+#endif  // FAUX_CROSSREF_VALUES_TAP_H_

@@ -1,0 +1,73 @@
+"""Whose answers CrossRefMode and audits set beside the real kernel's."""
+
+import functools
+import logging
+from typing import Literal
+
+import torch
+from torch._subclasses import fake_tensor
+from torch.utils._pytree import tree_map
+
+from fauxtensor import _engine
+from fauxtensor._errors import DataDependentError, UnsupportedOperatorError
+from fauxtensor._operators import overload_named
+
+Subject = Literal["faux", "meta", "torch"]
+
+
+def side_of(subject: Subject) -> _engine.FakeSide:
+    if subject == "torch":
+        return _engine.torch_side(_TorchRunner)
+    if subject not in ("faux", "meta"):
+        raise ValueError(f'subject must be "faux", "meta" or "torch", not {subject!r}')
+    return _engine.own_side(subject == "meta")
+
+
+@functools.cache
+def _static_mode() -> fake_tensor.FakeTensorMode:
+    return fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
+
+
+def _symbolic_mode() -> fake_tensor.FakeTensorMode:
+    # This loads SymPy, which few calls need.
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return fake_tensor.FakeTensorMode(allow_fallback_kernels=False, shape_env=ShapeEnv())
+
+
+def _with_stand_in_sizes(result: object) -> object:
+    if isinstance(result, torch.SymInt | torch.SymFloat | torch.SymBool):
+        raise DataDependentError("the result is a value")
+    if not isinstance(result, torch.Tensor) or not result._has_symbolic_sizes_strides:
+        return result
+    sizes = [n if isinstance(n, int) else _engine.new_dynamic_size(0, None) for n in result.shape]
+    return result.new_empty(sizes)
+
+
+class _TorchRunner:
+    """Runs one call in PyTorch's FakeTensorMode, with its cache off."""
+
+    def __init__(self, name: str, symbolic: bool) -> None:
+        self._op = overload_named(name)
+        self._mode = _symbolic_mode() if symbolic else _static_mode()
+        self._mode.cache_enabled = False
+
+    def wrap(self, meta: torch.Tensor, device: torch.device) -> torch.Tensor:
+        return fake_tensor.FakeTensor(self._mode, meta, device)
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        # It logs a traceback for each call that it refuses.
+        log = logging.getLogger(fake_tensor.__name__)
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            with self._mode:
+                return tree_map(_with_stand_in_sizes, self._op(*args, **kwargs))
+        except Exception as error:
+            kind = type(error).__name__
+            if "DataDependent" in kind or "DynamicOutput" in kind:
+                raise DataDependentError(str(error)) from None
+            if "UnsupportedOperator" in kind or "no fake impl" in str(error):
+                raise UnsupportedOperatorError(str(error)) from None
+            raise
+        finally:
+            log.disabled = was_disabled

@@ -1,0 +1,142 @@
+import json
+import os
+import pathlib
+import pty
+import subprocess
+import xml.etree.ElementTree as ET
+
+import pytest
+
+UNRULY = "tests/cli/libunruly.so"
+VERSION_1 = pathlib.Path("tests/cli/audit_v1.json")
+
+
+def faux(*arguments, stderr=subprocess.PIPE, **variables):
+    # Bazel's own variables are meant for this test, not for the command.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("TEST_", "XML_"))}
+    return subprocess.run(
+        ["cli/faux", *arguments],
+        env=environment | variables,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        errors="replace",
+        check=False,
+    )
+
+
+def fields(text):
+    return {
+        entry["op"]: [f["field"] for f in entry["findings"]]
+        for entry in json.loads(text)["operators"]
+    }
+
+
+def test_a_clean_library_with_guessed_examples():
+    done = faux("audit", "examples/custom_op/librow_scale.so")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("operators: 2 passed, 0 failed, 0 unchecked")
+
+
+def test_the_sweep_outlives_crashes_and_hangs(tmp_path):
+    done = faux(
+        "audit", UNRULY, "--timeout=2", "--json", tmp_path / "a.json", f"--junit={tmp_path}/a.xml"
+    )
+    assert done.returncode == 1
+    assert fields((tmp_path / "a.json").read_text()) == {
+        "unruly::crashes": ["crash", "strides"],
+        "unruly::fine": [],
+        "unruly::hangs": ["hang"],
+        "unruly::meta_refuses": ["error"],
+        "unruly::refuses": [],
+        "unruly::strides": ["strides"],
+    }
+    assert "died: Aborted\n  call: unruly::crashes(float32[])" in done.stdout
+    assert "unruly::refuses: it has no example" in done.stdout
+    suite = ET.parse(tmp_path / "a.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["6", "4", "1"]
+    assert '<no> & "never"' in suite.find("testcase[@name='unruly::meta_refuses']/failure").text
+    again = faux("report", tmp_path / "a.json")
+    assert (again.returncode, again.stdout.splitlines()[-1]) == (1, done.stdout.splitlines()[-1])
+
+
+@pytest.mark.parametrize(
+    ("line", "op", "status", "message"),
+    [
+        ("unruly::strides strides: a known fault", "strides", 0, "0 new, 1 expected"),
+        ("unruly::strides dtype: another one", "strides", 1, "2 new, 0 expected"),
+        ("unruly::fine strides: it is gone", "fine", 1, "remove the line"),
+        ("unruly::strides strides:", "strides", 2, "known.txt:2: expected 'OP FIELD: REASON'"),
+        ("unruly::typo strides: why", "strides", 2, "not among the audited operators"),
+    ],
+)
+def test_expected_failures_are_strict(tmp_path, line, op, status, message):
+    (tmp_path / "known.txt").write_text(f"\ufeff# Known.\r\n{line}\r\n")
+    done = faux("audit", UNRULY, f"--op={op}", f"--expected={tmp_path}/known.txt")
+    assert done.returncode == status
+    assert message in done.stdout + done.stderr
+
+
+def test_shards_deal_the_operators_out(tmp_path):
+    (tmp_path / "calls.txt").write_text("sin(float32[2])\ncos(T[2])\n\n# Last.\ntan(float64[2])\n")
+    arguments = ["audit", f"--examples={tmp_path}/calls.txt", "--json=-"]
+    variables = {"TEST_TOTAL_SHARDS": "2", "TEST_SHARD_STATUS_FILE": str(tmp_path / "status")}
+    shards = [fields(faux(*arguments, TEST_SHARD_INDEX=i, **variables).stdout) for i in "01"]
+    assert shards == [{"aten::cos": [], "aten::tan": []}, {"aten::sin": []}]
+    assert (tmp_path / "status").exists()
+
+
+def test_libtorchs_meta_kernels_with_progress_on_a_terminal():
+    terminal, other_end = pty.openpty()
+    done = faux("audit", "--aten", "--op=aten::tanh_backward", "--json=-", stderr=other_end)
+    assert b"[1/2] aten::tanh_backward" in os.read(terminal, 4096)
+    assert all(entry["checked"] > 50 for entry in json.loads(done.stdout)["operators"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "there is no operator to audit"),
+        (["missing.so"], "cannot load a library"),
+        ([UNRULY, "--op=zebra"], "whose name contains zebra"),
+        ([UNRULY, "--seed=-1"], "--seed takes a count"),
+        ([UNRULY, "--subject=torch"], "--subject takes faux or meta"),
+        ([UNRULY, "--json"], "--json needs a value"),
+        ([UNRULY, "--fast"], "unknown flag --fast"),
+        ([f"--examples={VERSION_1}"], "audit_v1.json:1: expected"),
+    ],
+)
+def test_wrong_usage(arguments, message):
+    done = faux("audit", *arguments)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_a_report_of_version_1_opens_whole():
+    done = faux("report", VERSION_1)
+    assert done.returncode == 1
+    (entry,) = json.loads(VERSION_1.read_text())["operators"]
+    (finding,) = entry["findings"]
+    for text in (
+        finding["call"],
+        finding["real"],
+        finding["cpp_reproducer"],
+        entry["skipped"][0]["reason"],
+    ):
+        assert text in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"version": 1', '"version": 2'), "has format version 2"),
+        (lambda text: text[:200], "is not a whole report"),
+        (lambda text: text.replace('"checked"', '"other"'), "'checked' not found"),
+        (lambda text: "[" * 100000, "nests too deeply"),
+        (lambda text: "[]", "is not an audit's report"),
+    ],
+)
+def test_a_damaged_report_is_named(tmp_path, change, message):
+    (tmp_path / "a.json").write_text(change(VERSION_1.read_text()))
+    done = faux("report", tmp_path / "a.json")
+    assert done.returncode == 2
+    assert message in done.stderr

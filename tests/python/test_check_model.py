@@ -1,0 +1,98 @@
+import copy
+
+import pytest
+import torch
+
+from fauxtensor import check_model
+
+
+def found(*args, **options):
+    return {(f.subject, f.field) for f in check_model(*args, **options).findings}
+
+
+def reference(x, y):
+    y.add_(1)
+    return {"product": x * y, "count": x.numel()}
+
+
+def inputs():
+    torch.manual_seed(0)
+    return torch.rand(4, 6)[:, ::2].t().requires_grad_(), torch.rand(3, 4)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "expected"),
+    [
+        (reference, set()),
+        (lambda x, y: (x * y.add_(1) + 0.01, 12), {("output 0", "values")}),
+        (lambda x, y: ((x * y.add_(1)).contiguous(), 12), {("output 0", "strides")}),
+        (lambda x, y: (x * y.add_(1), 13), {("output 1", "value")}),
+        (lambda x, y: x * y.add_(1), {("call", "outputs")}),
+        (lambda x, y: (x * (y + 1), 12), {("input 1", "mutation")}),
+        (lambda x, y: (x.detach() * y.add_(1) + (x - x.detach()), 12), {("input 0", "gradient")}),
+        (lambda x, y: x @ x, {("call", "error")}),
+    ],
+)
+def test_each_kind_of_difference(candidate, expected):
+    x, y = inputs()
+    assert found(reference, candidate, [x, y]) == expected
+    assert torch.equal(y, inputs()[1])
+    assert x.grad is None
+
+
+def test_copies_keep_strides_and_aliasing():
+    base = torch.rand(4, 6)
+    seen = []
+
+    def model(a, *, b):
+        seen.append(
+            (
+                a.stride(),
+                b.storage_offset(),
+                torch._C._is_alias_of(a, b),
+                torch._C._is_alias_of(a, base),
+            )
+        )
+        return a.sum() + b.sum()
+
+    assert check_model(model, model, [base[:, ::2]], {"b": base[1]}, low_precision=torch.half).ok
+    assert set(seen) == {((6, 2), 6, True, False)}
+
+
+def test_a_compiled_module_with_state_and_dropout():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4), torch.nn.Dropout())
+    before = copy.deepcopy(model.state_dict())
+    report = check_model(model, torch.compile(model, backend="aot_eager"), torch.rand(8, 4))
+    assert report.ok, report
+    assert all(torch.equal(before[name], value) for name, value in model.state_dict().items())
+    assert model[0].weight.grad is None
+
+    other = copy.deepcopy(model)
+    other[1].momentum = 0.5
+    assert ("input 1.running_mean", "mutation") in found(model, other, torch.rand(8, 4))
+    other = copy.deepcopy(model)
+    other[0].weight.data.mul_(-1)
+    assert ("output 0", "values") in found(model, other, torch.rand(8, 4))
+
+
+def test_low_precision_finds_what_float32_hides():
+    x = torch.rand(512) + 30
+
+    def one_pass(x):
+        return (x * x).mean() - x.mean() ** 2
+
+    def two_passes(x):
+        return (x - x.mean()).square().mean()
+
+    assert found(two_passes, one_pass, x, tolerance=(0.05, 0)) == set()
+    low = {"tolerance": (0.05, 0), "low_precision": torch.bfloat16}
+    assert found(two_passes, one_pass, x, **low) == {("output 0", "values")}
+    assert found(two_passes, lambda x: x.var(correction=0), x, **low) == set()
+
+
+def test_the_references_error_passes_through():
+    with pytest.raises(ZeroDivisionError):
+        check_model(lambda x: 1 / 0, lambda x: x, torch.ones(1))
+    with pytest.raises(ValueError, match="floating-point dtype, not int64"):
+        check_model(torch.sin, torch.sin, torch.ones(1), low_precision=torch.int64)
