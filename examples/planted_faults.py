@@ -16,16 +16,16 @@ import fauxtensor
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 
-_library = torch.library.Library("planted", "FRAGMENT")
+library = torch.library.Library("planted", "FRAGMENT")
 _numbers = itertools.count()
 
 
-def define(real: Kernel, fake: Kernel, schema: str = "(Tensor x, Tensor y) -> Tensor") -> Any:  # noqa: ANN401
+def define(real: Kernel, fake: Kernel, schema: str = "(Tensor x, Tensor y) -> Tensor") -> Any:
     name = f"op{next(_numbers)}"
-    _library.define(name + schema)
+    library.define(name + schema)
     for key in ("CPU", "CUDA"):
-        _library.impl(name, real, key)
-    torch.library.register_fake(f"planted::{name}", fake, lib=_library)
+        library.impl(name, real, key)
+    torch.library.register_fake(f"planted::{name}", fake, lib=library)
     return getattr(torch.ops.planted, name).default
 
 
@@ -49,9 +49,9 @@ def is_channels_last(x: Tensor) -> bool:
     return x.is_contiguous(memory_format=torch.channels_last) and not x.is_contiguous()
 
 
-def with_backward(fake_of_gradient: Kernel) -> Any:  # noqa: ANN401
+def with_backward(fake_of_gradient: Kernel) -> Any:
     op, gradient = define(add, fake_add), define(add, fake_of_gradient)
-    torch.library.register_autograd(op, lambda _, g: (gradient(g, g) / 2, g), lib=_library)
+    torch.library.register_autograd(op, lambda _, g: (gradient(g, g) / 2, g), lib=library)
     return op
 
 
@@ -92,7 +92,7 @@ def example() -> tuple[Tensor, Tensor]:
     return torch.rand(2, 3, 4, 5), torch.rand(2, 3, 4, 5)
 
 
-def raises(check: Callable[[Any], object], op: Any) -> bool:  # noqa: ANN401
+def raises(check: Callable[[Any], object], op: Any) -> bool:
     try:
         check(op)
     except Exception:
@@ -100,7 +100,7 @@ def raises(check: Callable[[Any], object], op: Any) -> bool:  # noqa: ANN401
     return False
 
 
-def cross_reference(op: Any) -> None:  # noqa: ANN401
+def cross_reference(op: Any) -> None:
     with CrossRefFakeMode(only_check_ops_with_meta=False):
         op(*example())
 

@@ -162,9 +162,7 @@ def main() -> None:
 
     silent = [op for op, found in kinds.items() if found - {"accepts invalid", "refuses valid"}]
     counts = collections.Counter(kind for found in kinds.values() for kind in found)
-    print(
-        f"\n{len(examples)} operators; {len(unfinished)} audits ended in a crash or a hang: {unfinished}"
-    )
+    print(f"\n{len(examples)} operators; {len(unfinished)} audits did not finish: {unfinished}")
     print(f"{len(confirmed)} of {len(written)} reproducers fail without Faux")
     print(f"{len(kinds)} operators are wrong, {len(silent)} of them silently on valid input")
     print("operators by kind:", ", ".join(f"{kind} {n}" for kind, n in counts.most_common()))

@@ -46,6 +46,9 @@ bool ReadPythonError(Outcome& outcome) {
   } catch (python_error& error) {
     const py::gil_scoped_acquire lock;
     error.persist();
+    // Autograd's engine leaves it set as well. Whoever rethrows it sets it
+    // anew.
+    PyErr_Clear();
     if (error.type != nullptr && !Describe(error.type, error.value, outcome))
       throw;
     return error.type != nullptr;

@@ -105,9 +105,11 @@ bool ReadsData(const Operator& op, const Outcome& outcome) {
   if (outcome.error_type != kDataDependent) return false;
   const std::string& message = outcome.error_message;
   if (absl::StrContains(message, kNoData)) return true;
-  // A fake kernel, whose errors say "(in ...)", may ask for a symbolic item().
+  // A fake kernel, whose errors end with its call, may ask for a symbolic
+  // item().
+  const size_t outermost = message.rfind(" (in ");
   return absl::StrContains(message, "_local_scalar_dense") &&
-         !absl::StrContains(message, " (in ") &&
+         message.rfind(" (in aten::") == outermost &&
          !op.handle().hasTag(at::Tag::data_dependent_output);
 }
 

@@ -159,7 +159,7 @@ class FormsCheck {
       const TensorMeta& before =
           std::get<TensorLiteral>(call.arguments[item.position].value).meta;
       const std::string name = Callee(*call.op).NameOf(item);
-      if (item.storage < 0)
+      if (item.storage != &item - run.outcome.items.data())
         Add("out", name, "aliasing", "keeps its storage",
             "has taken a new one");
       if (!before.empty() && (item.tensor.strides != before.strides ||

@@ -65,6 +65,12 @@ std::vector<Finding> ComparePasses(const Operator& op, const Passes& expected,
                                    const Passes& actual) {
   std::vector<Finding> findings =
       CompareValues(op, expected.forward, actual.forward);
+  // An undeclared mutation is the schema check's to report.
+  if (!op.plan().writes) {
+    std::erase_if(findings, [](const Finding& finding) {
+      return finding.field == "mutation";
+    });
+  }
   if (!findings.empty() || !expected.backward || !actual.backward ||
       expected.backward->raised()) {
     return findings;

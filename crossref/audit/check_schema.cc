@@ -44,6 +44,7 @@ class SchemaCheck {
       : op_(trial.op()),
         callee_(op_),
         device_(DeviceOf(trial.call)),
+        thorough_(trial.thorough),
         evidence_(evidence) {
     ParsedCall call = trial.call;
     SetRequiresGrad(call, kAllTensors, false);
@@ -114,10 +115,12 @@ class SchemaCheck {
         Add("tags", item, "inplace_view",
             "the tag inplace_view, since its metadata changes", "no such tag");
       }
-    } else if (std::ranges::none_of(
-                   InputsOver(before.meta.storage.id),
-                   [&](const Item* each) { return IsWritten(*each); })) {
-      if (moved || overwritten) {
+    } else if (const auto sharing = InputsOver(before.meta.storage.id);
+               std::ranges::none_of(sharing, [&](const Item* each) {
+                 return IsWritten(*each);
+               })) {
+      // Of aliased inputs, it is not clear which one was written to.
+      if (moved || (overwritten && (sharing.size() == 1 || thorough_))) {
         Add("schema", item, "mutation",
             "unchanged, since the schema has no (a!)",
             moved ? c10::str("changed to ", now) : "its values changed");
@@ -168,6 +171,7 @@ class SchemaCheck {
   const Operator& op_;
   const Callee callee_;
   const Device device_;
+  const bool thorough_;
   Evidence& evidence_;
   std::vector<Input> inputs_;
   Run run_;

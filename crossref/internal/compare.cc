@@ -174,7 +174,7 @@ class Comparison {
     Expect(item, "conj", real.conj, fake.conj);
     Expect(item, "neg", real.neg, fake.neg);
     if (real.requires_grad != fake.requires_grad &&
-        !(item.is_result && RunsAboveAutograd(callee_.op))) {
+        !RunsAboveAutograd(callee_.op)) {
       Expect(item, "requires_grad", real.requires_grad, fake.requires_grad);
     }
   }

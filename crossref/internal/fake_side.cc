@@ -154,6 +154,13 @@ class MetaSide final : public RulesSide {
 
 Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
   const SilencedWarnings quiet;
+  // Twins are leaves, which a kernel that runs above autograd may not write to.
+  std::optional<BelowAutograd> below;
+  if (op.plan().writes && op.plan().strategy == Strategy::kForeign) {
+    ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+      if (!tensor.is_leaf() && !below) below.emplace();
+    });
+  }
   const StandInSizes stand_ins(StandInSizes::Choice::kFirst);
   Outcome outcome = AnswerOnce(op, arguments);
   if (!stand_ins.used()) return outcome;

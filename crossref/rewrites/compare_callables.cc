@@ -59,9 +59,11 @@ class CallableComparison {
     if (callee_.op != nullptr && (drew || IsUninitialized(*callee_.op))) {
       verdict_.skip_reason = "random or uninitialized values are not compared";
     } else if (CompareForward(expected.forward, actual.forward) && gradients) {
-      together ? CompareBackward(expected, actual)
-               : CompareBackward(Start(reference_, CopiesOf(arguments_), true),
-                                 Start(candidate_, CopiesOf(arguments_), true));
+      const Passes first =
+          together ? expected : Start(reference_, CopiesOf(arguments_), true);
+      CompareBackward(
+          first,
+          together ? actual : Start(candidate_, CopiesOf(arguments_), true));
     }
     return std::move(verdict_);
   }
@@ -77,6 +79,8 @@ class CallableComparison {
     random_.Restore();
     if (!backward) {
       const c10::NoGradGuard no_grad;
+      for (const at::Tensor& leaf : LeavesOf(copies))
+        leaf.set_requires_grad(false);
       return {.forward = Perform(call, std::move(copies))};
     }
     c10::impl::LocalDispatchKeySet keys =
@@ -88,9 +92,26 @@ class CallableComparison {
     Passes passes = {.inputs = {.arguments = arguments_.vec()}};
     const std::vector<at::Tensor> leaves = GiveHistory(copies);
     passes.forward = Perform(call, std::move(copies));
-    if (!passes.forward.raised())
-      passes.backward = Differentiate(passes.forward, leaves);
+    if (!passes.forward.raised()) {
+      passes.backward = Differentiate(
+          callee_.op != nullptr ? LikeFirst(passes.forward) : passes.forward,
+          leaves);
+    }
     return passes;
+  }
+
+  // An operator may declare results such as a mean not differentiable, and its
+  // decomposition cannot. The first run, of the reference, says which.
+  Run LikeFirst(Run forward) {
+    size_t next = 0;
+    for (c10::IValue& result : forward.results) {
+      result = MapTensors(result, [&](const at::Tensor& tensor) {
+        if (next == differentiable_.size())
+          differentiable_.push_back(tensor.requires_grad());
+        return differentiable_[next++] ? tensor : tensor.detach();
+      });
+    }
+    return forward;
   }
 
   // A copy is a leaf only if its original is, so that code may write to it
@@ -176,6 +197,7 @@ class CallableComparison {
   const Values arguments_;
   const CallableChecks& checks_;
   SavedRandomState random_;
+  std::vector<bool> differentiable_;
   Verdict verdict_;
 };
 

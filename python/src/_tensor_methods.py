@@ -57,12 +57,12 @@ def _deepcopy(original: Method, tensor: torch.Tensor, memo: dict[Any, Any]) -> o
     return original(tensor, memo)
 
 
-def _new_tensor(_original: Method, tensor: torch.Tensor, data: object, **options: Any) -> object:  # noqa: ANN401
+def _new_tensor(_original: Method, tensor: torch.Tensor, data: object, **options: Any) -> object:
     given = {name: value for name, value in options.items() if value is not None}
     return torch.tensor(data, **{"dtype": tensor.dtype, "device": tensor.device, **given})
 
 
-def _new(original: Method, tensor: torch.Tensor, *args: Any, **options: Any) -> object:  # noqa: ANN401
+def _new(original: Method, tensor: torch.Tensor, *args: Any, **options: Any) -> object:
     if all(isinstance(size, int) for size in args):
         return tensor.new_empty(args or (0,), **options)
     if len(args) == 1 and isinstance(args[0], torch.Size):

@@ -32,7 +32,7 @@ def fields(text):
 
 
 def test_a_clean_library_with_guessed_examples():
-    done = faux("audit", "examples/custom_op/librow_scale.so")
+    done = faux("audit", "examples/custom_op/libexample.so")
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("operators: 2 passed, 0 failed, 0 unchecked")
 

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "ATen/TensorOperators.h"
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "ATen/ops/empty_like.h"
 #include "ATen/ops/linspace.h"

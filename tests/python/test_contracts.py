@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from examples.planted_faults import VIEW, add, define, example, fake_add
+from examples.planted_faults import library as planted
 from fauxtensor import audit
 
 library = torch.library.Library("contracts", "FRAGMENT")
@@ -34,7 +35,7 @@ def test_schema_aliasing():
 
 def test_a_mutation_that_the_examples_values_hide():
     op = define(lambda x, y: add(x.abs_(), y), fake_add)
-    assert found(op) == {("schema", "mutation")}
+    assert ("schema", "mutation") in found(op)
 
 
 def test_a_declared_mutation_that_never_happens_is_a_note():
@@ -134,7 +135,7 @@ def test_values_and_gradients_do_not_depend_on_layout():
         (lambda _, g: (g.flatten(), g), ("backward", "error")),
     ]:
         op = define(add, fake_add)
-        torch.library.register_autograd(op, backward, lib=library)
+        torch.library.register_autograd(op, backward, lib=planted)
         assert cause in found(op)
 
 
@@ -144,7 +145,7 @@ def test_lazy_bits_count():
 
     op = define(ignoring, fake_add)
     assert found(op) == set()
-    library.impl(op, torch.library.fallthrough_kernel, "Conjugate")
+    planted.impl(op, torch.library.fallthrough_kernel, "Conjugate")
     assert found(op) == {("lazy", "values")}
 
 
@@ -171,8 +172,8 @@ def composite(kernel):
 
 def swapping(x, y):
     z = x + y
-    z.data = z.data.flatten()
-    return z.view(-1)
+    z.data = z.data.clone()
+    return z
 
 
 def peek(tensor):

@@ -46,7 +46,7 @@ def test_pytorchs_table_on_a_model(dtype):
     [
         (silu, []),
         (lambda x: NotImplemented, []),
-        (lambda x: aten.silu(x), []),
+        (aten.silu, []),
         (lambda x: silu(x) * 1.001, [("values", "forward")]),
         (lambda x: silu(x).contiguous(), [("strides", "forward")]),
         (lambda x: silu(x).double(), [("dtype", "forward")]),
