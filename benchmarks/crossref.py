@@ -22,12 +22,16 @@ def models() -> dict[str, tuple[nn.Module, torch.Tensor]]:
     def block(before: int, after: int) -> list[nn.Module]:
         return [nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU()]
 
-    layer = nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
-    layers = [nn.Linear(64, 128), nn.GELU(), nn.LayerNorm(128), nn.Linear(128, 10)]
+    def transformer(width: int) -> nn.Module:
+        layer = nn.TransformerEncoderLayer(width, 4, 2 * width, batch_first=True)
+        return nn.TransformerEncoder(layer, 2)
+
+    layers = [nn.Linear(784, 256), nn.GELU(), nn.LayerNorm(256), nn.Linear(256, 10)]
     return {
-        "MLP": (nn.Sequential(*layers), torch.randn(32, 64)),
-        "CNN": (nn.Sequential(*block(3, 16), *block(16, 16)), torch.randn(4, 3, 16, 16)),
-        "transformer": (nn.TransformerEncoder(layer, 2), torch.randn(4, 16, 64)),
+        "MLP": (nn.Sequential(*layers), torch.randn(64, 784)),
+        "CNN": (nn.Sequential(*block(3, 16), *block(16, 16)), torch.randn(8, 3, 32, 32)),
+        "transformer": (transformer(128), torch.randn(8, 32, 128)),
+        "toy transformer": (transformer(64), torch.randn(4, 16, 64)),
     }
 
 

@@ -58,7 +58,7 @@ class SchemaCheck {
 
   Report Finish() && {
     report_.checked = run_.raised() ? 0 : 1;
-    const std::vector<Item>& items = run_.outcome.items;
+    const Items& items = run_.outcome.items;
     for (size_t i = 0; i < items.size(); ++i) {
       if (!items[i].tensor.defined()) continue;
       if (items[i].is_result) {

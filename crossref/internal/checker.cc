@@ -38,6 +38,12 @@ bool CanRecord(const Operator& op, Values arguments) {
   return !sparse;
 }
 
+// Pointwise in-place operators, an optimizer's staple, keep it.
+bool MayChangeMetadata(const Operator& op) {
+  return op.plan().writes && (op.plan().strategy != Strategy::kInPlaceForm ||
+                              !op.handle().hasTag(at::Tag::pointwise));
+}
+
 }  // namespace
 
 bool IsTransparent(const Operator& op) {
@@ -85,15 +91,21 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
                     Stack& stack) {
   const size_t count = op.plan().arguments.size();
   const Values arguments = torch::jit::last(stack, count);
-  Outcome fake;
   // The inputs as they were, for describing the call afterwards.
   Stack before;
-  try {
-    before =
-        op.plan().writes ? FakeTwinsOf(arguments) : WithOwnLists(arguments);
-    fake = side_->Answer(op, arguments);
-  } catch (const OwnError& error) {
-    Record(op, NotCompared(error.reason()));
+  std::string obstacle;
+  const Outcome fake = [&]() -> Outcome {
+    try {
+      before = MayChangeMetadata(op) ? FakeTwinsOf(arguments)
+                                     : WithOwnLists(arguments);
+      return side_->Answer(op, arguments);
+    } catch (const OwnError& error) {
+      obstacle = error.reason();
+      return {};
+    }
+  }();
+  if (!obstacle.empty()) {
+    Record(op, NotCompared(obstacle));
     return RunReal(op, keys, stack);
   }
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });

@@ -169,7 +169,9 @@ class Comparison {
 
   void CompareKinds(const Item& item, const TensorMeta& real,
                     const TensorMeta& fake) {
-    Expect(item, "dtype", DtypeName(real.dtype), DtypeName(fake.dtype));
+    if (real.dtype != fake.dtype) {
+      Expect(item, "dtype", DtypeName(real.dtype), DtypeName(fake.dtype));
+    }
     Expect(item, "device", real.device, fake.device);
     Expect(item, "conj", real.conj, fake.conj);
     Expect(item, "neg", real.neg, fake.neg);

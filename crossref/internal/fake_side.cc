@@ -71,12 +71,18 @@ class RulesSide : public FakeSide {
     const std::shared_ptr<FakeState> mode =
         gpu ? std::make_shared<FakeState>(FakeModeOptions{.cuda = *gpu})
             : mode_;
-    const ModeScope scope(mode);
+    const ModeScope scope(mode, /*install_hook=*/false);
     return Observe(twins, twins.size(), [&] { run(*mode, twins); });
   }
 
  private:
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
+    // Optimizers call item() at every step, and an exception is slow.
+    const Rule* rule = op.plan().rule;
+    if (rule != nullptr && rule->reads_data && !op.plan().returns_tensors &&
+        !op.has_user_rules()) {
+      return Refusal(kDataDependent);
+    }
     return OnFakeTwins(arguments, [&](FakeState& mode, Stack& twins) {
       mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
     });
@@ -163,9 +169,11 @@ Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
   }
   const StandInSizes stand_ins(StandInSizes::Choice::kFirst);
   Outcome outcome = AnswerOnce(op, arguments);
-  if (!stand_ins.used()) return outcome;
-  const StandInSizes others(StandInSizes::Choice::kSecond);
-  return Merged(std::move(outcome), AnswerOnce(op, arguments));
+  if (stand_ins.used()) {
+    const StandInSizes others(StandInSizes::Choice::kSecond);
+    outcome = Merged(std::move(outcome), AnswerOnce(op, arguments));
+  }
+  return outcome;
 }
 
 std::shared_ptr<const FakeSide> MakeFakeSide(
@@ -193,12 +201,15 @@ std::optional<DeviceProfile> ProfileOfRealGpu(Values arguments) {
 Stack FakeTwinsOf(Values arguments) {
   Twins twins;
   Stack stack;
-  stack.reserve(arguments.size());
+  stack.reserve(arguments.size() + 2);
   for (const c10::IValue& argument : arguments) {
     if (argument.isStorage()) {
       stack.emplace_back(twins.Of(argument.toStorage()));
     } else if (argument.isDevice()) {
       stack.emplace_back(Resolved(argument.toDevice()));
+    } else if (!argument.isTensor() &&
+               (!argument.isList() || argument.isIntList())) {
+      stack.push_back(argument);
     } else {
       stack.push_back(MapTensors(argument, [&](const at::Tensor& tensor) {
         return twins.Of(tensor);

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/layouts.h"
+#include "fake/internal/pointer_map.h"
 #include "fake/internal/tensor.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/errors.h"
@@ -58,15 +58,15 @@ bool HasPlainStorage(const at::Tensor& tensor) {
 
 class Observer {
  public:
-  explicit Observer(Values arguments) {
+  Observer(Values arguments, Items& items) : items_(items) {
     for (int position = 0; position < std::ssize(arguments); ++position) {
       int element = arguments[position].isList() ? 0 : -1;
       ForEachTensor(arguments[position], [&](const at::Tensor& tensor) {
-        Item& item = items_.emplace_back();
+        Item& item = NewItem();
         item.position = position;
         item.element = element < 0 ? -1 : element++;
         inputs_.push_back(tensor);
-        if (HasPlainStorage(tensor)) Number(tensor);
+        if (HasPlainStorage(tensor)) return Number(tensor);
         for (const at::Tensor& member : MembersOf(tensor)) {
           Number(member);
           members_.push_back(member);
@@ -75,27 +75,32 @@ class Observer {
     }
   }
 
-  std::vector<Item> Finish(Values results) && {
+  void Finish(Values results) {
     for (int position = 0; position < std::ssize(results); ++position) {
       AddResult(results[position], position, -1);
     }
     for (size_t i = 0; i < inputs_.size(); ++i) Describe(inputs_[i], items_[i]);
-    return std::move(items_);
   }
 
  private:
+  Item& NewItem() {
+    // Unlike emplace_back, this does not clear the whole item first.
+    items_.resize_for_overwrite(items_.size() + 1);
+    return items_.back();
+  }
+
   // Lets the newest item be the first with the tensor's storage or identity.
   void Number(const at::Tensor& tensor) {
     const int index = static_cast<int>(items_.size()) - 1;
-    first_item_.try_emplace(tensor.unsafeGetTensorImpl(), index);
-    first_item_.try_emplace(tensor.storage().unsafeGetStorageImpl(), index);
+    first_item_.At(tensor.unsafeGetTensorImpl(), index);
+    first_item_.At(tensor.storage().unsafeGetStorageImpl(), index);
     // Or a freed storage's address could come back as a new one's.
     storages_.push_back(tensor.storage());
   }
 
   int FirstItem(const void* object) const {
-    const auto found = first_item_.find(object);
-    return found == first_item_.end() ? -1 : found->second;
+    const int* found = first_item_.Find(object);
+    return found == nullptr ? -1 : *found;
   }
 
   void Describe(const at::Tensor& tensor, Item& item) const {
@@ -109,8 +114,10 @@ class Observer {
   }
 
   void AddResult(const c10::IValue& value, int position, int element) {
-    Item& item = items_.emplace_back(
-        Item{.is_result = true, .position = position, .element = element});
+    Item& item = NewItem();
+    item.is_result = true;
+    item.position = position;
+    item.element = element;
     if (value.isTensor()) {
       if (HasPlainStorage(value.toTensor())) Number(value.toTensor());
       Describe(value.toTensor(), item);
@@ -130,12 +137,12 @@ class Observer {
     }
   }
 
-  std::vector<Item> items_;
+  Items& items_;
   c10::SmallVector<at::Tensor, 8> inputs_;
   c10::SmallVector<c10::Storage, 8> storages_;
   // Of sparse inputs, which may drop them during the call.
   Members members_;
-  absl::flat_hash_map<const void*, int> first_item_;
+  PointerMap<int, 16> first_item_;
 };
 
 }  // namespace
@@ -143,10 +150,15 @@ class Observer {
 Outcome Observe(Stack& stack, size_t argument_count,
                 absl::FunctionRef<void()> run) {
   const size_t first = stack.size() - argument_count;
-  Observer observer(Values(stack).slice(first));
-  Outcome outcome = Attempt(run);
-  if (outcome.raised()) return outcome;
-  outcome.items = std::move(observer).Finish(Values(stack).slice(first));
+  Outcome outcome;
+  Observer observer(Values(stack).slice(first), outcome.items);
+  try {
+    run();
+  } catch (const std::exception&) {
+    outcome.items.clear();
+    RecordError(outcome);
+  }
+  if (!outcome.raised()) observer.Finish(Values(stack).slice(first));
   return outcome;
 }
 

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <exception>
 #include <string>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "fake/internal/stack.h"
@@ -38,6 +37,8 @@ inline constexpr const char* kUnsupported = "UnsupportedOperatorError";
 inline constexpr const char* kDataDependent = "DataDependentError";
 inline constexpr const char* kMismatch = "MismatchError";
 
+using Items = c10::SmallVector<Item, 6>;
+
 struct Outcome {
   bool raised() const { return !error_type.empty(); }
 
@@ -46,7 +47,7 @@ struct Outcome {
   std::string error_message;
   std::exception_ptr error;
   // The tensor arguments come first. Empty if the call raised.
-  std::vector<Item> items;
+  Items items;
   // Some sizes do, so strides, offsets and storage sizes mean nothing.
   bool depends_on_values = false;
 };

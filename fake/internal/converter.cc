@@ -97,11 +97,11 @@ at::Tensor Twins::Of(const at::Tensor& original) {
   CheckConvertible(original);
   if (Members members = MembersOf(original); !members.empty()) {
     for (at::Tensor& member : members) member = Of(member);
-    at::Tensor& twin = tensors_[original.unsafeGetTensorImpl()];
+    at::Tensor& twin = tensors_.At(original.unsafeGetTensorImpl());
     if (!twin.defined()) twin = MakeSparseTwin(original, members);
     return original.requires_grad() ? twin.set_requires_grad(true) : twin;
   }
-  at::Tensor& twin = tensors_[original.unsafeGetTensorImpl()];
+  at::Tensor& twin = tensors_.At(original.unsafeGetTensorImpl());
   if (!twin.defined()) {
     TensorMeta meta = MetaOf(original);
     if (meta.wrapped_number && device_) return twin = original;
@@ -113,7 +113,7 @@ at::Tensor Twins::Of(const at::Tensor& original) {
 }
 
 c10::Storage Twins::Of(const c10::Storage& original) {
-  c10::Storage& twin = storages_[original.unsafeGetStorageImpl()];
+  c10::Storage& twin = storages_.At(original.unsafeGetStorageImpl());
   if (!twin) {
     twin = FakeStorageLike(original, device_.value_or(original.device()));
   }
@@ -121,8 +121,8 @@ c10::Storage Twins::Of(const c10::Storage& original) {
 }
 
 void Twins::Pair(const at::Tensor& original, const at::Tensor& twin) {
-  tensors_[original.unsafeGetTensorImpl()] = twin;
-  storages_[original.storage().unsafeGetStorageImpl()] = twin.storage();
+  tensors_.At(original.unsafeGetTensorImpl()) = twin;
+  storages_.At(original.storage().unsafeGetStorageImpl()) = twin.storage();
 }
 
 at::Tensor Converter::Convert(const at::Tensor& real) {

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "c10/core/Storage.h"
 #include "c10/util/intrusive_ptr.h"
+#include "fake/internal/pointer_map.h"
 #include "meta_kernels/core/tensor_meta.h"
 
 namespace faux::internal {
@@ -36,8 +37,8 @@ class Twins {
 
  private:
   std::optional<c10::Device> device_;
-  absl::flat_hash_map<const void*, at::Tensor> tensors_;
-  absl::flat_hash_map<const void*, c10::Storage> storages_;
+  PointerMap<at::Tensor> tensors_;
+  PointerMap<c10::Storage> storages_;
 };
 
 // Remembers its twins, without keeping the real tensors alive. Thread-safe.

@@ -32,12 +32,12 @@ Mode* CurrentMode() {
   return static_cast<Mode*>(c10::ThreadLocalDebugInfo::get(kModeKind));
 }
 
-ModeScope::ModeScope(std::shared_ptr<Mode> mode)
+ModeScope::ModeScope(std::shared_ptr<Mode> mode, bool install_hook)
     : outer_keys_(c10::impl::tls_local_dispatch_key_set()),
       outer_multithreading_(
           c10::AutogradState::get_tls_state().get_multithreading_enabled()),
       innermost_(kModeKind, std::move(mode)) {
-  InstallHook();
+  if (install_hook) InstallHook();
   SetOurKeys(kIncluded, c10::DispatchKeySet(kEntryKey));
   // Autograd has no thread for a GPU that does not exist.
   if (CurrentFakeCuda() != nullptr) {

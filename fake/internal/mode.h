@@ -38,7 +38,8 @@ inline const DeviceProfile* CurrentFakeCuda() {
 // Makes a mode the innermost one of this thread.
 class ModeScope {
  public:
-  explicit ModeScope(std::shared_ptr<Mode> mode);
+  // A scope inside a call need not look for new operators and libraries.
+  explicit ModeScope(std::shared_ptr<Mode> mode, bool install_hook = true);
   ModeScope(const ModeScope&) = delete;
   ModeScope& operator=(const ModeScope&) = delete;
   ~ModeScope();
