@@ -18,6 +18,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -91,6 +92,8 @@ def audit_in_child(name: str, example: Example, folder: pathlib.Path) -> int:
         return child
     try:
         signal.alarm(120)
+        # Or autograd's threads race to rebuild the thread pool that the fork dropped.
+        torch.set_num_threads(1)
         overload = torch._library.utils.lookup_op(name)
         report = fauxtensor.audit(overload, *example, subject="torch", contracts=False)
         for number, finding in enumerate(report.findings):
@@ -101,6 +104,8 @@ def audit_in_child(name: str, example: Example, folder: pathlib.Path) -> int:
             header = json.dumps({"op": finding.op, "kind": kind, "call": finding.call})
             (folder / f"{stem}.py").write_text(f"# {header}\n{finding.python_reproducer}\n")
         os._exit(0)
+    except Exception:
+        traceback.print_exc()
     finally:
         os._exit(1)
 

@@ -12,9 +12,7 @@ namespace {
 constexpr DtypeSet kComparable = kReal | kBool | kWideUnsigned;
 
 TensorMeta Nonzero(const TensorMeta& self) {
-  if (!self.is_cuda() || !self.empty()) {
-    CheckKernelDtype(self, kIndexable | kComplexHalf);
-  }
+  CheckKernelDtype(self, kIndexable | kComplexHalf);
   const Size count = DynamicSize(0, self.numel());
   return EmptyStrided({count, self.dim()}, {1, Max(count, 1)},
                       self.options(kLong));
@@ -51,7 +49,9 @@ TensorTriple DistinctElements(const TensorMeta& self, bool return_inverse,
   const Size distinct = DistinctAmong(self.numel());
   const Options positions = self.options(kLong);
   return {Empty({distinct}, self.options()),
-          return_inverse ? Empty(self.sizes, positions) : Empty({0}, positions),
+          return_inverse || (self.is_cuda() && self.empty())
+              ? Empty(self.sizes, positions)
+              : Empty({0}, positions),
           Empty({return_counts ? distinct : 0}, positions)};
 }
 
