@@ -3,9 +3,11 @@
 //
 //   faux::Bisector bisector;
 //   bisector.AddStage("optimizer", {"fold", "fuse"});
-//   // In the compiler: if (bisector.Applies("optimizer", "fuse", text))
-//   Fuse(); std::cout << bisector.Run([&] { return
-//   Compile(model)(x).equal(expected); });
+//   std::cout << bisector.Run([&] { return Compile(model)(x).equal(y); });
+//
+// And in the compiler:
+//
+//   if (bisector.Applies("optimizer", "fuse", node.name())) Fuse(node);
 
 #ifndef FAUX_CROSSREF_BISECTOR_H_
 #define FAUX_CROSSREF_BISECTOR_H_

@@ -2,8 +2,8 @@
 // values and gradients, on the calls that your code makes.
 //
 //   faux::DecompositionTable table;
-//   table.Add("aten::silu", [](const at::Tensor& x) { return x * x.sigmoid();
-//   }); faux::DecompositionMode mode(table, {.keep_going = true});
+//   table.Add("aten::square", [](const at::Tensor& x) { return x * x; });
+//   faux::DecompositionMode mode(table, {.keep_going = true});
 //   model(input).sum().backward();
 //   std::cout << mode.report() << "\n";
 
