@@ -167,9 +167,11 @@ class Auditor {
     std::vector<std::string> refused;
     for (const Trial& trial : SingleVariations(base, setup_.options.seed)) {
       const bool works = Examine(trial);
-      if (const std::optional<Dtype> dtype = trial.uniform_dtype) {
-        works ? working.push_back(*dtype)
-              : refused.push_back(std::string(DtypeName(*dtype)));
+      if (!trial.uniform_dtype) continue;
+      if (works) {
+        working.push_back(*trial.uniform_dtype);
+      } else {
+        refused.emplace_back(DtypeName(*trial.uniform_dtype));
       }
     }
     if (!refused.empty()) {
