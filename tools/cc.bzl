@@ -1,4 +1,4 @@
-"""The C++ rules, with the project's warnings."""
+"""The C++ rules, with the project's warnings and precompiled headers."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
@@ -19,16 +19,41 @@ _WARNINGS = [
 # Optimizing test code would take longer than running it.
 UNOPTIMIZED = ["-O0", "-U_FORTIFY_SOURCE"]
 
-def faux_library(name, copts = [], **kwargs):
-    cc_library(name = name, copts = _WARNINGS + copts, **kwargs)
+_ATEN = ["@libtorch//:torch_cpu", "@toolchain//:abseil"]
 
-def faux_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = _WARNINGS + copts, **kwargs)
+# A precompiled header, and the flags that its users must share with it.
+FLAVORS = {
+    # Bindings run once per mode, not once per call.
+    "bindings": struct(header = "python.h", copts = ["-O1", "-fvisibility=hidden"], deps = ["@libtorch//:torch_python"]),
+    "engine": struct(header = "aten.h", copts = [], deps = _ATEN),
+    "rules": struct(header = "c10.h", copts = [], deps = ["@libtorch//:c10"]),
+    "tests": struct(header = "tests.h", copts = UNOPTIMIZED, deps = _ATEN + ["@toolchain//:gtest"]),
+    # Their time goes to real kernels and to files, and -O1 halves their build.
+    "tools": struct(header = "aten.h", copts = ["-O1"], deps = _ATEN),
+}
 
-def faux_test(name, copts = UNOPTIMIZED, deps = [], **kwargs):
+def _if_precompiled(items):
+    return select({Label("//tools/precompiled:off"): [], "//conditions:default": items})
+
+def _copts(flavor):
+    if not flavor:
+        return _WARNINGS
+    flags = ["-include", "precompiled_%s.h" % flavor, "-fpch-deps"]
+    return _WARNINGS + FLAVORS[flavor].copts + _if_precompiled(flags)
+
+def _header(flavor):
+    return _if_precompiled([Label("//tools/precompiled:" + flavor)]) if flavor else []
+
+def faux_library(name, flavor = None, copts = [], **kwargs):
+    cc_library(name = name, copts = _copts(flavor) + copts, implementation_deps = _header(flavor), **kwargs)
+
+def faux_binary(name, flavor = None, copts = [], deps = [], **kwargs):
+    cc_binary(name = name, copts = _copts(flavor) + copts, deps = deps + _header(flavor), **kwargs)
+
+def faux_test(name, deps = [], **kwargs):
     cc_test(
         name = name,
-        copts = _WARNINGS + copts,
-        deps = deps + ["@toolchain//:gtest_main"],
+        copts = _copts("tests"),
+        deps = deps + ["@toolchain//:gtest_main"] + _header("tests"),
         **kwargs
     )

@@ -12,6 +12,15 @@ from collections.abc import Iterator, Sequence
 
 LINTERS = pathlib.Path(os.environ["FAUX_LINTERS"])
 PACKAGE_SOURCES = "python/src/"
+# By top folder. The examples take none, so they show that the public headers stand alone.
+PRECOMPILED = {
+    "meta_kernels": "c10",
+    "fake": "aten",
+    "crossref": "aten",
+    "cli": "aten",
+    "python": "python",
+    "tests": "tests",
+}
 
 Command = Sequence[str | pathlib.Path]
 
@@ -42,6 +51,18 @@ def compiler_flags() -> list[str]:
     ]
 
 
+def precompiled_header(source: str) -> str | None:
+    return PRECOMPILED.get(source.split("/", maxsplit=1)[0])
+
+
+def precompile_commands(files: list[str], scratch: pathlib.Path) -> Iterator[Command]:
+    names = {precompiled_header(name) for name in files if name.endswith(".cc")}
+    flags = ["--no-default-config", *compiler_flags(), "-fpch-instantiate-templates"]
+    for name in sorted(filter(None, names)):
+        header = f"tools/precompiled/{name}.h"
+        yield [LINTERS / "clang", *flags, "-xc++-header", header, "-o", scratch / f"{name}.pch"]
+
+
 def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Command]:
     def ending(*suffixes: str) -> list[str]:
         return [name for name in files if name.endswith(suffixes)]
@@ -63,7 +84,9 @@ def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Com
         flags = ["--python-executable", sys.executable, "--no-error-summary"]
         yield [LINTERS / "mypy", *flags, scratch / "fauxtensor", *others]
     for source in ending(".cc"):
-        yield [LINTERS / "clang-tidy", "--quiet", source, "--", *compiler_flags()]
+        header = precompiled_header(source)
+        flags = ["-include-pch", str(scratch / f"{header}.pch")] if header else []
+        yield [LINTERS / "clang-tidy", "--quiet", source, "--", *compiler_flags(), *flags]
 
 
 def passes(command: Command) -> bool:
@@ -83,8 +106,10 @@ def main() -> int:
         tempfile.TemporaryDirectory() as scratch,
         concurrent.futures.ThreadPoolExecutor(workers) as pool,
     ):
-        todo = commands(options.files or project_files(), options.fix, pathlib.Path(scratch))
-        results = list(pool.map(passes, todo))
+        files, folder = options.files or project_files(), pathlib.Path(scratch)
+        if not options.fix and not all(pool.map(passes, precompile_commands(files, folder))):
+            return 1
+        results = list(pool.map(passes, commands(files, options.fix, folder)))
     print(f"lint: {results.count(True)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 
