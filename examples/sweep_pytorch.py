@@ -55,7 +55,7 @@ class Collector(TorchDispatchMode):
     """Keeps for each operator the call with the most dimensions among its first few."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.examples: dict[str, tuple[int, Example]] = {}
 
     def __torch_dispatch__(
@@ -112,7 +112,8 @@ def audit_in_child(name: str, example: Example, folder: pathlib.Path) -> int:
 
 def audit_all(examples: dict[str, Example], folder: pathlib.Path, jobs: int) -> list[str]:
     """The operators whose audit did not finish."""
-    waiting, running, unfinished = list(examples), {}, []
+    waiting, unfinished = list(examples), []
+    running: dict[int, str] = {}
     while waiting or running:
         while waiting and len(running) < jobs:
             name = waiting.pop(0)

@@ -74,8 +74,9 @@ std::optional<Finding> Causes::Investigate(Trial trial, Check check,
   const Phase phase = finding.phase;
   const auto recurs = [&](const Trial& other) {
     std::optional<Finding> again = Recur(other, check, cause);
-    if (again) finding = *std::move(again);
-    return again.has_value();
+    if (!again) return false;
+    finding = *std::move(again);
+    return true;
   };
   if (finding.check == "fake" &&
       (finding.op != trial.op().name() || phase != Phase::kForward)) {

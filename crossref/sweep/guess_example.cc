@@ -103,7 +103,7 @@ std::optional<ParsedCall> GuessExample(
     for (const SizeVector& sizes : shapes) {
       for (const SizeVector& others : {sizes, SizeVector{3}, SizeVector{}}) {
         for (const int64_t number : {2, 1}) {
-          const ParsedCall call =
+          ParsedCall call =
               Follow(op, {sizes, others, {dtype, device}, number});
           bool works = false;
           // Arguments that could not be guessed fail to build.

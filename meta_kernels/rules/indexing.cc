@@ -153,7 +153,7 @@ TensorMeta Index(const TensorMeta& self, TensorList indices) {
       ThrowDataDependent(
           {"the values of a mask decide whether the indices broadcast"});
     }
-    selection.sizes.back() = DynamicSize(0, *selection.most_selected);
+    selection.sizes.back() = DynamicSize(0, selection.most_selected);
   }
   const TensorMeta source = Restrided(self, selection);
   AlignIndices(source.dim(), selection);

@@ -14,7 +14,7 @@ def _name_of(op: Operator, args: tuple[object, ...], kwargs: dict[str, object]) 
     if not overloads:
         raise ValueError(f"{op} has no kernel")
     if len(overloads) == 1:
-        return overloads[0].name()
+        return str(overloads[0].name())
     base = overloads[0]._schema.name
     return f"{base}.{torch._C._jit_resolve_packet(base, *args, **kwargs)}"
 
