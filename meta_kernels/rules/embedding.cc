@@ -35,6 +35,8 @@ TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
   CheckRank("self", self, 2);
   CheckIndexKernelDtype("indices", indices);
   if (indices.empty()) return self;
+  FAUX_CHECK_INDEX(self.is_cuda() || self.sizes[0] > 0,
+                   "no index is valid, since self has no rows");
   FAUX_CHECK(self.is_cuda() || self.is_floating() || self.is_complex(),
              "self must be floating or complex, not ", DtypeName(self.dtype));
   CheckKernelDtype(self, {kFloating | kComplex | kComplexHalf, kFloating});

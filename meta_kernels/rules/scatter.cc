@@ -139,6 +139,23 @@ void CheckSameSlices(const TensorMeta& self, int64_t dim,
              Sizes(self.sizes), " outside dimension ", dim);
 }
 
+// Whether `index` is out of range whatever its values.
+bool IndexesEmptyDim(const TensorMeta& self, int64_t dim,
+                     const TensorMeta& index) {
+  return !index.empty() && SizeOrOne(self, WrapDim(dim, self.dim())) == 0;
+}
+
+bool HasEmptySlices(const TensorMeta& self, int64_t dim) {
+  return Product(SliceSizes(self, WrapDim(dim, self.dim()))) == 0;
+}
+
+// For the kernels that see self through a view with the length of `index`.
+void CheckSlicesExist(const TensorMeta& self, int64_t dim,
+                      const TensorMeta& index) {
+  FAUX_CHECK(!IndexesEmptyDim(self, dim, index) || HasEmptySlices(self, dim),
+             "no index is valid for the empty dimension ", dim);
+}
+
 TensorMeta IndexCopy(const TensorMeta& self, int64_t dim,
                      const TensorMeta& index, const TensorMeta& source) {
   dim = WrapDim(dim, self.dim());
@@ -152,6 +169,7 @@ TensorMeta IndexCopy(const TensorMeta& self, int64_t dim,
   FAUX_CHECK_INDEX(index.numel() == SizeOrOne(source, dim), "index has ",
                    index.numel(), " elements but source has ",
                    SizeOrOne(source, dim), " slices");
+  CheckSlicesExist(self, dim, index);
   CheckKernelDtype(self, kIndexable | kComplexHalf);
   return Empty(self.sizes, self.options());
 }
@@ -173,17 +191,16 @@ void CheckAccumulation(const TensorMeta& self, int64_t dim,
   CheckSameSlices(self, dim, source);
 }
 
-// CUDA switches on the dtype unless slices are empty, however few there are.
-bool HasEmptySlices(const TensorMeta& self, int64_t dim) {
-  return Product(SliceSizes(self, WrapDim(dim, self.dim()))) == 0;
-}
-
 TensorMeta IndexAdd(const TensorMeta& self, int64_t dim,
                     const TensorMeta& index, const TensorMeta& source,
                     const Scalar& alpha) {
   CheckAccumulation(self, dim, index, source);
+  FAUX_CHECK_INDEX(
+      self.is_cuda() || self.dim() > 1 || !IndexesEmptyDim(self, dim, index),
+      "no index is valid for the empty dimension ", dim);
+  // CUDA switches on the dtype unless slices are empty, however few there are.
   if (self.is_cuda() ? !HasEmptySlices(self, dim)
-                     : !source.empty() || self.dim() <= 1) {
+                     : !(source.empty() || self.empty()) || self.dim() <= 1) {
     CheckKernelDtype(self, kIndexable | kComplexHalf);
     CheckScalarFits("alpha", alpha, self.dtype);
   }
@@ -197,6 +214,9 @@ TensorMeta IndexReduce(const TensorMeta& self, int64_t dim,
                  reduce == "amin",
              "reduce must be prod, mean, amax or amin, not ", reduce);
   CheckAccumulation(self, dim, index, source);
+  if (!include_self) CheckSlicesExist(self, dim, index);
+  FAUX_CHECK_INDEX(self.is_cuda() || !IndexesEmptyDim(self, dim, index),
+                   "no index is valid for the empty dimension ", dim);
   // The CPU hands whole slices to a pointwise kernel.
   const bool by_element =
       self.is_cuda() ? !HasEmptySlices(self, dim) : self.dim() <= 1;
@@ -217,6 +237,7 @@ void CheckIndexFill(const TensorMeta& self, int64_t dim,
              "a complex value does not fit in ", DtypeName(self.dtype));
   WrapDim(dim, self.dim());
   CheckRank("index", index, 0, 1);
+  CheckSlicesExist(self, dim, index);
   CheckSameDevice("index", index, self.device);
   CheckKernelDtype(self, kIndexable | kComplexHalf);
 }

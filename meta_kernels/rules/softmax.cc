@@ -46,6 +46,8 @@ TensorMeta SoftmaxBackward(const TensorMeta& grad_output,
   if (result.is_cuda()) {
     CheckKernelDtype(Elementwise({&grad_output, &output}),
                      kNumbers | kBool | kComplexHalf);
+  } else {
+    CheckSizes("output", output, grad_output.sizes);
   }
   return result;
 }

@@ -17,6 +17,16 @@ TensorMeta CsrToCooIndices(const TensorMeta& crow_indices,
                            const TensorMeta& col_indices, bool out_int32) {
   CheckRank("col_indices", col_indices, crow_indices.dim());
   CheckKernelDtype(crow_indices, kIntegers);
+  const bool has_rows = crow_indices.size(-1) != 1;
+  if (has_rows && col_indices.size(-1) != 0) {
+    // Each batch of rows labels one batch of columns.
+    const Size labels =
+        Product(crow_indices.sizes_but_last(1)) * col_indices.size(-1);
+    FAUX_CHECK(labels == col_indices.numel() || labels == 1,
+               "crow_indices with sizes ", Sizes(crow_indices.sizes),
+               " and col_indices with sizes ", Sizes(col_indices.sizes),
+               " have different numbers of batches");
+  }
   return Empty({col_indices.dim() + 1, col_indices.numel()},
                crow_indices.options(out_int32 ? kInt : kLong));
 }
