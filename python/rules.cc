@@ -45,7 +45,10 @@ constexpr FakeKernels kFakeKernels = {
     .run =
         [](const Operator& op, Stack& stack) {
           const py::gil_scoped_acquire lock;
-          CallKernel(find_fake_kernel(op.name()), op.schema(), stack);
+          const py::object kernel = find_fake_kernel(op.name());
+          if (kernel.is_none()) return false;
+          CallKernel(kernel, op.schema(), stack);
+          return true;
         }};
 
 }  // namespace

@@ -177,8 +177,8 @@ void RunComposite(const Operator& op, Stack& stack) {
 
 void RunForeign(const Operator& op, Stack& stack) {
   RunGuarded(op, stack, [&](Values arguments) {
-    if (HasFakeKernel(op)) {
-      fake_kernels.load()->run(op, stack);
+    const FakeKernels* kernels = fake_kernels.load();
+    if (kernels != nullptr && kernels->run(op, stack)) {
       AdoptResults(op, arguments, stack);
     } else if (op.handle().hasKernelForDispatchKey(DispatchKey::Meta)) {
       RunMetaKernel(op, arguments, stack);

@@ -23,7 +23,8 @@ bool RunUserRule(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
 // party's Meta kernel.
 struct FakeKernels {
   bool (*has)(const Operator& op);
-  void (*run)(const Operator& op, Stack& stack);
+  // False if the operator has none.
+  bool (*run)(const Operator& op, Stack& stack);
 };
 
 // `kernels` must live as long as the process.
