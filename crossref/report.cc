@@ -94,6 +94,12 @@ void AddNote(Report& report, const Note& note) {
   }
 }
 
+void AddSummary(Report& report, const Report& part) {
+  report.checked += part.checked;
+  for (const Skipped& skipped : part.skipped) AddSkipped(report, skipped);
+  for (const Note& note : part.notes) AddNote(report, note);
+}
+
 }  // namespace internal
 
 }  // namespace faux

@@ -80,6 +80,8 @@ std::ostream& PrintSummary(std::ostream& out, const Report& report);
 // These merge with an equal entry.
 void AddSkipped(Report& report, const Skipped& skipped);
 void AddNote(Report& report, const Note& note);
+// All of `part` but its findings.
+void AddSummary(Report& report, const Report& part);
 
 }  // namespace internal
 

@@ -103,9 +103,7 @@ std::optional<Finding> Causes::Investigate(Trial trial, Check check,
 void Causes::Collect(const Trial& trial, Check check) {
   if (!admits_(trial)) return Skip(trial.op(), kWouldNotSurvive);
   const Report found = Run(trial, check);
-  report_.checked += found.checked;
-  for (const Skipped& skipped : found.skipped) AddSkipped(report_, skipped);
-  for (const faux::Note& note : found.notes) AddNote(report_, note);
+  AddSummary(report_, found);
   for (const Finding& finding : found.findings) {
     if (IsConventionOfAten(finding)) {
       AddNote(report_, {finding.op,

@@ -50,10 +50,7 @@ class LayoutWatcher final : public Tap {
     const TensorMeta now = MetaOf(tensor);
     // LibTorch's own composites size their empty temporaries directly.
     if (before.empty()) return;
-    if (now.sizes != before.sizes || now.strides != before.strides ||
-        now.offset != before.offset || now.storage.id != before.storage.id) {
-      change_ = {before, now};
-    }
+    if (HasMoved(before, now)) change_ = {before, now};
   }
 
   void Around(const Operator& op, Stack& stack,

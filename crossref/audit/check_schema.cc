@@ -34,10 +34,6 @@ bool ShareAliasSet(const c10::AliasInfo* a, const c10::AliasInfo* b) {
   });
 }
 
-at::Tensor BytesOf(const c10::Storage& storage) {
-  return TensorOver(storage, MetaOf(storage));
-}
-
 class SchemaCheck {
  public:
   SchemaCheck(const Trial& trial, Evidence& evidence)
@@ -101,10 +97,7 @@ class SchemaCheck {
 
   void CheckInput(const Item& item, const Input& before) {
     const TensorMeta& now = item.tensor;
-    const bool moved = now.sizes != before.meta.sizes ||
-                       now.strides != before.meta.strides ||
-                       now.offset != before.meta.offset ||
-                       now.storage.id != before.meta.storage.id;
+    const bool moved = HasMoved(before.meta, now);
     const bool overwritten = !BytesOf(before.storage).equal(before.bytes);
     if (IsWritten(item)) {
       if (moved || overwritten)

@@ -64,6 +64,12 @@ inline bool IsComposite(const Operator& op) {
          !op.handle().hasKernelForDispatchKey(CPU);
 }
 
+// Whether a tensor has taken another storage, or another place in its own.
+inline bool HasMoved(const TensorMeta& before, const TensorMeta& now) {
+  return now.sizes != before.sizes || now.strides != before.strides ||
+         now.offset != before.offset || now.storage.id != before.storage.id;
+}
+
 inline Finding Breach(const Operator& op, const char* check,
                       std::string subject, const char* field,
                       std::string expected, std::string actual) {

@@ -219,9 +219,8 @@ void DrawValues(ParsedCall& call, std::mt19937_64& random) {
   Edit(call, kAllTensors, [&](TensorLiteral& tensor, bool /*written*/) {
     if (!IsInexact(tensor.meta)) return;
     // A prime count, so that no rows repeat.
-    tensor.values.resize(Min(tensor.meta.numel(), 251).value() + 1);
+    tensor.values.resize(Min(tensor.meta.numel() + 1, 251).value());
     tensor.imag.resize(tensor.meta.is_complex() ? 7 : 0);
-    if (tensor.values.size() > 251) tensor.values.pop_back();
     for (double& value : tensor.values) value = Draw(random);
     for (double& value : tensor.imag) value = Draw(random) - 0.5;
   });

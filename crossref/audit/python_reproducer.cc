@@ -18,7 +18,6 @@
 #include "fake/internal/call_text.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
-#include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/strides.h"
 
 namespace faux::internal {
@@ -136,12 +135,10 @@ class ArgumentWriter {
       return absl::StrCat(random ? "torch.rand(" : "torch.empty(", sizes,
                           options);
     }
-    const at::Tensor flat = TensorOver(
-        tensor.storage(),
-        Empty({meta.storage.nbytes / meta.itemsize()}, meta.options()));
     // A copy, since FakeTensorMode would compute on a literal's values.
     return absl::StrCat("torch.empty(", sizes, options, ".copy_(torch.tensor(",
-                        ValuesCode(flat), options, ".view(", sizes, "))");
+                        ValuesCode(WholeStorage(tensor)), options, ".view(",
+                        sizes, "))");
   }
 
   const std::vector<const TensorLiteral*> literals_;

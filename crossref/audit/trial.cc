@@ -25,10 +25,8 @@ namespace faux::internal {
 namespace {
 
 bool IsOpaque(const at::Tensor& tensor) {
-  constexpr DtypeSet kKnown =
-      kNumbers | kBool | kWideUnsigned | kFloat8 | kComplexHalf;
   return HasOtherLayout(tensor.key_set()) || !tensor.has_storage() ||
-         tensor._is_zerotensor() || !kKnown.has(tensor.scalar_type());
+         tensor._is_zerotensor() || !kReadableDtypes.has(tensor.scalar_type());
 }
 
 void ReadValues(const at::Tensor& tensor, TensorLiteral& literal) {

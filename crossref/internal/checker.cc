@@ -8,7 +8,6 @@
 
 #include "ATen/autocast_mode.h"
 #include "c10/util/Exception.h"
-#include "c10/util/StringUtil.h"
 #include "crossref/internal/copies.h"
 #include "fake/internal/autograd_engine.h"
 #include "fake/internal/call_text.h"
@@ -75,12 +74,12 @@ Checker::Checker(CrossRefOptions options, std::shared_ptr<const FakeSide> side)
 void Checker::Handle(const Operator& op, c10::DispatchKeySet keys,
                      Stack& stack) {
   if (AnyFake(torch::jit::last(stack, op.plan().arguments.size()))) {
-    Record(op, NotCompared("the inputs are fake"));
+    report_.Record(op, NotCompared("the inputs are fake"));
     RunOnFakeInputs(op, keys, stack);
   } else if (IsTransparent(op)) {
     PassOn(op, keys, stack);
   } else if (Ignores(op)) {
-    Record(op, NotCompared("ignored"));
+    report_.Record(op, NotCompared("ignored"));
     RunReal(op, keys, stack);
   } else {
     Check(op, keys, stack);
@@ -105,7 +104,7 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
     }
   }();
   if (!obstacle.empty()) {
-    Record(op, NotCompared(obstacle));
+    report_.Record(op, NotCompared(obstacle));
     return RunReal(op, keys, stack);
   }
   const Outcome real = Observe(stack, count, [&] { RunReal(op, keys, stack); });
@@ -118,16 +117,11 @@ void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
   }
 
   Verdict verdict = Compare(op, real, fake, options_);
-  std::string first_finding;
   for (Finding& finding : verdict.findings) {
     finding.call = DescribeCall(op, before);
     finding.phase = IsInBackward() ? Phase::kBackward : Phase::kForward;
-    if (first_finding.empty()) first_finding = c10::str(finding);
   }
-  Record(op, std::move(verdict));
-  if (!first_finding.empty() && !options_.keep_going) {
-    Throw(ErrorKind::kMismatch, first_finding);
-  }
+  report_.Record(op, std::move(verdict));
   if (real.raised()) std::rethrow_exception(real.error);
 }
 
@@ -150,16 +144,6 @@ bool Checker::Ignores(const Operator& op) {
   const bool ignored = options_.ignore_op(op.handle());
   const std::scoped_lock lock(mutex_);
   return ignored_[&op] = ignored;
-}
-
-void Checker::Record(const Operator& op, Verdict verdict) {
-  const std::scoped_lock lock(mutex_);
-  AddToReport(op, std::move(verdict), report_);
-}
-
-Report Checker::report() const {
-  const std::scoped_lock lock(mutex_);
-  return report_;
 }
 
 Trace Checker::trace() const {

@@ -10,6 +10,7 @@
 #include "crossref/crossref_mode.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/fake_side.h"
+#include "crossref/internal/shared_report.h"
 #include "crossref/internal/trace.h"
 #include "crossref/report.h"
 #include "fake/internal/mode.h"
@@ -29,7 +30,7 @@ class Checker final : public Mode {
 
   const DeviceProfile* fake_cuda() const override { return nullptr; }
 
-  Report report() const;
+  Report report() const { return report_.Copy(); }
   // Throws unless the options say to record.
   Trace trace() const;
 
@@ -37,16 +38,15 @@ class Checker final : public Mode {
   void Check(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
   void RunReal(const Operator& op, c10::DispatchKeySet keys, Stack& stack);
   bool Ignores(const Operator& op);
-  void Record(const Operator& op, Verdict verdict);
 
   const CrossRefOptions options_;
   Checker* const outer_;
   const std::shared_ptr<const FakeSide> side_;
+  SharedReport report_{options_.keep_going};
 
   // Backward passes call from other threads.
   mutable std::mutex mutex_;
   absl::flat_hash_map<const Operator*, bool> ignored_;
-  Report report_;
   Trace trace_;
 };
 

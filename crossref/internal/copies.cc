@@ -7,6 +7,7 @@
 #include "fake/internal/layouts.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/tensor.h"
+#include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -26,6 +27,17 @@ at::Tensor TensorOver(c10::Storage storage, const TensorMeta& meta) {
     tensor.set_requires_grad(true);
   }
   return tensor;
+}
+
+at::Tensor BytesOf(const c10::Storage& storage) {
+  return TensorOver(storage, MetaOf(storage));
+}
+
+at::Tensor WholeStorage(const at::Tensor& tensor) {
+  const TensorMeta meta = MetaOf(tensor);
+  return TensorOver(
+      tensor.storage(),
+      Empty({meta.storage.nbytes / meta.itemsize()}, meta.options()));
 }
 
 Stack Rebuilt(Values arguments,
@@ -69,7 +81,7 @@ Stack CopiesOf(Values arguments) {
         if (IsFake(*storage.unsafeGetStorageImpl())) {
           ThrowDataDependent({"a fake tensor has no values to compare"});
         }
-        return TensorOver(storage, MetaOf(storage)).clone().storage();
+        return BytesOf(storage).clone().storage();
       },
       [](const at::Tensor& copy, Device /*device*/) { return copy; });
 }

@@ -10,8 +10,16 @@
 
 namespace faux::internal {
 
+// Those whose values convert to doubles and back.
+inline constexpr DtypeSet kReadableDtypes =
+    kNumbers | kBool | kWideUnsigned | kFloat8 | kComplexHalf;
+
 // A real tensor with the metadata of `meta`, on the device of `storage`.
 at::Tensor TensorOver(c10::Storage storage, const TensorMeta& meta);
+
+// All of a storage, as bytes or as elements of the tensor's dtype.
+at::Tensor BytesOf(const c10::Storage& storage);
+at::Tensor WholeStorage(const at::Tensor& tensor);
 
 // Each tensor anew over a replaced storage, then passed through `adapt` with
 // the original's device. Throws UnsupportedOperatorError unless all are plain

@@ -1,14 +1,12 @@
 #include "crossref/rewrites/decomposition_checker.h"
 
 #include <exception>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "c10/core/InferenceMode.h"
-#include "c10/util/StringUtil.h"
 #include "crossref/rewrites/compare_callables.h"
 #include "fake/internal/autograd_engine.h"
 #include "fake/internal/call_text.h"
@@ -34,7 +32,7 @@ void DecompositionChecker::Around(const Operator& op, Stack& stack,
   if (RunningDecomposition::Includes(op)) return real(stack);
   const auto entry = table_.find(&op);
   if (entry == table_.end()) {
-    Record(op, NotCompared(kNoDecomposition));
+    report_.Record(op, NotCompared(kNoDecomposition));
     return real(stack);
   }
   const Values arguments = torch::jit::last(stack, op.plan().arguments.size());
@@ -44,11 +42,7 @@ void DecompositionChecker::Around(const Operator& op, Stack& stack,
     finding.call = DescribeCall(op, arguments);
     if (IsInBackward()) finding.phase = Phase::kBackward;
   }
-  const std::string first =
-      verdict.findings.empty() ? "" : c10::str(verdict.findings[0]);
-  Record(op, std::move(verdict));
-  if (!first.empty() && !options_.keep_going)
-    Throw(ErrorKind::kMismatch, first);
+  report_.Record(op, std::move(verdict));
   real(stack);
 }
 
@@ -76,16 +70,6 @@ Verdict DecompositionChecker::Judge(const Operator& op,
        .gradients = options_.check_gradients && !op.plan().writes &&
                     op.HasDerivative() && !IsInBackward() &&
                     !c10::InferenceMode::is_enabled()});
-}
-
-void DecompositionChecker::Record(const Operator& op, Verdict verdict) {
-  const std::scoped_lock lock(mutex_);
-  AddToReport(op, std::move(verdict), report_);
-}
-
-Report DecompositionChecker::report() const {
-  const std::scoped_lock lock(mutex_);
-  return report_;
 }
 
 std::vector<std::string> DecompositionChecker::missing() const {

@@ -4,13 +4,13 @@
 #define FAUX_CROSSREF_REWRITES_DECOMPOSITION_CHECKER_H_
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "crossref/decomposition_mode.h"
 #include "crossref/internal/compare.h"
+#include "crossref/internal/shared_report.h"
 #include "crossref/rewrites/decompositions.h"
 #include "crossref/values/tap.h"
 
@@ -20,7 +20,7 @@ class DecompositionChecker final : public Tap {
  public:
   DecompositionChecker(Decompositions table, DecompositionOptions options);
 
-  Report report() const;
+  Report report() const { return report_.Copy(); }
   std::vector<std::string> missing() const;
 
  private:
@@ -28,15 +28,11 @@ class DecompositionChecker final : public Tap {
               absl::FunctionRef<void(Stack&)> real) override;
   Verdict Judge(const Operator& op, const Decomposition& decomposition,
                 Values arguments) const;
-  void Record(const Operator& op, Verdict verdict);
 
   const Decompositions table_;
   const DecompositionOptions options_;
   std::map<const Operator*, Tolerance> tolerances_;
-
-  // Backward passes call from other threads.
-  mutable std::mutex mutex_;
-  Report report_;
+  SharedReport report_{options_.keep_going};
 };
 
 }  // namespace faux::internal

@@ -51,9 +51,7 @@ std::string_view Clipped(std::string_view call) {
 }
 
 void Merge(Report part, Report& whole) {
-  whole.checked += part.checked;
-  for (const Skipped& skipped : part.skipped) AddSkipped(whole, skipped);
-  for (const Note& note : part.notes) AddNote(whole, note);
+  AddSummary(whole, part);
   const size_t earlier = whole.findings.size();
   for (Finding& finding : part.findings) {
     const auto end = whole.findings.begin() + earlier;

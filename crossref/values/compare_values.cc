@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "c10/core/GradMode.h"
+#include "crossref/internal/copies.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/mode.h"
 #include "fake/sparse/sparse_tensor.h"
@@ -56,10 +57,8 @@ at::Tensor TensorAt(const std::vector<Placed>& all, const Item& place) {
 
 bool AreComparable(const at::Tensor& a, const at::Tensor& b) {
   const auto has_values = [](const at::Tensor& tensor) {
-    constexpr DtypeSet kKnown =
-        kNumbers | kBool | kWideUnsigned | kFloat8 | kComplexHalf;
     return tensor.defined() && !tensor.is_meta() &&
-           kKnown.has(tensor.scalar_type()) &&
+           kReadableDtypes.has(tensor.scalar_type()) &&
            (!HasOtherLayout(tensor.key_set()) || IsSparse(tensor.key_set()));
   };
   return has_values(a) && has_values(b) && a.sizes() == b.sizes() &&

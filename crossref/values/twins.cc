@@ -11,21 +11,8 @@
 #include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
-#include "meta_kernels/core/allocate.h"
 
 namespace faux::internal {
-
-namespace {
-
-// All of the tensor's storage, as elements of its dtype.
-at::Tensor WholeStorage(const at::Tensor& tensor) {
-  const TensorMeta meta = MetaOf(tensor);
-  return TensorOver(
-      tensor.storage(),
-      Empty({meta.storage.nbytes / meta.itemsize()}, meta.options()));
-}
-
-}  // namespace
 
 Stack CastCopies(const Operator* op, Values arguments, Dtype dtype) {
   const RealScope real;

@@ -326,7 +326,7 @@ TensorMeta IndexSelect(const TensorMeta& self, int64_t dim,
   TensorMeta result = Empty(sizes, self.options());
   if (self.is_cuda() && result.empty()) return result;
   CheckIndexKernelDtype("index", index);
-  FAUX_CHECK(index.empty() || SizeOrOne(self, dim) > 0,
+  FAUX_CHECK(!IndexesEmptyDim(self, dim, index),
              "no index is valid for the empty dimension ", dim);
   if (self.dim() <= 1) {
     CheckKernelDtype(self, {kIndexable | kComplexHalf | kFloat8, kAnyDtype});

@@ -1,12 +1,12 @@
 """Checks decompositions against the operators that they replace."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._modes import scopes
+from fauxtensor._modes import CheckingMode
 from fauxtensor._operators import overloads_of
 
 Table = Mapping[Any, Callable[..., object]]
@@ -21,7 +21,7 @@ def by_overload(table: Mapping[Any, Any]) -> dict[str, Any]:
     }
 
 
-class DecompositionMode:
+class DecompositionMode(CheckingMode[_engine.DecompositionChecker]):
     """Checks each call's decomposition in metadata, values and gradients.
 
     `table` maps operators to functions, and is PyTorch's own by default. Calls return the real
@@ -43,20 +43,9 @@ class DecompositionMode:
         self._table = by_overload(torch._decomp.decomposition_table if table is None else table)
         self._tolerances = by_overload(tolerances or {})
         self._switches = (keep_going, recurse, check_strides, check_aliasing, check_gradients)
-        self._checker: _engine.DecompositionChecker | None = None
 
-    def __enter__(self) -> Self:
-        self._checker = _engine.DecompositionChecker(self._table, self._tolerances, *self._switches)
-        scopes.open(self, self._checker)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        scopes.close(self)
-
-    @property
-    def report(self) -> _engine.Report:
-        """What the latest `with` block has found so far."""
-        return _engine.Report() if self._checker is None else self._checker.report()
+    def _new_checker(self) -> _engine.DecompositionChecker:
+        return _engine.DecompositionChecker(self._table, self._tolerances, *self._switches)
 
     @property
     def missing(self) -> list[str]:

@@ -1,9 +1,10 @@
 """FakeMode and CrossRefMode as context managers."""
 
+import abc
 import os
 import threading
 from collections.abc import Callable
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import torch
 
@@ -36,7 +37,7 @@ class _OpenScopes(threading.local):
         torch._C._set_only_lift_cpu_tensors(lifted_on_cpu)
 
 
-scopes = _OpenScopes()
+_scopes = _OpenScopes()
 _HOPPER = _engine.DeviceProfile()
 
 
@@ -56,11 +57,11 @@ class FakeMode:
         self._state = _engine.FakeState(allow_real_inputs, profile)
 
     def __enter__(self) -> Self:
-        scopes.open(self, self._state)
+        _scopes.open(self, self._state)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        scopes.close(self)
+        _scopes.close(self)
 
     def from_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         """The fake twin of a real tensor, with its aliasing, base, leafness and gradient."""
@@ -79,7 +80,32 @@ def by_name(ignore_op: IgnoreOp | None) -> Callable[[str], bool] | None:
     return None if ignore_op is None else lambda name: bool(ignore_op(overload_named(name)))
 
 
-class CrossRefMode:
+_Checker = TypeVar("_Checker", _engine.Checker, _engine.DecompositionChecker)
+
+
+class CheckingMode(abc.ABC, Generic[_Checker]):
+    """Each `with` block has a new checker, and so its own report."""
+
+    _checker: _Checker | None = None
+
+    @abc.abstractmethod
+    def _new_checker(self) -> _Checker: ...
+
+    def __enter__(self) -> Self:
+        self._checker = self._new_checker()
+        _scopes.open(self, self._checker)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.close(self)
+
+    @property
+    def report(self) -> _engine.Report:
+        """What the latest `with` block has found so far."""
+        return _engine.Report() if self._checker is None else self._checker.report()
+
+
+class CrossRefMode(CheckingMode[_engine.Checker]):
     """Runs each call fake and real, compares all but the data, and returns the real result.
 
     `ignore_op` is asked once for each operator, such as torch.ops.aten.add.Tensor.
@@ -104,20 +130,9 @@ class CrossRefMode:
         switches = (check_strides, check_aliasing, exact, keep_going, record, check_storage)
         self._options = _engine.CrossRefOptions(by_name(ignore_op), *switches)
         self._side = _subjects.side_of(subject)
-        self._checker: _engine.Checker | None = None
 
-    def __enter__(self) -> Self:
-        self._checker = _engine.Checker(self._options, self._side)
-        scopes.open(self, self._checker)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        scopes.close(self)
-
-    @property
-    def report(self) -> _engine.Report:
-        """What the latest `with` block has found so far."""
-        return _engine.Report() if self._checker is None else self._checker.report()
+    def _new_checker(self) -> _engine.Checker:
+        return _engine.Checker(self._options, self._side)
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Writes the calls of the latest `with` block, for `faux replay`."""

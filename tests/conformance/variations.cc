@@ -66,8 +66,7 @@ constexpr Change kOutChanges[] = {
 }  // namespace
 
 std::vector<ParsedCall> LayoutVariations(const ParsedCall& call) {
-  ParsedCall scratch = call;
-  const size_t count = TensorsOf(scratch).size();
+  const size_t count = TensorsOf(call).size();
   std::vector<ParsedCall> calls;
   const auto vary = [&](Layout layout, size_t first, size_t last) {
     ParsedCall varied = call;
@@ -94,8 +93,7 @@ std::vector<ParsedCall> LayoutVariations(const ParsedCall& call) {
 }
 
 std::vector<ParsedCall> MixedVariations(const ParsedCall& call) {
-  ParsedCall scratch = call;
-  const std::vector<TensorLiteral*> tensors = TensorsOf(scratch);
+  const std::vector<const TensorLiteral*> tensors = TensorsOf(call);
   std::vector<ParsedCall> calls;
   for (size_t i = 0; i < std::min(tensors.size(), kMostVariedAlone); ++i) {
     if (tensors.size() == 1 || tensors[i]->storage || tensors[i]->nbytes) {
