@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "cli/flags.h"
+#include "crossref/internal/fake_side.h"
 #include "crossref/internal/files.h"
 #include "crossref/sweep/expected_failures.h"
 #include "crossref/sweep/report_file.h"
@@ -44,17 +45,15 @@ void KeepThisShard(std::vector<Target>& targets) {
 }
 
 SweepOptions ReadOptions(Flags& flags, bool aten) {
-  const std::string subject =
-      flags.Value("--subject").value_or(aten ? "meta" : "faux");
-  FAUX_CHECK_VALUE(subject == "faux" || subject == "meta",
-                   "--subject takes faux or meta, not '", subject, "'");
+  const Subject subject =
+      SubjectNamed(flags.Value("--subject").value_or(aten ? "meta" : "faux"));
   const std::string device = flags.Value("--device").value_or("cpu");
   FAUX_CHECK_VALUE(device == "cpu" || device == "cuda",
                    "--device takes cpu or cuda, not '", device, "'");
   const double timeout = flags.Number("--timeout", 60);
   FAUX_CHECK_VALUE(timeout > 0, "--timeout must be above 0");
   return {
-      .audit = {.subject = subject == "meta" ? Subject::kMeta : Subject::kRules,
+      .audit = {.subject = subject,
                 .seed = static_cast<uint64_t>(flags.Count("--seed", 0)),
                 .contracts = !flags.Switch("--no-contracts") && !aten},
       .device = device == "cuda" ? Device(c10::kCUDA, 0) : Device(c10::kCPU),

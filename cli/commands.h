@@ -13,6 +13,7 @@ namespace faux::internal {
 using Words = c10::ArrayRef<std::string_view>;
 
 int AuditOperators(Words words);
+int InferGraph(Words words);
 int ShowReport(Words words);
 int ListOperators(Words words);
 int ReplayTraces(Words words);

@@ -17,12 +17,24 @@ namespace {
 
 constexpr std::string_view kUsage = R"(usage: faux COMMAND [ARGS]
 
+  infer [FLAGS] MODEL.pt2
+                        print each value of an exported graph
+    --input NAME=SIZES  fix or name sizes, or set a dtype: x=4x128,
+                        x=batchx128, "x=[4, 128]", x=4x128:fp16
+    --device=cpu|cuda   take this device in place of the graph's
+    --gpu=NAME          the GPU that cuda stands for (hopper)
+    --backward          add the gradients
+    --check             compare with the metadata in the file
+    --json              print JSON
+    --load=LIBRARY.so   a library of custom operators
   audit [FLAGS] [LIBRARY.so...]
                         audit the operators that the libraries define
     --examples=FILE     calls, one on a line; other operators get a guessed one
     --aten              audit LibTorch's own Meta kernels
     --op=TEXT           only operators whose name contains TEXT
-    --subject=faux|meta what FakeMode answers, or the Meta kernel alone
+    --subject=faux|symbolic|meta
+                        what FakeMode answers, the same on symbolic sizes, or
+                        the Meta kernel alone
     --device=cpu|cuda   for the examples' tensors that name none (cpu)
     --expected=FILE     known findings, as `OP FIELD: REASON`; each must occur
     --no-contracts      check only the fake kernel
@@ -46,6 +58,7 @@ Exit status: 0 clean, 1 findings, 2 wrong usage or unreadable input.
 
 constexpr std::pair<std::string_view, int (*)(Words)> kCommands[] = {
     {"audit", AuditOperators},
+    {"infer", InferGraph},
     {"ops", ListOperators},
     {"replay", ReplayTraces},
     {"report", ShowReport}};

@@ -32,6 +32,9 @@ enum class Subject : uint8_t {
   kRules,
   // The operator's own fake kernel, or its Meta kernel on the meta device.
   kMeta,
+  // As kRules, with a symbol for each size above 1. The answer is evaluated at
+  // the real sizes.
+  kSymbolic,
 };
 
 struct CrossRefOptions {

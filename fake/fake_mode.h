@@ -18,6 +18,9 @@ class Tensor;
 }  // namespace at
 
 namespace faux {
+
+class Symbols;
+
 namespace internal {
 class FakeState;
 class ModeScope;
@@ -28,6 +31,9 @@ struct FakeModeOptions {
   // Real tensors are never written to.
   bool allow_real_inputs = false;
   DeviceProfile cuda;
+  // Sizes and items that depend on values become unknowns of this set, where
+  // they would raise DataDependentError. The mode keeps a copy.
+  const Symbols* symbols = nullptr;
 };
 
 // While it lives, this thread's factories make fake tensors. Modes nest, and

@@ -91,9 +91,8 @@ Report AuditFromPython(const std::string& name, const py::tuple& args,
 void BindAudits(py::module_& module) {
   const py::class_<FakeSide, std::shared_ptr<FakeSide>> side(module,
                                                              "FakeSide");
-  module.def("own_side", [](bool meta) {
-    return std::const_pointer_cast<FakeSide>(
-        MakeFakeSide(meta ? Subject::kMeta : Subject::kRules));
+  module.def("own_side", [](const std::string& name) {
+    return std::const_pointer_cast<FakeSide>(MakeFakeSide(SubjectNamed(name)));
   });
   module.def("torch_side",
              [](py::object make_runner) -> std::shared_ptr<FakeSide> {

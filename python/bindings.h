@@ -13,6 +13,7 @@ void BindErrors(pybind11::module_& module);
 void BindModes(pybind11::module_& module);
 void BindRewrites(pybind11::module_& module);
 void BindRules(pybind11::module_& module);
+void BindSymbols(pybind11::module_& module);
 
 // Throws the C++ form of a Python exception if it is one of Faux's own.
 void RethrowIfOwn(const pybind11::error_already_set& error);

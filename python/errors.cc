@@ -85,6 +85,7 @@ void RethrowIfOwn(const py::error_already_set& error) {
 PYBIND11_MODULE(_engine, module) {
   faux::internal::BindCuda(module);
   faux::internal::BindErrors(module);
+  faux::internal::BindSymbols(module);
   faux::internal::BindModes(module);
   faux::internal::BindRules(module);
   faux::internal::BindAudits(module);

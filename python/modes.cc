@@ -17,6 +17,7 @@
 #include "fake/internal/data_access.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
+#include "fake/symbols.h"
 #include "meta_kernels/core/check.h"
 #include "pybind11/functional.h"
 #include "pybind11/stl.h"
@@ -120,9 +121,10 @@ void BindModes(py::module_& module) {
       .def(py::init<std::shared_ptr<Mode>>())
       .def("close", &Scope::Close);
   py::class_<FakeState, Mode, std::shared_ptr<FakeState>>(module, "FakeState")
-      .def(py::init([](bool allow_real_inputs, const DeviceProfile& cuda) {
+      .def(py::init([](bool allow_real_inputs, const DeviceProfile& cuda,
+                       const Symbols* symbols) {
         return std::make_shared<FakeState>(FakeModeOptions{
-            .allow_real_inputs = allow_real_inputs, .cuda = cuda});
+            .allow_real_inputs = allow_real_inputs, .cuda = cuda, .symbols = symbols});
       }))
       .def("from_tensor", &FakeState::FromTensor);
   py::class_<CrossRefOptions>(module, "CrossRefOptions")

@@ -9,9 +9,11 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/run_kernel.h"
 #include "fake/register_rule.h"
+#include "meta_kernels/core/dynamic_size.h"
 #include "pybind11/stl.h"
 #include "python/bindings.h"
 #include "python/calls.h"
+#include "torch/csrc/utils/pybind.h"
 
 namespace faux::internal {
 namespace {
@@ -60,8 +62,9 @@ void BindRules(py::module_& module) {
         op, c10::KernelFunction::makeFromBoxedFunctor(
                 std::make_unique<PythonRule>(std::move(function))));
   });
-  module.def("new_dynamic_size", [](int64_t min, std::optional<int64_t> max) {
-    return NewDynamicSize(min, max).expect_int();
+  module.def("new_dynamic_size", [](const c10::SymInt& min,
+                                    const std::optional<c10::SymInt>& max) {
+    return DynamicSize(Size(min), std::optional<Size>(max)).sym();
   });
   module.def("set_fake_kernel_finder", [](py::object finder) {
     find_fake_kernel = finder.release();

@@ -17,6 +17,7 @@ PRECOMPILED = {
     "meta_kernels": "c10",
     "fake": "aten",
     "crossref": "aten",
+    "frontend": "aten",
     "cli": "aten",
     "python": "python",
     "tests": "tests",

@@ -141,6 +141,7 @@ std::string CppReproducer(const Trial& trial, const Finding& finding,
   absl::StrAppend(&code, "EXPECT_THAT(faux::AuditCall(R\"(",
                   TextOf(trial.call, true), ")\", {",
                   subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
+                  subject == "symbolic" ? ".subject = faux::Subject::kSymbolic, " : "",
                   ".vary = false");
   if (finding.check == "dtypes") {
     absl::StrAppend(&code, ", .claimed_dtypes = {",

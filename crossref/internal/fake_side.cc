@@ -11,12 +11,14 @@
 #include "absl/strings/match.h"
 #include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "crossref/internal/copies.h"
+#include "crossref/internal/symbolic_twins.h"
 #include "fake/cuda_runtime.h"
 #include "fake/internal/converter.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/run_kernel.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/symbol_table.h"
 #include "meta_kernels/core/dynamic_size.h"
 
 namespace faux::internal {
@@ -64,8 +66,7 @@ class RulesSide : public FakeSide {
 
  protected:
   template <typename Run>
-  Outcome OnFakeTwins(Values arguments, const Run& run) const {
-    Stack twins = FakeTwinsOf(arguments);
+  Outcome OnFakeTwins(Stack twins, const Run& run) const {
     const std::optional<DeviceProfile> gpu =
         follows_real_gpu_ ? ProfileOfRealGpu(twins) : std::nullopt;
     const std::shared_ptr<FakeState> mode =
@@ -75,21 +76,44 @@ class RulesSide : public FakeSide {
     return Observe(twins, twins.size(), [&] { run(*mode, twins); });
   }
 
+  // Optimizers call item() at every step, and an exception is slow.
+  static bool ReturnsValue(const Operator& op) {
+    const Rule* rule = op.plan().rule;
+    return rule != nullptr && rule->reads_data && !op.plan().returns_tensors &&
+           !op.has_user_rules();
+  }
+
  private:
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
-    // Optimizers call item() at every step, and an exception is slow.
-    const Rule* rule = op.plan().rule;
-    if (rule != nullptr && rule->reads_data && !op.plan().returns_tensors &&
-        !op.has_user_rules()) {
-      return Refusal(kDataDependent);
-    }
-    return OnFakeTwins(arguments, [&](FakeState& mode, Stack& twins) {
+    if (ReturnsValue(op)) return Refusal(kDataDependent);
+    return OnFakeTwins(FakeTwinsOf(arguments), [&](FakeState& mode, Stack& twins) {
       mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
     });
   }
 
   const bool follows_real_gpu_;
   const std::shared_ptr<FakeState> mode_;
+};
+
+class SymbolicSide final : public RulesSide {
+ public:
+  using RulesSide::RulesSide;
+
+  std::string_view name() const override { return "symbolic"; }
+
+ private:
+  Outcome AnswerOnce(const Operator& op, Values arguments) const override {
+    if (ReturnsValue(op)) return Refusal(kDataDependent);
+    const SymbolicTwins symbolic(op, arguments);
+    const SymbolValues hints = symbolic.hints();
+    const Outcome outcome =
+        OnFakeTwins(symbolic.twins(), [&](FakeState& mode, Stack& twins) {
+          const OperatorScope scope(op.handle().operator_name());
+          mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
+          EvaluateNumbers(twins, hints);
+        });
+    return Evaluated(outcome, hints);
+  }
 };
 
 bool MentionsAny(std::string_view text,
@@ -109,7 +133,7 @@ class MetaSide final : public RulesSide {
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
     // A register_fake kernel expects tensors that know their device.
     if (op.plan().strategy == Strategy::kForeign && HasFakeKernel(op)) {
-      return OnFakeTwins(arguments, [&](FakeState& /*mode*/, Stack& twins) {
+      return OnFakeTwins(FakeTwinsOf(arguments), [&](FakeState& /*mode*/, Stack& twins) {
         RunForeign(op, twins);
       });
     }
@@ -179,7 +203,16 @@ Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
 std::shared_ptr<const FakeSide> MakeFakeSide(
     Subject subject, std::optional<DeviceProfile> cuda) {
   if (subject == Subject::kMeta) return std::make_shared<MetaSide>(cuda);
+  if (subject == Subject::kSymbolic) return std::make_shared<SymbolicSide>(cuda);
   return std::make_shared<RulesSide>(cuda);
+}
+
+Subject SubjectNamed(std::string_view name) {
+  for (const Subject subject :
+       {Subject::kRules, Subject::kMeta, Subject::kSymbolic}) {
+    if (MakeFakeSide(subject)->name() == name) return subject;
+  }
+  ThrowValueError({"--subject takes faux, symbolic or meta, not '", name, "'"});
 }
 
 std::optional<DeviceProfile> ProfileOfRealGpu(Values arguments) {

@@ -8,27 +8,15 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "c10/util/Exception.h"
 #include "crossref/crossref_mode.h"
 #include "crossref/internal/outcome.h"
+#include "fake/internal/silenced_warnings.h"
 #include "fake/internal/stack.h"
 #include "meta_kernels/device_profile.h"
 
 namespace faux::internal {
 
 class Operator;
-
-// Drops LibTorch's warnings on this thread while it lives, and counts them.
-class SilencedWarnings final : c10::WarningHandler {
- public:
-  int count() const { return count_; }
-
- private:
-  void process(const c10::Warning& /*warning*/) override { ++count_; }
-
-  int count_ = 0;
-  c10::WarningUtils::WarningHandlerGuard guard_{this};
-};
 
 class FakeSide {
  public:
@@ -48,6 +36,9 @@ class FakeSide {
 // With no `cuda`, a call on a real GPU is answered for that GPU.
 std::shared_ptr<const FakeSide> MakeFakeSide(
     Subject subject, std::optional<DeviceProfile> cuda = std::nullopt);
+
+// Throws c10::ValueError unless it is the name of a Subject's side.
+Subject SubjectNamed(std::string_view name);
 
 // The profile of the real GPU that a call uses, if it uses one.
 std::optional<DeviceProfile> ProfileOfRealGpu(Values arguments);

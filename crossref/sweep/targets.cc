@@ -1,8 +1,5 @@
 #include "crossref/sweep/targets.h"
 
-#include <dlfcn.h>
-
-#include <filesystem>
 #include <map>
 #include <set>
 #include <string>
@@ -14,6 +11,7 @@
 #include "crossref/audit/trial.h"
 #include "crossref/internal/files.h"
 #include "fake/internal/hook.h"
+#include "fake/internal/libraries.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
 
@@ -54,15 +52,10 @@ ParsedCall ReadExample(const std::string& path, const Line& line,
 }  // namespace
 
 std::vector<Target> FindTargets(const Sources& sources) {
-  // The backends come first: their operators are not a library's, and the hook
-  // must see whether there is a real CUDA.
-  dlopen("libtorch.so", RTLD_LAZY | RTLD_GLOBAL);
+  // The backends' operators are not a library's.
+  LoadBackends();
   const std::set<std::string> before = OperatorNames();
-  for (const std::string& path : sources.libraries) {
-    FAUX_CHECK_VALUE(
-        dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW) != nullptr,
-        "cannot load a library: ", dlerror());
-  }
+  for (const std::string& path : sources.libraries) LoadLibrary(path);
   std::map<const Operator*, std::vector<ParsedCall>> examples;
   std::set<std::string> namespaces;
   for (const std::string& path : sources.example_files) {

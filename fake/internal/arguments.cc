@@ -26,7 +26,9 @@ bool AskMkldnn(const char* question) {
 
 Size ToSize(const c10::IValue& value) {
   if (value.isInt()) return value.toInt();
-  if (value.isBool()) return value.toBool() ? 1 : 0;
+  if (value.isBool() || value.isSymBool()) {
+    return value.toSymBool().guard_bool(__FILE__, __LINE__) ? 1 : 0;
+  }
   return Size(value.toSymInt());
 }
 
@@ -126,9 +128,10 @@ void UnboxedArguments::Unbox(Slot::Type type, const c10::IValue& value,
   } else if (type == Slot::Type::kScalar) {
     argument = {.kind = Kind::kScalar,
                 .data = &scalars_.emplace_back(value.toScalar())};
-  } else if (value.isInt() || value.isBool() || value.isSymInt()) {
+  } else if (value.isInt() || value.isBool() || value.isSymInt() ||
+             value.isSymBool()) {
     argument = {.kind = Kind::kInteger, .integer = ToSize(value)};
-  } else if (value.isDouble()) {
+  } else if (value.isDouble() || value.isSymFloat()) {
     argument = {.kind = Kind::kDouble, .real = value.toDouble()};
   } else if (value.isString()) {
     const std::string_view text = value.toStringView();

@@ -14,6 +14,7 @@
 #include "fake/internal/tensor.h"
 #include "fake/sparse/placeholders.h"
 #include "fake/sparse/sparse_tensor.h"
+#include "fake/symbols.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -83,6 +84,10 @@ void RunStrided(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
 }
 
 }  // namespace
+
+FakeState::FakeState(const FakeModeOptions& options) : options_(options) {
+  if (options.symbols != nullptr) symbols_ = options.symbols->internal_table();
+}
 
 void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
                        Stack& stack) {

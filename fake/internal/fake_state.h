@@ -16,12 +16,13 @@ namespace faux::internal {
 class FakeState final : public Mode,
                         public std::enable_shared_from_this<FakeState> {
  public:
-  explicit FakeState(const FakeModeOptions& options) : options_(options) {}
+  explicit FakeState(const FakeModeOptions& options);
 
   void Handle(const Operator& op, c10::DispatchKeySet keys,
               Stack& stack) override;
 
   const DeviceProfile* fake_cuda() const override { return &options_.cuda; }
+  SymbolTable* symbols() const override { return symbols_.get(); }
 
   // Works whether or not this mode is active.
   at::Tensor FromTensor(const at::Tensor& tensor);
@@ -31,6 +32,7 @@ class FakeState final : public Mode,
                         Stack& stack);
 
   FakeModeOptions options_;
+  std::shared_ptr<SymbolTable> symbols_;
   Converter converter_;
 };
 

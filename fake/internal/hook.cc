@@ -24,6 +24,8 @@
 #include "fake/internal/stack.h"
 #include "fake/internal/tensor.h"
 #include "fake/internal/typed_kernels.h"
+#include "fake/symbolic/entry.h"
+#include "fake/symbolic/unknowns.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -149,6 +151,7 @@ class OperatorTable {
   OperatorTable() {
     InstallFakeCuda();
     RedirectDataAccess();
+    InstallUnknowns();
     auto& dispatcher = c10::Dispatcher::singleton();
     registrations_.push_back(dispatcher.registerFallback(
         kEntryKey,
@@ -157,6 +160,9 @@ class OperatorTable {
     registrations_.push_back(dispatcher.registerFallback(
         kUnhookedOperatorKey,
         c10::KernelFunction::makeFromBoxedFunction<HookAndContinue>(), "faux"));
+    registrations_.push_back(dispatcher.registerFallback(
+        kSymbolicKey,
+        c10::KernelFunction::makeFromBoxedFunction<EnterSymbolicCall>(), "faux"));
     registrations_.push_back(
         dispatcher.addRegistrationListener(std::make_unique<Listener>(*this)));
   }

@@ -1,5 +1,6 @@
 #include "fake/internal/known_values.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/run_rule.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/plain_kernels.h"
 
 namespace faux::internal {
 namespace {
@@ -36,7 +38,8 @@ c10::DataPtr& Pocket(const at::Tensor& fake) {
 bool IsKnown(const at::Tensor& tensor) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   return !IsFake(impl) ||
-         (HasKnownValues(impl) && tensor.sym_numel() <= kMostElements);
+         (HasKnownValues(impl) && !impl.has_symbolic_sizes_strides() &&
+          tensor.numel() <= kMostElements);
 }
 
 // A real CPU tensor over the values of a known one.
@@ -68,7 +71,9 @@ Stack Shadows(Values arguments) {
 }
 
 bool IsSmall(const at::Tensor& fake) {
-  return fake.storage().sym_nbytes() <= kMostBytes && !fake.is_meta() &&
+  const c10::SymInt nbytes = fake.storage().sym_nbytes();
+  return !fake.unsafeGetTensorImpl()->has_symbolic_sizes_strides() &&
+         !nbytes.is_heap_allocated() && nbytes <= kMostBytes && !fake.is_meta() &&
          !fake._is_zerotensor();
 }
 
@@ -136,7 +141,7 @@ void RunRuleOnKnownValues(const Operator& op, Stack& stack) {
   const Plan& plan = op.plan();
   const size_t first = stack.size() - plan.arguments.size();
   const Stack arguments = torch::jit::last(stack, plan.arguments.size()).vec();
-  bool known = IsReproducible(op);
+  bool known = IsReproducible(op) && std::ranges::none_of(arguments, IsSymbolic);
   ForEachTensor(Values(arguments),
                 [&](const at::Tensor& tensor) { known &= IsKnown(tensor); });
   if (known && !plan.returns_tensors && !plan.writes && plan.rule->reads_data) {

@@ -15,6 +15,7 @@
 namespace faux::internal {
 
 class Operator;
+class SymbolTable;
 
 class Mode : public c10::DebugInfoBase {
  public:
@@ -24,6 +25,9 @@ class Mode : public c10::DebugInfoBase {
 
   // The GPU that CUDA stands for; null if this mode's tensors are real.
   virtual const DeviceProfile* fake_cuda() const = 0;
+
+  // Where unknowns go; null if there are to be none.
+  virtual SymbolTable* symbols() const { return nullptr; }
 };
 
 // The innermost mode, or null.

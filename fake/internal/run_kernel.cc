@@ -15,6 +15,8 @@
 #include "fake/internal/converter.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/plain_kernels.h"
+#include "fake/symbolic/symbol_table.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -34,6 +36,10 @@ class Snapshot {
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
         if (!tensor.has_storage()) return;
         entries_.push_back({tensor, tensor.storage(), MetaOf(tensor)});
+        const TensorMeta& meta = entries_.back().meta;
+        Own(meta.sizes);
+        Own(meta.strides);
+        Own({meta.offset, meta.storage.nbytes});
       });
     }
   }
@@ -53,7 +59,15 @@ class Snapshot {
     TensorMeta meta;
   };
 
+  // A TensorMeta only borrows its symbols.
+  void Own(Sizes sizes) {
+    for (const Size size : sizes) {
+      if (!size.is_plain()) symbols_.push_back(size.sym());
+    }
+  }
+
   std::vector<Entry> entries_;
+  std::vector<c10::SymInt> symbols_;
 };
 
 // `run` gets a copy of the arguments, since it consumes those on the stack.
@@ -64,7 +78,11 @@ void RunGuarded(const Operator& op, Stack& stack,
   const Snapshot snapshot(op.plan(), arguments);
   try {
     try {
-      run(arguments);
+      if (SymbolTable::AnyAlive()) [[unlikely]] {
+        SpecializeIfRefused(stack, arguments.size(), [&] { run(arguments); });
+      } else {
+        run(arguments);
+      }
     } catch (...) {
       snapshot.Restore();
       throw;

@@ -1,15 +1,22 @@
 #include "fake/internal/run_rule.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "c10/util/SmallVector.h"
 #include "fake/internal/arguments.h"
 #include "fake/internal/call_text.h"
+#include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/symbol_table.h"
+#include "fake/symbolic/symbolic_rule.h"
+#include "fake/symbolic/unknowns.h"
 #include "meta_kernels/core/check.h"
 #include "meta_kernels/core/forms.h"
 
@@ -63,6 +70,37 @@ void ComputeResults(const Plan& plan, const Call& call, Results& results) {
   if (plan.writes) PrepareWrites(plan, results);
 }
 
+// False if neither the call nor the mode has symbols.
+[[gnu::noinline]] bool ComputeOnSymbols(const Operator& op, const Call& call,
+                                        Results& results) {
+  SymbolTable* table = TableOf(call);
+  if (table == nullptr && op.plan().rule->reads_data) {
+    table = CurrentMode()->symbols();
+  }
+  if (table == nullptr) return false;
+  const OperatorScope scope(op.handle().operator_name());
+  RunOnSymbols(
+      *table, [&](Results& one) { ComputeResults(op.plan(), call, one); },
+      results);
+  return true;
+}
+
+void Compute(const Operator& op, const Call& call, Results& results) {
+  if (SymbolTable::AnyAlive()) [[unlikely]] {
+    if (ComputeOnSymbols(op, call, results)) return;
+  }
+  ComputeResults(op.plan(), call, results);
+}
+
+// A rule has no way to return a symbolic float or bool.
+bool PushUnknownItem(const Operator& op, Stack& stack) {
+  if (op.name() != "aten::_local_scalar_dense") return false;
+  const OperatorScope scope(op.handle().operator_name());
+  const std::optional<Scalar> item = UnknownItem(stack.back().toTensor());
+  if (item) stack.back() = *item;
+  return item.has_value();
+}
+
 c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
                         std::span<const at::Tensor> wrapped) {
   // A view of a real CPU scalar must not reach its data.
@@ -80,6 +118,12 @@ c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
   return MakeFakeStorage(result.storage, result.device);
 }
 
+// Unlike ==, it leaves no guard.
+bool SameBits(Sizes a, Sizes b) {
+  return std::ranges::equal(a, b, {}, std::bit_cast<int64_t, Size>,
+                            std::bit_cast<int64_t, Size>);
+}
+
 at::Tensor UpdateInput(const TensorMeta& result, TensorList earlier,
                        std::span<const at::Tensor> wrapped) {
   auto& input =
@@ -89,12 +133,13 @@ at::Tensor UpdateInput(const TensorMeta& result, TensorList earlier,
     if (storage.unsafeGetStorageImpl() != result.storage.id) {
       input.set_storage_keep_dtype(StorageFor(result, earlier, wrapped));
     }
-    if (Size(storage.sym_nbytes()) < result.storage.nbytes) {
-      storage.set_nbytes(result.storage.nbytes.sym());
+    const Size nbytes(storage.sym_nbytes());
+    if (!SameBits(nbytes, result.storage.nbytes)) {
+      storage.set_nbytes(Max(nbytes, result.storage.nbytes).sym());
     }
-    if (AsSizes(input.sym_sizes()) != Sizes(result.sizes) ||
-        AsSizes(input.sym_strides()) != Sizes(result.strides) ||
-        Size(input.sym_storage_offset()) != result.offset) {
+    if (!SameBits(AsSizes(input.sym_sizes()), result.sizes) ||
+        !SameBits(AsSizes(input.sym_strides()), result.strides) ||
+        !SameBits(Size(input.sym_storage_offset()), result.offset)) {
       SetLayout(input, result);
     }
     if (input.is_conj() != result.conj) input._set_conj(result.conj);
@@ -157,12 +202,13 @@ void Push(const Plan& plan, const Results& results, Tensors& wrapped,
 
 void RunPlannedRule(const Operator& op, Stack& stack) {
   const Plan& plan = op.plan();
+  if (plan.rule->reads_data && PushUnknownItem(op, stack)) return;
   Results results;
   Tensors wrapped;
   try {
     const UnboxedArguments unboxed(
         plan, torch::jit::last(stack, plan.arguments.size()));
-    ComputeResults(plan, unboxed.call(), results);
+    Compute(op, unboxed.call(), results);
     wrapped.resize(results.tensors.size());
     Wrap(results.tensors, wrapped);
     if (plan.returns_written.empty()) BumpVersions(results.tensors, wrapped);
@@ -178,11 +224,11 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   Size::ReleaseSymbols();
 }
 
-[[gnu::flatten]] bool TryPlannedRule(const Plan& plan, const Call& call,
+[[gnu::flatten]] bool TryPlannedRule(const Operator& op, const Call& call,
                                      std::span<at::Tensor> tensors) {
   Results results;
   try {
-    ComputeResults(plan, call, results);
+    Compute(op, call, results);
     if (results.tensors.size() != tensors.size()) return false;
     Wrap(results.tensors, tensors);
   } catch (const std::exception&) {

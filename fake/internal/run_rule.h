@@ -11,14 +11,13 @@
 namespace faux::internal {
 
 class Operator;
-struct Plan;
 
 // Inputs change only once the rule has succeeded.
 void RunPlannedRule(const Operator& op, Stack& stack);
 
 // The same for an operator that returns just tensors. False, with nothing
 // changed, where RunPlannedRule would raise an error.
-bool TryPlannedRule(const Plan& plan, const Call& call,
+bool TryPlannedRule(const Operator& op, const Call& call,
                     std::span<at::Tensor> tensors);
 
 }  // namespace faux::internal

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "c10/core/Allocator.h"
+#include "fake/symbolic/entry.h"
+#include "fake/symbolic/tensor_impl.h"
 #include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/check.h"
 
@@ -48,9 +50,10 @@ c10::DispatchKeySet BackendKeys(c10::Device device) {
 
 c10::DispatchKeySet WithLazyKeys(c10::DispatchKeySet keys,
                                  const TensorMeta& meta) {
-  constexpr c10::DispatchKeySet kLazyKeys(
-      {DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});
-  keys = (keys - kLazyKeys) | kFakeTensorKeys;
+  constexpr c10::DispatchKeySet kNotInherited(
+      {DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor,
+       kSymbolicKey});
+  keys = (keys - kNotInherited) | kFakeTensorKeys;
   if (meta.conj) keys = keys.add(DispatchKey::Conjugate);
   if (meta.neg) keys = keys.add(DispatchKey::Negative);
   if (meta.zero) keys = keys.add(DispatchKey::ZeroTensor);
@@ -134,14 +137,15 @@ TensorMeta MetaOf(const c10::Storage& storage) {
   const auto dtype = caffe2::TypeMeta::fromScalarType(meta.dtype);
   const auto* base = static_cast<const c10::TensorImpl*>(meta.origin);
   auto tensor = base != nullptr
-                    ? c10::make_intrusive<c10::TensorImpl>(
+                    ? c10::make_intrusive<FakeTensorImpl>(
                           c10::TensorImpl::VIEW, std::move(storage),
                           WithLazyKeys(base->key_set(), meta), dtype)
-                    : c10::make_intrusive<c10::TensorImpl>(
+                    : c10::make_intrusive<FakeTensorImpl>(
                           std::move(storage),
                           WithLazyKeys(BackendKeys(meta.device), meta), dtype);
   SetLayout(*tensor, meta);
-  return at::Tensor(std::move(tensor));
+  return at::Tensor(c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::
+                        reclaim(tensor.release()));
 }
 
 at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage) {
@@ -160,6 +164,9 @@ void SetLayout(c10::TensorImpl& tensor, const TensorMeta& meta) {
   } else {
     tensor.set_sizes_and_strides(AsSymInts(meta.sizes), AsSymInts(meta.strides),
                                  meta.offset.sym());
+    if (auto* own = dynamic_cast<FakeTensorImpl*>(&tensor)) {
+      own->AddKey(kSymbolicKey);
+    }
   }
 }
 

@@ -38,7 +38,7 @@ class TypedKernel<Result(Parameters...)> final : public c10::OperatorKernel {
       TypedArguments arguments;
       std::array<at::Tensor, kResultCount> results;
       if ((arguments.Add(parameters) && ...) &&
-          TryPlannedRule(op_.plan(), arguments.call(), results)) [[likely]] {
+          TryPlannedRule(op_, arguments.call(), results)) [[likely]] {
         if constexpr (std::is_reference_v<Result>) {
           return std::get<0>(std::tie(parameters...));
         } else if constexpr (kResultCount == 1) {

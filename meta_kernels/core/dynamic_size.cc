@@ -1,5 +1,6 @@
 #include "meta_kernels/core/dynamic_size.h"
 
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -10,15 +11,26 @@ namespace {
 
 thread_local StandInSizes* stand_ins = nullptr;
 
+using Maker = std::optional<Size> (*)(Size, std::optional<Size>, const void*);
+std::atomic<Maker> make_unknown = nullptr;
+
+Size UnknownSize(Size low, std::optional<Size> high, const void* mask) {
+  const Maker make = make_unknown.load();
+  if (const auto size = make ? make(low, high, mask) : std::nullopt) return *size;
+  ThrowDataDependent(
+      {"a result's size depends on values, which a fake tensor does not have. "
+       "A mode with symbols gives it one"});
+}
+
 }  // namespace
 
-Size DynamicSize(Size low, std::optional<Size> high) {
+void SetUnknownSizeMaker(Maker make) { make_unknown = make; }
+
+Size DynamicSize(Size low, std::optional<Size> high, const TensorMeta* counted) {
   FAUX_CHECK_VALUE(low >= 0 && high.value_or(low) >= low,
                    "no size lies between ", low, " and ", high.value_or(low));
   if (stand_ins == nullptr) {
-    ThrowDataDependent(
-        {"a result's size depends on values, which a fake tensor does not "
-         "have"});
+    return UnknownSize(low, high, counted ? counted->origin : nullptr);
   }
   stand_ins->used_ = true;
   // Sizes 0 and 1 take special paths, so they come last.

@@ -9,11 +9,20 @@
 #include <optional>
 
 #include "meta_kernels/core/size.h"
+#include "meta_kernels/core/tensor_meta.h"
 
 namespace faux::internal {
 
-// Raises DataDependentError, unless this thread has StandInSizes.
-Size DynamicSize(Size low, std::optional<Size> high);
+// A stand-in, or else a new symbol. With neither it raises DataDependentError.
+// `counted` is the input whose nonzero elements the size counts, if any, so
+// that two calls with one mask agree.
+Size DynamicSize(Size low, std::optional<Size> high,
+                 const TensorMeta* counted = nullptr);
+
+// `make` gets the mask's origin, and returns nothing if there are no symbols.
+void SetUnknownSizeMaker(std::optional<Size> (*make)(Size low,
+                                                     std::optional<Size> high,
+                                                     const void* mask));
 
 // While it lives, DynamicSize answers with a number within its bounds. The two
 // choices give different numbers, so what they agree on does not depend on
@@ -30,7 +39,8 @@ class StandInSizes {
   bool used() const { return used_; }
 
  private:
-  friend Size DynamicSize(Size low, std::optional<Size> high);
+  friend Size DynamicSize(Size low, std::optional<Size> high,
+                          const TensorMeta* counted);
 
   StandInSizes* const outer_;
   const Choice choice_;

@@ -66,7 +66,11 @@ Size Size::Slow(char operation, Size a, Size b) {
               "size arithmetic divides by zero: ", a, " ", operation, " 0");
   const auto left = a.sym().maybe_as_int();
   const auto right = b.sym().maybe_as_int();
-  if (!left || !right) return Size(Symbolic(operation, a.sym(), b.sym()));
+  if (!left || !right) {
+    const c10::SymInt result = Symbolic(operation, a.sym(), b.sym());
+    const auto number = result.maybe_as_int();
+    return number ? Size(*number) : Size(result);
+  }
   const __int128 exact = Widened(operation, *left, *right);
   TORCH_CHECK(exact >= std::numeric_limits<int64_t>::min() &&
                   exact <= std::numeric_limits<int64_t>::max(),

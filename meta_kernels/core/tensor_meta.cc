@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <ostream>
 
+#include "c10/util/StringUtil.h"
 #include "meta_kernels/core/dims.h"
 #include "meta_kernels/core/dtypes.h"
 #include "meta_kernels/core/size.h"
@@ -25,6 +26,17 @@ bool LooksChannelsLast(const TensorMeta& tensor) {
     floor = tensor.strides[dim] * tensor.sizes[dim];
   }
   return true;
+}
+
+// Printing must not branch on a symbol, which would leave a guard.
+bool IsSpelledAlike(Size a, Size b) {
+  return a.is_plain() && b.is_plain() ? a == b : c10::str(a) == c10::str(b);
+}
+
+bool IsPlain(const TensorMeta& tensor) {
+  return std::ranges::all_of(tensor.sizes, &Size::is_plain) &&
+         std::ranges::all_of(tensor.strides, &Size::is_plain) &&
+         tensor.offset.is_plain() && tensor.storage.nbytes.is_plain();
 }
 
 }  // namespace
@@ -83,11 +95,12 @@ void PrintTensor(std::ostream& out, const TensorMeta& tensor,
     opened = true;
     return out;
   };
-  if (tensor.strides != FormatStrides(tensor.sizes)) {
+  if (!std::ranges::equal(tensor.strides, FormatStrides(tensor.sizes),
+                          IsSpelledAlike)) {
     field("strides=") << Sizes(tensor.strides);
   }
-  if (tensor.offset != 0) field("offset=") << tensor.offset;
-  if (tensor.storage.nbytes != SpannedBytes(tensor)) {
+  if (!IsSpelledAlike(tensor.offset, 0)) field("offset=") << tensor.offset;
+  if (IsPlain(tensor) && tensor.storage.nbytes != SpannedBytes(tensor)) {
     field("nbytes=") << tensor.storage.nbytes;
   }
   if (storage_number >= 0) field("storage=") << storage_number;

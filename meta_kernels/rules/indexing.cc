@@ -153,7 +153,8 @@ TensorMeta Index(const TensorMeta& self, TensorList indices) {
       ThrowDataDependent(
           {"the values of a mask decide whether the indices broadcast"});
     }
-    selection.sizes.back() = DynamicSize(0, selection.most_selected);
+    selection.sizes.back() = DynamicSize(0, selection.most_selected,
+                                         std::ranges::find_if(indices, IsMask));
   }
   const TensorMeta source = Restrided(self, selection);
   AlignIndices(source.dim(), selection);

@@ -13,7 +13,7 @@ constexpr DtypeSet kComparable = kReal | kBool | kWideUnsigned;
 
 TensorMeta Nonzero(const TensorMeta& self) {
   CheckKernelDtype(self, kIndexable | kComplexHalf);
-  const Size count = DynamicSize(0, self.numel());
+  const Size count = DynamicSize(0, self.numel(), &self);
   return EmptyStrided({count, self.dim()}, {1, Max(count, 1)},
                       self.options(kLong));
 }
@@ -22,7 +22,8 @@ TensorMeta MaskedSelect(const TensorMeta& self, const TensorMeta& mask) {
   CheckDtype("mask", mask, kBool);
   const Size most = Product(Broadcast(self.sizes, mask.sizes));
   CheckKernelDtype(self, kIndexable | kComplexHalf | kFloat8);
-  return Empty({DynamicSize(0, most)}, self.options());
+  return Empty({DynamicSize(0, most, most == mask.numel() ? &mask : nullptr)},
+               self.options());
 }
 
 TensorMeta Bincount(const TensorMeta& self, OptionalTensor weights,

@@ -11,7 +11,19 @@ from fauxtensor._audit import audit
 from fauxtensor._bisector import Bisector
 from fauxtensor._check_model import check_model
 from fauxtensor._decompositions import DecompositionMode
-from fauxtensor._engine import Bisection, DeviceProfile, Finding, Note, Report, Skipped
+from fauxtensor._engine import (
+    Bisection,
+    DeviceProfile,
+    Finding,
+    Guard,
+    Note,
+    Report,
+    Skipped,
+    SymbolInfo,
+    Symbols,
+    evaluate,
+    prove,
+)
 from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
 from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
 from fauxtensor._rules import RuleRegistration, register_rule
@@ -25,14 +37,19 @@ __all__ = [
     "DeviceProfile",
     "FakeMode",
     "Finding",
+    "Guard",
     "MismatchError",
     "Note",
     "Report",
     "RuleRegistration",
     "Skipped",
+    "SymbolInfo",
+    "Symbols",
     "UnsupportedOperatorError",
     "audit",
     "check_model",
+    "evaluate",
     "is_fake",
+    "prove",
     "register_rule",
 ]

@@ -32,10 +32,11 @@ def audit(
 ) -> _engine.Report:
     """Checks `op`'s fake kernel against the real one, and the real one against its contracts.
 
-    `subject` is "faux" (what FakeMode gives), "meta" (the operator's own fake or Meta kernel)
-    or "torch" (PyTorch's FakeTensorMode). Without `vary`, only the example runs. Without
-    `contracts`, only the fake kernel is checked. If `claimed_dtypes` are given, just those
-    must work. The example and the random streams stay as they are.
+    `subject` is "faux" (what FakeMode gives), "symbolic" (the same on symbolic sizes), "meta"
+    (the operator's own fake or Meta kernel) or "torch" (PyTorch's FakeTensorMode). Without
+    `vary`, only the example runs. Without `contracts`, only the fake kernel is checked. If
+    `claimed_dtypes` are given, just those must work. The example and the random streams stay as
+    they are.
     """
     given = (args,) if isinstance(args, torch.Tensor) else tuple(args)
     named = dict(kwargs or {})

@@ -46,15 +46,20 @@ class FakeMode:
 
     With `allow_real_inputs`, real inputs are converted where they would be an error.
     `cuda` is the GPU that fake CUDA stands for: a DeviceProfile, or a name such as "ampere".
+    With `symbols`, sizes and items that depend on values become unknowns of that set.
     """
 
     def __init__(
-        self, *, allow_real_inputs: bool = False, cuda: _engine.DeviceProfile | str = _HOPPER
+        self,
+        *,
+        allow_real_inputs: bool = False,
+        cuda: _engine.DeviceProfile | str = _HOPPER,
+        symbols: _engine.Symbols | None = None,
     ) -> None:
         _cuda.install()
         _tensor_methods.install()
         profile = _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
-        self._state = _engine.FakeState(allow_real_inputs, profile)
+        self._state = _engine.FakeState(allow_real_inputs, profile, symbols)
 
     def __enter__(self) -> Self:
         _scopes.open(self, self._state)
@@ -112,7 +117,7 @@ class CrossRefMode(CheckingMode[_engine.Checker]):
     `exact` adds strides that do not affect addressing, storage sizes and error types.
     Unless `keep_going` is set, the first finding raises MismatchError.
     `record` keeps the real calls for `save_trace`.
-    `subject` is whose answers are checked: "faux", "meta" or "torch".
+    `subject` is whose answers are checked: "faux", "symbolic", "meta" or "torch".
     """
 
     def __init__(

@@ -49,8 +49,10 @@ def register_rule(op: str | torch._ops.OpOverload, rule: Kernel) -> RuleRegistra
 class _Context:
     """What torch.library.get_ctx() gives a fake kernel."""
 
-    def new_dynamic_size(self, *, min: int | None = 0, max: int | None = None) -> int:
-        return _engine.new_dynamic_size(min or 0, max)
+    def new_dynamic_size(
+        self, *, min: int | None = 0, max: int | None = None
+    ) -> int | torch.SymInt:
+        return _engine.new_dynamic_size(0 if min is None else min, max)
 
     create_unbacked_symint = new_dynamic_size
 

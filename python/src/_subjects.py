@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch._subclasses import fake_tensor
@@ -12,15 +12,15 @@ from fauxtensor import _engine
 from fauxtensor._errors import DataDependentError, UnsupportedOperatorError
 from fauxtensor._operators import overload_named
 
-Subject = Literal["faux", "meta", "torch"]
+Subject = Literal["faux", "symbolic", "meta", "torch"]
 
 
 def side_of(subject: Subject) -> _engine.FakeSide:
     if subject == "torch":
         return _engine.torch_side(_TorchRunner)
-    if subject not in ("faux", "meta"):
-        raise ValueError(f'subject must be "faux", "meta" or "torch", not {subject!r}')
-    return _engine.own_side(subject == "meta")
+    if subject not in get_args(Subject):
+        raise ValueError(f"subject must be one of {get_args(Subject)}, not {subject!r}")
+    return _engine.own_side(subject)
 
 
 @functools.cache

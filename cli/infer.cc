@@ -1,0 +1,59 @@
+#include <iostream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "cli/flags.h"
+#include "fake/internal/libraries.h"
+#include "frontend/graph.h"
+#include "frontend/internal/report.h"
+#include "meta_kernels/core/check.h"
+
+namespace faux::internal {
+namespace {
+
+template <typename T>
+T ValueOrThrow(Result<T> result) {
+  FAUX_CHECK(result.ok(), result.error().message);
+  return std::move(result).value();
+}
+
+c10::Device DeviceNamed(const std::string& name) {
+  try {
+    const c10::Device device(absl::AsciiStrToLower(name));
+    if (device.is_cpu() || device.is_cuda()) return device;
+  } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch): said below.
+  }
+  ThrowValueError({"--device takes cpu, cuda or cuda:N, not '", name, "'"});
+}
+
+}  // namespace
+
+int InferGraph(Words words) {
+  Flags flags(words);
+  PropagateOptions options = {.backward = flags.Switch("--backward"),
+                              .check = flags.Switch("--check")};
+  if (const auto name = flags.Value("--device")) options.device = DeviceNamed(*name);
+  if (const auto name = flags.Value("--gpu")) options.cuda = DeviceProfile::Named(*name);
+  const bool json = flags.Switch("--json");
+  const std::vector<std::string> inputs = flags.All("--input");
+  const std::vector<std::string> libraries = flags.All("--load");
+  const std::vector<std::string> paths = flags.Rest();
+  FAUX_CHECK_VALUE(paths.size() == 1, "infer takes one .pt2 file, not ", paths.size(),
+                   inputs.empty() ? "" : "; quote an --input that has spaces");
+  for (const std::string& library : libraries) LoadLibrary(library);
+  const Graph graph = ValueOrThrow(Graph::Load(paths.front()));
+  for (const std::string& input : inputs) {
+    options.inputs.push_back(ValueOrThrow(graph.ParseInput(input)));
+  }
+  const Propagation propagation = ValueOrThrow(graph.Propagate(options));
+  std::cout << (json            ? JsonOf(propagation, options.check)
+                : options.check ? SummaryOfCheck(propagation)
+                                : TableOfValues(propagation))
+            << std::flush;
+  FAUX_CHECK(std::cout.good(), "cannot write to standard output");
+  return propagation.differences.empty() ? 0 : 1;
+}
+
+}  // namespace faux::internal

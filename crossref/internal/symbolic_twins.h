@@ -1,0 +1,44 @@
+// Fake twins of a call's arguments, with a symbol for each size above 1 and for
+// each such SymInt. Equal numbers share a symbol, whose hint they are.
+
+#ifndef FAUX_CROSSREF_INTERNAL_SYMBOLIC_TWINS_H_
+#define FAUX_CROSSREF_INTERNAL_SYMBOLIC_TWINS_H_
+
+#include <cstdint>
+#include <map>
+
+#include "crossref/internal/outcome.h"
+#include "fake/internal/stack.h"
+#include "fake/symbols.h"
+
+namespace faux::internal {
+
+class Operator;
+
+class SymbolicTwins {
+ public:
+  // The symbols range from `min` up.
+  SymbolicTwins(const Operator& op, Values arguments, int64_t min = 1);
+
+  const Symbols& symbols() const { return symbols_; }
+  const Stack& twins() const { return twins_; }
+  SymbolValues hints() const;
+
+ private:
+  Size SymbolFor(Size number);
+  void MakeSymbolic(const at::Tensor& twin, bool with_storage);
+
+  const int64_t min_;
+  Symbols symbols_;
+  std::map<int64_t, c10::SymInt> by_number_;
+  Stack twins_;
+};
+
+// These replace symbols by their values. The first leaves tensors as they are.
+void EvaluateNumbers(Stack& stack, const SymbolValues& values);
+TensorMeta Evaluated(TensorMeta tensor, const SymbolValues& values);
+Outcome Evaluated(Outcome outcome, const SymbolValues& values);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_CROSSREF_INTERNAL_SYMBOLIC_TWINS_H_

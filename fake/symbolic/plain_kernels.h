@@ -1,0 +1,22 @@
+// Some kernels of LibTorch refuse symbols in a list of sizes. A call then runs
+// again with its numbers specialized, which leaves guards.
+
+#ifndef FAUX_FAKE_SYMBOLIC_PLAIN_KERNELS_H_
+#define FAUX_FAKE_SYMBOLIC_PLAIN_KERNELS_H_
+
+#include <cstddef>
+
+#include "absl/functional/function_ref.h"
+#include "fake/internal/stack.h"
+
+namespace faux::internal {
+
+bool IsSymbolic(const c10::IValue& value);
+
+// `call` consumes the top `count` values. If they hold no symbol to specialize,
+// the refusal becomes UnsupportedOperatorError.
+void SpecializeIfRefused(Stack& stack, size_t count, absl::FunctionRef<void()> call);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_SYMBOLIC_PLAIN_KERNELS_H_

@@ -1,0 +1,111 @@
+// Symbolic sizes. They are ordinary c10::SymInts, so factories, operators and
+// autograd take them.
+//
+//   faux::Symbols symbols;
+//   const c10::SymInt h = symbols.New("h", {.hint = 224});
+//   faux::FakeMode mode({.symbols = &symbols});
+//   const at::Tensor x = at::empty_symint({1, 3, h, h});
+//   at::max_pool2d(x, 3, 2, 1).sym_size(2);  // (h + 1)//2
+
+#ifndef FAUX_FAKE_SYMBOLS_H_
+#define FAUX_FAKE_SYMBOLS_H_
+
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "c10/core/SymBool.h"
+#include "c10/core/SymInt.h"
+
+namespace faux {
+namespace internal {
+class SymbolTable;
+}  // namespace internal
+
+struct SymbolOptions {
+  int64_t min = 1;
+  std::optional<int64_t> max;
+  // An example value. A branch on the symbol goes the way that this does, and
+  // leaves a guard. With none, the branch raises DataDependentError.
+  std::optional<int64_t> hint;
+};
+
+struct SymbolInfo {
+  std::string name;
+  // As declared or, for an unknown, as far as is known.
+  std::optional<int64_t> min;
+  std::optional<int64_t> max;
+  std::optional<int64_t> hint;
+  // For an unknown, the operator whose values decide it.
+  std::string origin;
+};
+
+// A condition on which the results so far rest.
+struct Guard {
+  enum class Kind : uint8_t {
+    // A branch that went the way of the hints.
+    kBranch,
+    // The real call fails unless it holds, or the user asserted it.
+    kAssertion,
+    // The general case was taken for a symbol with no hint, such as that a size
+    // is not 1. Later branches do not rely on it.
+    kAssumption,
+  };
+
+  c10::SymBool condition;
+  Kind kind = Kind::kBranch;
+  // Like "aten::view". Empty for a branch in the caller's own code.
+  std::string op;
+};
+
+// "branch", "assertion" or "assumption".
+const char* KindName(Guard::Kind kind);
+std::ostream& operator<<(std::ostream& out, const Guard& guard);
+
+using SymbolValues = std::map<std::string, int64_t, std::less<>>;
+
+// A set of symbols and the guards on them. Copies share both. Thread-safe, and
+// its SymInts may outlive it. Those of two sets do not mix.
+class Symbols {
+ public:
+  Symbols();
+
+  // `name` is an identifier that the set does not have yet.
+  c10::SymInt New(const std::string& name, const SymbolOptions& options = {});
+
+  // Both in the order in which they arose.
+  std::vector<SymbolInfo> list() const;
+  std::vector<Guard> guards() const;
+
+  // Whether the values lie in the ranges and satisfy the guards, so that
+  // Evaluate gives what a run with those sizes would. Unknowns may be left out,
+  // and the guards on them then are too.
+  bool Admit(const SymbolValues& values) const;
+
+  const std::shared_ptr<internal::SymbolTable>& internal_table() const {
+    return table_;
+  }
+
+ private:
+  std::shared_ptr<internal::SymbolTable> table_;
+};
+
+// By the ranges and guards, never by hints. Empty if it is unknown.
+std::optional<bool> Prove(const c10::SymBool& condition);
+
+// Takes the condition as true from here on, and lists it as a guard. Throws
+// c10::Error if it is false, or is false for the hints.
+void Assert(const c10::SymBool& condition);
+
+// These throw c10::ValueError if a symbol that they need has no value.
+int64_t Evaluate(const c10::SymInt& size, const SymbolValues& values);
+bool Evaluate(const c10::SymBool& condition, const SymbolValues& values);
+
+}  // namespace faux
+
+#endif  // FAUX_FAKE_SYMBOLS_H_

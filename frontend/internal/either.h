@@ -1,0 +1,17 @@
+// Values that are one of two, as data decides. Sizes and strides that differ
+// become bounded unknowns, and each tensor has a storage of its own.
+
+#ifndef FAUX_FRONTEND_INTERNAL_EITHER_H_
+#define FAUX_FRONTEND_INTERNAL_EITHER_H_
+
+#include "fake/internal/stack.h"
+#include "fake/symbolic/symbol_table.h"
+
+namespace faux::internal {
+
+// Throws c10::Error if the two differ in dtype, device or rank.
+Stack EitherOf(SymbolTable& table, Values first, Values second);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FRONTEND_INTERNAL_EITHER_H_

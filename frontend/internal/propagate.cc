@@ -1,0 +1,168 @@
+#include "frontend/internal/propagate.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "ATen/ops/empty.h"
+#include "absl/strings/str_cat.h"
+#include "fake/internal/embedding.h"
+#include "fake/internal/tensor.h"
+#include "fake/symbolic/node.h"
+#include "frontend/internal/bindings.h"
+#include "frontend/internal/check_stored.h"
+#include "frontend/internal/interpreter.h"
+#include "frontend/internal/provenance.h"
+#include "meta_kernels/core/check.h"
+#include "torch/csrc/autograd/autograd.h"
+
+namespace faux::internal {
+namespace {
+
+bool IsDifferentiable(Dtype dtype) {
+  return c10::isFloatingType(dtype) || c10::isComplexType(dtype);
+}
+
+class Run {
+ public:
+  Run(const Program& program, const PropagateOptions& options, Propagation& result)
+      : program_(program),
+        options_(options),
+        result_(result),
+        table_(*result.symbols.internal_table()),
+        bindings_(program, options.inputs, table_),
+        interpreter_(program, options, bindings_, result) {}
+
+  void All() {
+    // A model with no parameter to train is differentiated for its inputs.
+    const bool inputs_need_grad =
+        options_.backward && std::ranges::none_of(program_.inputs, [&](int input) {
+          const auto& stored = program_.variables[input].tensor;
+          return stored && stored->requires_grad;
+        });
+    for (const int input : program_.inputs) {
+      interpreter_.Set(input, MakeInput(program_.variables[input], inputs_need_grad));
+    }
+    interpreter_.RunNodes(program_.bodies.front());
+    CollectOutputs();
+    CollectMutations();
+    if (options_.backward) RunBackward();
+    if (options_.check) CheckStored(program_, interpreter_, bindings_, result_);
+    std::vector<Guard> guards = result_.symbols.guards();
+    result_.guards.resize(guards.size());
+    for (size_t i = 0; i < guards.size(); ++i) {
+      static_cast<Guard&>(result_.guards[i]) = std::move(guards[i]);
+    }
+    if (program_.python_guards > 0) {
+      result_.notes.push_back(absl::StrCat(
+          "the exporter's ", program_.python_guards,
+          " guards in Python source were not checked; ExportedProgram.module() may "
+          "refuse sizes by them"));
+    }
+  }
+
+ private:
+  Expr Translated(const Variable& input, Expr stored) {
+    const Expr value = bindings_.Translate(stored);
+    if (value == nullptr) {
+      ThrowUnsupported({"the file does not describe the input ", input.name,
+                        " in terms that Faux knows"});
+    }
+    return value;
+  }
+
+  c10::IValue MakeInput(const Variable& input, bool inputs_need_grad) {
+    if (!input.tensor) return NumberOf(table_, Translated(input, input.number));
+    const StoredTensor& stored = *input.tensor;
+    if (!stored.strided) ThrowUnsupported({"the input ", input.name, " is not strided"});
+    const auto size = [&](Expr expr) {
+      return expr != nullptr && expr->is_constant()
+                 ? c10::SymInt(expr->value)
+                 : SymIntOf(table_, Translated(input, expr));
+    };
+    TensorInfo info = {.offset = size(stored.offset),
+                       .dtype = stored.dtype,
+                       .device = interpreter_.Retargeted(stored.device)};
+    for (const Expr expr : stored.sizes) info.sizes.push_back(size(expr));
+    for (const Expr expr : stored.strides) info.strides.push_back(size(expr));
+    for (const InputSpec& spec : options_.inputs) {
+      if (spec.name == input.name) info.dtype = spec.dtype.value_or(info.dtype);
+    }
+    try {
+      const TensorMeta meta = MetaOf(info);
+      at::Tensor tensor = MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+      if (IsDifferentiable(info.dtype) &&
+          (stored.requires_grad || (inputs_need_grad && input.op == "input"))) {
+        tensor.set_requires_grad(true);
+      }
+      return tensor;
+    } catch (const std::exception&) {
+      RethrowAt({.name = input.name, .target = input.op, .module = input.module}, "");
+    }
+  }
+
+  void CollectOutputs() {
+    for (const Operand& output : program_.outputs) {
+      FAUX_CHECK_VALUE(output.kind != Operand::Kind::kList, "an output is a list");
+      const c10::IValue value = interpreter_.Get(output);
+      result_.outputs.push_back(output.kind == Operand::Kind::kVariable
+                                    ? interpreter_.Describe(output.variable, value)
+                                    : GraphValue{.op = "constant", .value = value});
+    }
+  }
+
+  void CollectMutations() {
+    for (const auto& [input, value] : program_.mutations) {
+      result_.mutations.push_back(interpreter_.Describe(input, interpreter_.Get(value)));
+    }
+    for (const int input : program_.inputs) {
+      const c10::IValue& value = interpreter_.Get(input);
+      if (value.isTensor() && value.toTensor()._version() > 0) {
+        result_.mutations.push_back(interpreter_.Describe(input, value));
+      }
+    }
+  }
+
+  void RunBackward() {
+    std::vector<at::Tensor> outputs;
+    std::vector<at::Tensor> gradients;
+    for (const Operand& output : program_.outputs) {
+      ForEachTensor(interpreter_.Get(output), [&](const at::Tensor& tensor) {
+        if (!tensor.requires_grad()) return;
+        outputs.push_back(tensor);
+        gradients.push_back(at::empty_symint(tensor.sym_sizes(), tensor.options()));
+      });
+    }
+    FAUX_CHECK(!outputs.empty(), "there is no backward: no output depends on a "
+               "tensor that requires a gradient");
+    torch::autograd::backward(outputs, gradients);
+    for (const int input : program_.inputs) {
+      ForEachTensor(interpreter_.Get(input), [&](const at::Tensor& tensor) {
+        if (!tensor.is_leaf() || !tensor.grad().defined()) return;
+        result_.gradients.push_back(interpreter_.Describe(input, tensor.grad()));
+      });
+    }
+  }
+
+  const Program& program_;
+  const PropagateOptions& options_;
+  Propagation& result_;
+  SymbolTable& table_;
+  Bindings bindings_;
+  Interpreter interpreter_;
+};
+
+}  // namespace
+
+Propagation Propagate(const Program& program, const PropagateOptions& options) {
+  Propagation result;
+  const IsolatedMode mode({.cuda = options.cuda, .symbols = &result.symbols},
+                          options.backward);
+  const auto lock = result.symbols.internal_table()->Lock();
+  Run(program, options, result).All();
+  return result;
+}
+
+}  // namespace faux::internal

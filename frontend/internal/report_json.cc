@@ -1,0 +1,141 @@
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "frontend/internal/report.h"
+#include "meta_kernels/core/dtypes.h"
+#include "nlohmann/json.hpp"
+
+namespace faux::internal {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+
+Json Number(const c10::SymInt& size) {
+  const std::optional<int64_t> known = size.maybe_as_int();
+  return known ? Json(*known) : Json(c10::str(size));
+}
+
+Json Number(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
+
+Json Numbers(const c10::SymDimVector& sizes) {
+  Json list = Json::array();
+  for (const c10::SymInt& size : sizes) list.push_back(Number(size));
+  return list;
+}
+
+std::pair<const char*, Json> KindAndValue(const Value& value) {
+  const c10::IValue other = value.other() ? *value.other() : c10::IValue("");
+  const Json text = c10::str(value);
+  if (other.isNone()) return {"none", Json()};
+  if (other.isInt() || other.isSymInt()) return {"int", Number(other.toSymInt())};
+  if (other.isBool()) return {"bool", other.toBool()};
+  if (other.isSymBool()) return {"bool", text};
+  if (other.isDouble() && std::isfinite(other.toDouble())) return {"float", other.toDouble()};
+  return {other.isDouble() || other.isSymFloat() ? "float" : "other", text};
+}
+
+Json Described(const std::vector<GraphValue>& values) {
+  Json list = Json::array();
+  for (const GraphValue& value : values) {
+    Json& entry = list.emplace_back();
+    entry["name"] = value.name;
+    entry["op"] = value.op;
+    entry["module"] = value.module;
+    const TensorInfo* tensor = value.value.tensor();
+    if (tensor == nullptr) {
+      auto [kind, held] = KindAndValue(value.value);
+      entry["kind"] = kind;
+      entry["value"] = std::move(held);
+      continue;
+    }
+    entry["kind"] = "tensor";
+    entry["size"] = Numbers(tensor->sizes);
+    entry["stride"] = Numbers(tensor->strides);
+    entry["offset"] = Number(tensor->offset);
+    entry["dtype"] = DtypeName(tensor->dtype);
+    entry["device"] = tensor->device.str();
+    entry["storage"] = tensor->storage;
+  }
+  return list;
+}
+
+Json AliasGroups(const std::vector<GraphValue>& values) {
+  std::map<uint64_t, std::vector<std::string_view>> by_storage;
+  for (const GraphValue& value : values) {
+    if (const TensorInfo* tensor = value.value.tensor()) {
+      by_storage[tensor->storage].push_back(value.name);
+    }
+  }
+  Json groups = Json::array();
+  for (const auto& [storage, names] : by_storage) {
+    if (names.size() > 1) groups.push_back(names);
+  }
+  return groups;
+}
+
+Json Check(const Propagation& propagation) {
+  Json differences = Json::array();
+  for (const auto& [value, field, stored, inferred] : propagation.differences) {
+    differences.push_back(
+        {{"value", value}, {"field", field}, {"stored", stored}, {"inferred", inferred}});
+  }
+  return {{"checked", propagation.checked},
+          {"unchecked", propagation.unchecked},
+          {"differences", std::move(differences)}};
+}
+
+// A member on each line, and each item of a list on its own.
+std::string Dumped(const Json& root) {
+  const auto dump = [](const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  std::string text;
+  for (const auto& [key, member] : root.items()) {
+    text += (text.empty() ? "{\n  \"" : ",\n  \"") + key + "\": ";
+    if (!member.is_array() || member.empty()) {
+      text += dump(member);
+      continue;
+    }
+    for (const Json& item : member) {
+      text += (&item == &member.front() ? "[\n    " : ",\n    ") + dump(item);
+    }
+    text += "\n  ]";
+  }
+  return text + "\n}\n";
+}
+
+}  // namespace
+
+std::string JsonOf(const Propagation& propagation, bool checked) {
+  Json symbols = Json::array();
+  for (const auto& [name, min, max, hint, origin] : propagation.symbols.list()) {
+    symbols.push_back({{"name", name}, {"min", Number(min)}, {"max", Number(max)},
+                       {"hint", Number(hint)}, {"origin", origin}});
+  }
+  Json guards = Json::array();
+  for (const GraphGuard& guard : propagation.guards) {
+    guards.push_back({{"condition", c10::str(guard.condition)},
+                      {"kind", KindName(guard.kind)}, {"op", guard.op}, {"node", guard.node}});
+  }
+  return Dumped({{"format", "faux-infer"},
+                 {"version", kVersion},
+                 {"outputs", Described(propagation.outputs)},
+                 {"mutations", Described(propagation.mutations)},
+                 {"gradients", Described(propagation.gradients)},
+                 {"symbols", std::move(symbols)},
+                 {"guards", std::move(guards)},
+                 {"check", checked ? Check(propagation) : Json()},
+                 {"notes", propagation.notes},
+                 {"values", Described(propagation.values)},
+                 {"alias_groups", AliasGroups(propagation.values)}});
+}
+
+}  // namespace faux::internal

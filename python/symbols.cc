@@ -1,0 +1,114 @@
+// Symbols, and the methods that torch.SymInt and its kin call on their node.
+
+#include "fake/symbols.h"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "c10/util/StringUtil.h"
+#include "fake/symbolic/node.h"
+#include "meta_kernels/core/check.h"
+#include "pybind11/stl.h"
+#include "python/bindings.h"
+#include "torch/csrc/utils/pybind.h"
+#include "torch/csrc/utils/python_symnode.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+using Node = c10::SymNode;
+
+Node PowerOfTwo(SymbolicNode& node, const Node& bits) {
+  return node.wrap_int(2)->pow(bits);
+}
+
+// Bits have no symbolic form, so both operands are specialized.
+template <typename Operation>
+Node Bitwise(SymbolicNode& a, const Node& b) {
+  return a.wrap_int(Operation()(a.int_(), b->int_()));
+}
+
+// torch binds the rest of c10::SymNodeImpl.
+void BindNode(py::module_& module) {
+  using Self = SymbolicNode;
+  py::class_<Self, c10::SymNodeImpl, c10::intrusive_ptr<Self>>(module, "SymbolicNode")
+      .def("_graph_repr", &Self::str)
+      .def("int_floordiv", &Self::int_floordiv)
+      .def("int_truediv", &Self::int_truediv)
+      .def("float_truediv", &Self::float_truediv)
+      .def("float_pow", &Self::float_pow)
+      .def("pow_by_natural", &Self::pow_by_natural)
+      .def("pos", &Self::clone)
+      .def("abs", [](Self& a) { return a.sym_max(a.neg()); })
+      .def("trunc", [](Self& a) { return a.ToInteger(Form::kTrunc); })
+      .def("sym_sqrt", [](Self& a) { return a.pow(a.wrap_float(0.5)); })
+      .def("lshift", [](Self& a, const Node& b) { return a.mul(PowerOfTwo(a, b)); })
+      .def("rshift", [](Self& a, const Node& b) { return a.floordiv(PowerOfTwo(a, b)); })
+      .def("bitwise_and", Bitwise<std::bit_and<>>)
+      .def("bitwise_or", Bitwise<std::bit_or<>>)
+      .def("bitwise_xor", Bitwise<std::bit_xor<>>)
+      .def("is_integer",
+           [](Self& a) { return a.eq(a.ToInteger(Form::kFloor)); })
+      .def("round",
+           [](Self& a, std::optional<int> digits) {
+             if (digits) ThrowUnsupported({"round takes no digits for a symbol"});
+             return a.ToInteger(Form::kRound);
+           })
+      .def("sym_sum", [](Self& a, const std::vector<Node>& terms) {
+        Node sum = a.wrap_int(0);
+        for (const Node& term : terms) sum = sum->add(term);
+        return sum;
+      });
+}
+
+}  // namespace
+
+void BindSymbols(py::module_& module) {
+  BindNode(module);
+  py::class_<Guard>(module, "Guard")
+      .def_readonly("condition", &Guard::condition)
+      .def_property_readonly("kind", [](const Guard& guard) { return KindName(guard.kind); })
+      .def_readonly("op", &Guard::op)
+      .def("__repr__", [](const Guard& guard) { return c10::str(guard); });
+  py::class_<SymbolInfo>(module, "SymbolInfo")
+      .def_readonly("name", &SymbolInfo::name)
+      .def_readonly("min", &SymbolInfo::min)
+      .def_readonly("max", &SymbolInfo::max)
+      .def_readonly("hint", &SymbolInfo::hint)
+      .def_readonly("origin", &SymbolInfo::origin)
+      .def("__repr__", [](const SymbolInfo& info) {
+        return c10::str(info.name, " in ", Interval::Between(info.min, info.max));
+      });
+  py::class_<Symbols>(module, "Symbols", "Symbolic sizes, and the guards on them.")
+      .def(py::init())
+      .def("new",
+           [](Symbols& symbols, const std::string& name, int64_t min,
+              std::optional<int64_t> max, std::optional<int64_t> hint) {
+             return symbols.New(name, {min, max, hint});
+           },
+           py::arg("name"), py::kw_only(), py::arg("min") = 1,
+           py::arg("max") = py::none(), py::arg("hint") = py::none())
+      .def_property_readonly("list", &Symbols::list)
+      .def_property_readonly("guards", &Symbols::guards)
+      .def("admit", &Symbols::Admit, py::arg("values"));
+  module.def("prove", &Prove, py::arg("condition"),
+             "True or False by the ranges and guards; None if it is unknown.");
+  module.def("evaluate",
+             [](const py::object& expression, const SymbolValues& values) -> py::object {
+               if (torch::is_symbool(expression) || py::isinstance<py::bool_>(expression)) {
+                 return py::cast(Evaluate(expression.cast<c10::SymBool>(), values));
+               }
+               FAUX_CHECK_TYPE(torch::is_symint(expression) || py::isinstance<py::int_>(expression),
+                               "evaluate takes a size or a condition, not ",
+                               py::repr(expression).cast<std::string>());
+               return py::cast(Evaluate(expression.cast<c10::SymInt>(), values));
+             },
+             py::arg("expression"), py::arg("values"),
+             "A size or a condition, for these values of its symbols.");
+}
+
+}  // namespace faux::internal
