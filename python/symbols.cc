@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "c10/util/StringUtil.h"
+#include "fake/internal/redirect.h"
 #include "fake/symbolic/node.h"
 #include "meta_kernels/core/check.h"
 #include "pybind11/stl.h"
@@ -30,6 +31,28 @@ Node PowerOfTwo(SymbolicNode& node, const Node& bits) {
 template <typename Operation>
 Node Bitwise(SymbolicNode& a, const Node& b) {
   return a.wrap_int(Operation()(a.int_(), b->int_()));
+}
+
+// torch takes a C++ node behind a SymInt, but fails on one behind these.
+template <typename Symbolic>
+py::handle ToPython(const Symbolic& value, py::return_value_policy policy,
+                    py::handle parent) {
+  c10::SymNodeImpl* node = value.toSymNodeImplUnowned();
+  if (node == nullptr || SymbolicNode::Find(*node) == nullptr) {
+    return original<ToPython<Symbolic>>(value, policy, parent);
+  }
+  const py::handle type =
+      node->is_bool() ? torch::get_symbool_class() : torch::get_symfloat_class();
+  return type(py::cast(Node::reclaim_copy(node))).release();
+}
+
+c10::SymBool ConditionFrom(const py::object& condition) {
+  if (torch::is_symbool(condition)) {
+    return c10::SymBool(condition.attr("node").cast<Node>());
+  }
+  FAUX_CHECK_TYPE(py::isinstance<py::bool_>(condition), py::repr(condition).cast<std::string>(),
+                  " is not a condition");
+  return condition.cast<bool>();
 }
 
 // torch binds the rest of c10::SymNodeImpl.
@@ -69,6 +92,9 @@ void BindNode(py::module_& module) {
 
 void BindSymbols(py::module_& module) {
   BindNode(module);
+  Redirect<ToPython<c10::SymBool>>(py::detail::type_caster<c10::SymBool>::cast);
+  Redirect<ToPython<c10::SymFloat>>(py::detail::type_caster<c10::SymFloat>::cast);
+  ApplyRedirections();
   py::class_<Guard>(module, "Guard")
       .def_readonly("condition", &Guard::condition)
       .def_property_readonly("kind", [](const Guard& guard) { return KindName(guard.kind); })
@@ -95,17 +121,14 @@ void BindSymbols(py::module_& module) {
       .def_property_readonly("list", &Symbols::list)
       .def_property_readonly("guards", &Symbols::guards)
       .def("admit", &Symbols::Admit, py::arg("values"));
-  module.def("prove", &Prove, py::arg("condition"),
+  module.def("prove", [](const py::object& condition) { return Prove(ConditionFrom(condition)); }, py::arg("condition"),
              "True or False by the ranges and guards; None if it is unknown.");
   module.def("evaluate",
              [](const py::object& expression, const SymbolValues& values) -> py::object {
-               if (torch::is_symbool(expression) || py::isinstance<py::bool_>(expression)) {
-                 return py::cast(Evaluate(expression.cast<c10::SymBool>(), values));
+               if (torch::is_symint(expression) || PyLong_CheckExact(expression.ptr())) {
+                 return py::cast(Evaluate(expression.cast<c10::SymInt>(), values));
                }
-               FAUX_CHECK_TYPE(torch::is_symint(expression) || py::isinstance<py::int_>(expression),
-                               "evaluate takes a size or a condition, not ",
-                               py::repr(expression).cast<std::string>());
-               return py::cast(Evaluate(expression.cast<c10::SymInt>(), values));
+               return py::cast(Evaluate(ConditionFrom(expression), values));
              },
              py::arg("expression"), py::arg("values"),
              "A size or a condition, for these values of its symbols.");

@@ -68,7 +68,9 @@ void SymbolicTwins::MakeSymbolic(const at::Tensor& twin, bool with_storage) {
   TensorMeta meta = plain;
   DimVector order(plain.dim());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int64_t d) { return plain.strides[d].value(); });
+  std::ranges::stable_sort(order, {}, [&](int64_t d) {
+    return std::pair(plain.strides[d].value(), plain.sizes[d] > 1);
+  });
   Size plain_span = 1;
   Size span = 1;
   Size last = plain.offset;

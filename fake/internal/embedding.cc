@@ -1,8 +1,10 @@
 #include "fake/internal/embedding.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "c10/core/GradMode.h"
@@ -10,6 +12,8 @@
 #include "fake/internal/fake_state.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
+#include "fake/symbolic/entry.h"
+#include "fake/symbolic/plain_kernels.h"
 #include "meta_kernels/core/check.h"
 #include "meta_kernels/core/strides.h"
 
@@ -53,7 +57,8 @@ TensorInfo InfoOf(const c10::TensorImpl& tensor, uint64_t storage) {
 IsolatedMode::IsolatedMode(const FakeModeOptions& options, bool grad_enabled)
     : keys_(c10::default_included_set, c10::default_excluded_set),
       scope_(std::make_shared<FakeState>(options)) {
-  // The guard of inference mode puts it back.
+  // The guards put both back. Calls with no symbols skip the key's boxing.
+  c10::impl::tls_set_dispatch_key_included(kSymbolicKey, false);
   c10::GradMode::set_enabled(grad_enabled);
 }
 
@@ -103,6 +108,8 @@ Value ValueOf(const c10::IValue& value,
 }
 
 void CallBoxed(const Operator& op, Stack& stack) {
+  std::optional<c10::impl::IncludeDispatchKeyGuard> symbolic;
+  if (std::ranges::any_of(stack, IsSymbolic)) symbolic.emplace(kSymbolicKey);
   if (op.plan().out_count == 0) return op.handle().callBoxed(stack);
   // A boxed kernel with several outs drops them before it returns them.
   const Stack alive = stack;

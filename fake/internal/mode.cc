@@ -6,6 +6,7 @@
 #include "c10/core/AutogradState.h"
 #include "fake/internal/hook.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/entry.h"
 
 namespace faux::internal {
 namespace {
@@ -16,7 +17,8 @@ constexpr auto kModeKind = static_cast<c10::DebugInfoKind>(0xFA);
 
 constexpr c10::DispatchKeySet kIncluded({c10::DispatchKey::Fake,
                                          kUnhookedOperatorKey});
-constexpr c10::DispatchKeySet kOurKeys = kIncluded.add(kEntryKey);
+constexpr c10::DispatchKeySet kOurKeys =
+    kIncluded.add(kEntryKey).add(kSymbolicKey);
 
 // Sets our keys, and leaves the others as other guards have set them.
 void SetOurKeys(c10::DispatchKeySet included, c10::DispatchKeySet excluded) {
@@ -38,7 +40,10 @@ ModeScope::ModeScope(std::shared_ptr<Mode> mode, bool install_hook)
           c10::AutogradState::get_tls_state().get_multithreading_enabled()),
       innermost_(kModeKind, std::move(mode)) {
   if (install_hook) InstallHook();
-  SetOurKeys(kIncluded, c10::DispatchKeySet(kEntryKey));
+  // A factory has no tensor to carry the key.
+  SetOurKeys(CurrentMode()->symbols() ? kIncluded.add(kSymbolicKey) : kIncluded,
+             c10::DispatchKeySet(kEntryKey) |
+                 (outer_keys_.excluded_ & c10::DispatchKeySet(kSymbolicKey)));
   // Autograd has no thread for a GPU that does not exist.
   if (CurrentFakeCuda() != nullptr) {
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);

@@ -97,15 +97,15 @@ Expr Algebra::ToInteger(Form form, Expr a) {
   if (ratio && ratio->second == 1) return ratio->first;
   if (a->form == Form::kRealDiv && a->operands[0]->form == Form::kToReal) {
     const auto divisor = AsRatio(a->operands[1]);
-    if (divisor && divisor->second == 1 && divisor->first->is_true()) {
+    if (divisor && divisor->second == 1 && divisor->first->is_constant() &&
+        divisor->first->value > 0) {
       ratio = {a->operands[0]->operands[0], divisor->first->value};
     }
   }
-  if (ratio && form == Form::kFloor) {
-    return FloorDiv(ratio->first, Integer(ratio->second));
-  }
-  if (ratio && form == Form::kCeil) {
-    return Negated(FloorDiv(Negated(ratio->first), Integer(ratio->second)));
+  if (ratio && (form == Form::kFloor || form == Form::kCeil)) {
+    const auto [numerator, denominator] = *ratio;
+    return FloorDiv(Shifted(numerator, form == Form::kCeil ? denominator - 1 : 0),
+                    Integer(denominator));
   }
   return Make(form, Sort::kInteger, {a});
 }

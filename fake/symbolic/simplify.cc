@@ -31,6 +31,9 @@ Expr Facts::Simplify(Expr expr) {
   try {
     const Expr* value = Find(&Facts::values_, expr);
     Expr next = value != nullptr ? *value : expr;
+    // A case may set a divisor to 0 that another has divided by.
+    const bool divides = expr->form == Form::kFloorDiv || expr->form == Form::kMod;
+    if (divides && Simplify(expr->operands[1])->is_false()) return expr;
     if (next == expr && expr->form != Form::kSymbol) {
       next = algebra_.Rebuild(expr, [&](Expr part) { return Simplify(part); });
     }

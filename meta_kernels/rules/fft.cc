@@ -102,8 +102,11 @@ bool IsOneCufftCall(Dims dims) {
 
 Dims AllButLast(Dims dims) { return dims.slice(0, dims.size() - 1); }
 
-TensorMeta ComplexToComplex(const TensorMeta& self, Dims dim,
+// The schema lets these dimensions be symbolic.
+TensorMeta ComplexToComplex(const TensorMeta& self, Sizes dims,
                             int64_t normalization) {
+  DimVector dim;
+  for (const Size each : dims) dim.push_back(each.value());
   FAUX_CHECK(self.is_complex(), "self must be complex, not ",
              DtypeName(self.dtype));
   if (dim.empty()) return EmptyLike(self);
@@ -174,7 +177,7 @@ TensorMeta WriteTransform(const TensorMeta& out, const TensorMeta& result) {
                   kIteratorTraits);
 }
 
-TensorMeta ComplexToComplexOut(const TensorMeta& self, Dims dim,
+TensorMeta ComplexToComplexOut(const TensorMeta& self, Sizes dim,
                                int64_t normalization, Unused /*forward*/,
                                const TensorMeta& out) {
   return WriteTransform(out, ComplexToComplex(self, dim, normalization));

@@ -282,7 +282,9 @@ TensorMeta Slice(const TensorMeta& self, int64_t dim, std::optional<Size> start,
   const Size length = self.size(dim);
   FAUX_CHECK(step > 0, "step must be positive, not ", step);
   const auto clamp = [&](Size index) {
-    return index < 0 ? Max(index + length, 0) : Min(index, length);
+    if (index >= 0) return Min(index, length);
+    // The smallest integer has no opposite, which symbolic arithmetic needs.
+    return Max(Max(index, -INT64_MAX) + length, 0);
   };
   const Size first = start ? clamp(*start) : 0;
   const Size span = Max((end ? clamp(*end) : length) - first, 0);

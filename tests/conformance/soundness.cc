@@ -26,6 +26,8 @@
 #include "crossref/internal/symbolic_twins.h"
 #include "fake/fake_mode.h"
 #include "fake/internal/call_text.h"
+#include "fake/internal/converter.h"
+#include "fake/internal/embedding.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
@@ -62,6 +64,7 @@ Stack StaticTwins(const SymbolicTwins& symbolic, const SymbolValues& values) {
   EvaluateNumbers(stack, values);
   std::map<const void*, c10::Storage> storages;
   for (c10::IValue& value : stack) {
+    if (value.isStorage()) value = Twins().Of(value.toStorage());
     value = MapTensors(value, [&](const at::Tensor& tensor) {
       const TensorMeta meta = Evaluated(MetaOf(tensor), values);
       const auto storage = storages.try_emplace(
@@ -76,7 +79,7 @@ Stack StaticTwins(const SymbolicTwins& symbolic, const SymbolValues& values) {
 // Leaves the results on the stack, and after them the inputs' gradients.
 void CallWithBackward(const Operator& op, Stack& stack) {
   const Stack arguments = stack;
-  op.handle().callBoxed(stack);
+  CallBoxed(op, stack);
   std::vector<at::Tensor> inputs;
   std::vector<at::Tensor> outputs;
   std::vector<at::Tensor> gradients;
@@ -106,7 +109,7 @@ class Sweep {
                               kHalf, kBool, kByte, kInt}) {
       const ParsedCall call = Instantiate(sample.call, dtype, device);
       Stack results = FakeArguments(call);
-      const Outcome plain = Attempt([&] { call.op->handle().callBoxed(results); });
+      const Outcome plain = Attempt([&] { CallBoxed(*call.op, results); });
       if (plain.raised() && !sample.invalid) continue;
       Check(call);
       if (!plain.raised()) CheckVariations(call, results);
@@ -164,8 +167,10 @@ class Sweep {
     const SymbolicTwins pristine(op, arguments, /*min=*/0);
     const SymbolicTwins symbolic(op, arguments, /*min=*/0);
     Stack stack = symbolic.twins();
-    const Outcome answer =
-        Observe(stack, stack.size(), [&] { CallWithBackward(op, stack); });
+    const Outcome answer = Observe(stack, stack.size(), [&] {
+      const FakeMode mode({.symbols = &symbolic.symbols()});
+      CallWithBackward(op, stack);
+    });
     const std::string text = DescribeCall(op, pristine.twins());
     ++counts_["calls"];
     if (answer.error_type == kUnsupported || answer.error_type == kDataDependent ||
