@@ -108,8 +108,11 @@ Value ValueOf(const c10::IValue& value,
 }
 
 void CallBoxed(const Operator& op, Stack& stack) {
+  // LibTorch's one_hot reads values, so even plain sizes take the other form.
   std::optional<c10::impl::IncludeDispatchKeyGuard> symbolic;
-  if (std::ranges::any_of(stack, IsSymbolic)) symbolic.emplace(kSymbolicKey);
+  if (std::ranges::any_of(stack, IsSymbolic) || op.name() == "aten::one_hot") {
+    symbolic.emplace(kSymbolicKey);
+  }
   if (op.plan().out_count == 0) return op.handle().callBoxed(stack);
   // A boxed kernel with several outs drops them before it returns them.
   const Stack alive = stack;

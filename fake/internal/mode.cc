@@ -42,8 +42,7 @@ ModeScope::ModeScope(std::shared_ptr<Mode> mode, bool install_hook)
   if (install_hook) InstallHook();
   // A factory has no tensor to carry the key.
   SetOurKeys(CurrentMode()->symbols() ? kIncluded.add(kSymbolicKey) : kIncluded,
-             c10::DispatchKeySet(kEntryKey) |
-                 (outer_keys_.excluded_ & c10::DispatchKeySet(kSymbolicKey)));
+             c10::DispatchKeySet(kEntryKey));
   // Autograd has no thread for a GPU that does not exist.
   if (CurrentFakeCuda() != nullptr) {
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);

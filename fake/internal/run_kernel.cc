@@ -15,6 +15,7 @@
 #include "fake/internal/converter.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
+#include "fake/symbolic/composites.h"
 #include "fake/symbolic/plain_kernels.h"
 #include "fake/symbolic/symbol_table.h"
 #include "meta_kernels/core/check.h"
@@ -79,6 +80,7 @@ void RunGuarded(const Operator& op, Stack& stack,
   try {
     try {
       if (SymbolTable::AnyAlive()) [[unlikely]] {
+        const OperatorScope scope(op.handle().operator_name());
         SpecializeIfRefused(stack, arguments.size(), [&] { run(arguments); });
       } else {
         run(arguments);
@@ -184,6 +186,7 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 
 void RunComposite(const Operator& op, Stack& stack) {
   RunGuarded(op, stack, [&](Values arguments) {
+    if (SymbolTable::AnyAlive() && RunSymbolicComposite(op.handle(), stack)) return;
     // Unlike a composite, a device's kernel is wrapped in a check of devices.
     if (op.handle().hasKernelForDispatchKey(DispatchKey::CPU)) {
       ResultDevice(arguments);

@@ -1,4 +1,4 @@
-// The fake tensor: a plain TensorImpl with its backend's keys and ours, over a
+// The fake tensor: a TensorImpl with its backend's keys and ours, over a
 // storage that has the true byte size and throws when its data is asked for.
 
 #ifndef FAUX_FAKE_INTERNAL_TENSOR_H_

@@ -1,5 +1,5 @@
 // Composites of LibTorch that read plain sizes, and so would specialize, have
-// a form here that keeps the symbols. Calls with no symbols never get here.
+// a form here that keeps the symbols.
 
 #ifndef FAUX_FAKE_SYMBOLIC_COMPOSITES_H_
 #define FAUX_FAKE_SYMBOLIC_COMPOSITES_H_
@@ -8,6 +8,8 @@
 #include "fake/internal/stack.h"
 
 namespace faux::internal {
+
+bool HasSymbolicComposite(const c10::OperatorHandle& op);
 
 // False, with the stack as it was, if LibTorch's own kernel is to run.
 bool RunSymbolicComposite(const c10::OperatorHandle& op, Stack& stack);

@@ -105,6 +105,17 @@ Expr Algebra::Mod(Expr a, Expr b) {
     return Make(Form::kMod, Sort::kInteger, {a, b});
   }
   Terms terms = TermsOf(a);
+  for (const Term& term : terms) {
+    for (const Expr inner : FactorsOf(term.monomial)) {
+      if (inner->form != Form::kMod || !inner->operands[1]->is_constant() ||
+          inner->operands[1]->value % b->value != 0) {
+        continue;
+      }
+      // A remainder by a multiple of the divisor is as good as its dividend.
+      const Expr others = FloorDiv(FromTerms({term}), inner);
+      return Mod(Add(a, Mul(others, Sub(inner->operands[0], inner))), b);
+    }
+  }
   int64_t common = b->value;
   for (Term& term : terms) {
     term.coefficient = (Size(term.coefficient) % b->value).value();

@@ -20,6 +20,8 @@ bool RefusesSymbols(const c10::Error& error) {
       [&](std::string_view phrase) { return absl::StrContains(error.msg(), phrase); });
 }
 
+}  // namespace
+
 c10::IValue Specialized(const c10::IValue& value) {
   if (value.isSymInt()) return value.toScalar().toLong();
   if (!value.isSymIntList()) return value;
@@ -29,8 +31,6 @@ c10::IValue Specialized(const c10::IValue& value) {
   }
   return numbers;
 }
-
-}  // namespace
 
 bool IsSymbolic(const c10::IValue& value) {
   if (value.isList()) return std::ranges::any_of(value.toListRef(), IsSymbolic);

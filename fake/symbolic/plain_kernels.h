@@ -13,6 +13,9 @@ namespace faux::internal {
 
 bool IsSymbolic(const c10::IValue& value);
 
+// A size or a list of them as plain numbers; anything else as it is.
+c10::IValue Specialized(const c10::IValue& value);
+
 // `call` consumes the top `count` values. If they hold no symbol to specialize,
 // the refusal becomes UnsupportedOperatorError.
 void SpecializeIfRefused(Stack& stack, size_t count, absl::FunctionRef<void()> call);

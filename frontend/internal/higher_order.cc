@@ -14,6 +14,7 @@
 #include "fake/internal/embedding.h"
 #include "fake/internal/fit_argument.h"
 #include "fake/internal/operator.h"
+#include "fake/symbolic/composites.h"
 #include "frontend/internal/either.h"
 #include "meta_kernels/core/check.h"
 
@@ -174,12 +175,6 @@ class HigherOrderCall {
     FAUX_CHECK_TYPE(value.isTensor() && value.toTensor().defined(),
                     DescribeValue(value), " is not a tensor");
     return value.toTensor();
-  }
-
-  static at::Tensor CopyWithStrides(const at::Tensor& tensor) {
-    const c10::SymInt elements = tensor.storage().sym_nbytes() / tensor.element_size();
-    return tensor.as_strided_symint({elements}, {1}, 0).clone().as_strided_symint(
-        tensor.sym_sizes(), tensor.sym_strides(), tensor.sym_storage_offset());
   }
 
   static void ExpectSameSizes(const c10::IValue& before, const c10::IValue& after) {

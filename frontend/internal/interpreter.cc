@@ -128,6 +128,9 @@ void Interpreter::RunOperator(const Node& node, Stack& stack) {
   }
   const OperatorScope scope(schema.operator_name());
   CallBoxed(*node.op, stack);
+  if (dropout_copies_ && node.op->name() == "aten::dropout") {
+    stack.back() = stack.back().toTensor().clone();
+  }
 }
 
 void Interpreter::RunNode(const Node& node, Stack& stack) {

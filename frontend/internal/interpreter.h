@@ -32,6 +32,8 @@ class Interpreter {
               Bindings& bindings, Propagation& propagation);
 
   SymbolTable& table() const { return table_; }
+  // As the exporter has it. The real kernel returns its input.
+  void set_dropout_copies(bool copies) { dropout_copies_ = copies; }
   Device Retargeted(Device device) const;
 
   c10::IValue Get(const Operand& operand) const;
@@ -59,6 +61,7 @@ class Interpreter {
   Bindings& bindings_;
   Propagation& propagation_;
   SymbolTable& table_;
+  bool dropout_copies_ = false;
   std::vector<c10::IValue> slots_;
   std::vector<int> recorded_;
   absl::flat_hash_map<const void*, uint64_t> storage_numbers_;

@@ -25,15 +25,30 @@ bool IsDifferentiable(Dtype dtype) {
   return c10::isFloatingType(dtype) || c10::isComplexType(dtype);
 }
 
+// Where the exporter's trace may depart from an inference run. The file does
+// not record whether gradients were on, and some kernels are chosen by that.
+struct Tracing {
+  bool grad_enabled = false;
+  bool dropout_copies = false;
+  const char* description = "";
+};
+
+constexpr Tracing kOtherTracings[] = {
+    {false, true, "takes an inactive dropout for a copy"},
+    {true, true, "had gradients on, or takes an inactive dropout for a copy"}};
+
 class Run {
  public:
-  Run(const Program& program, const PropagateOptions& options, Propagation& result)
+  Run(const Program& program, const PropagateOptions& options, Tracing tracing,
+      Propagation& result)
       : program_(program),
         options_(options),
         result_(result),
         table_(*result.symbols.internal_table()),
         bindings_(program, options.inputs, table_),
-        interpreter_(program, options, bindings_, result) {}
+        interpreter_(program, options, bindings_, result) {
+    interpreter_.set_dropout_copies(tracing.dropout_copies);
+  }
 
   void All() {
     // A model with no parameter to train is differentiated for its inputs.
@@ -154,14 +169,41 @@ class Run {
   Interpreter interpreter_;
 };
 
+Propagation RunAs(const Program& program, const PropagateOptions& options,
+                  Tracing tracing) {
+  Propagation result;
+  const IsolatedMode mode({.cuda = options.cuda, .symbols = &result.symbols},
+                          tracing.grad_enabled);
+  const auto lock = result.symbols.internal_table()->Lock();
+  Run(program, options, tracing, result).All();
+  return result;
+}
+
+// Leaves the differences that remain in a run as the exporter made it.
+void ExplainDifferences(const Program& program, PropagateOptions options,
+                        Propagation& result) {
+  options.backward = false;
+  std::vector<Difference> fewest = result.differences;
+  const char* reason = nullptr;
+  for (const Tracing& tracing : kOtherTracings) {
+    if (fewest.empty()) break;
+    const Result<Propagation> other = Caught([&] { return RunAs(program, options, tracing); });
+    if (!other.ok() || other->differences.size() >= fewest.size()) continue;
+    fewest = other->differences;
+    reason = tracing.description;
+  }
+  if (reason == nullptr) return;
+  result.notes.push_back(absl::StrCat(
+      result.differences.size() - fewest.size(), " stored fields, from ",
+      result.differences.front().value, " on, differ only because the exporter ", reason));
+  result.differences = std::move(fewest);
+}
+
 }  // namespace
 
 Propagation Propagate(const Program& program, const PropagateOptions& options) {
-  Propagation result;
-  const IsolatedMode mode({.cuda = options.cuda, .symbols = &result.symbols},
-                          options.backward);
-  const auto lock = result.symbols.internal_table()->Lock();
-  Run(program, options, result).All();
+  Propagation result = RunAs(program, options, {.grad_enabled = options.backward});
+  ExplainDifferences(program, options, result);
   return result;
 }
 

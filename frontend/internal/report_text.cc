@@ -52,6 +52,12 @@ std::string Listed(const c10::SymDimVector& sizes) {
   return absl::StrCat("[", absl::StrJoin(sizes, ", ", absl::StreamFormatter()), "]");
 }
 
+std::string Notes(const Propagation& propagation) {
+  std::vector<Row> rows;
+  for (const std::string& note : propagation.notes) rows.push_back({note});
+  return Section("notes", rows);
+}
+
 class ValueRows {
  public:
   explicit ValueRows(const Propagation& propagation) {
@@ -106,12 +112,10 @@ std::string TableOfValues(const Propagation& propagation) {
     guards.push_back({c10::str(guard.condition), KindName(guard.kind), guard.op,
                       std::string(guard.node)});
   }
-  std::vector<Row> notes;
-  for (const std::string& note : propagation.notes) notes.push_back({note});
   const ValueRows rows(propagation);
   std::string text = absl::StrCat(
       Section("values", rows.Of(propagation.values)), Section("symbols", symbols),
-      Section("guards", guards), Section("notes", notes),
+      Section("guards", guards), Notes(propagation),
       Section("mutations", rows.Of(propagation.mutations)),
       Section("gradients", rows.Of(propagation.gradients)),
       Section("outputs", rows.Of(propagation.outputs)));
@@ -124,7 +128,7 @@ std::string SummaryOfCheck(const Propagation& propagation) {
   for (const auto& [value, field, stored, inferred] : propagation.differences) {
     rows.push_back({std::string(value), field, "stored " + stored, "inferred " + inferred});
   }
-  return absl::StrCat(Section("differences", rows), propagation.checked,
+  return absl::StrCat(Notes(propagation), Section("differences", rows), propagation.checked,
                       " values checked, ", propagation.unchecked, " not in full, ",
                       propagation.differences.size(), " differences\n");
 }

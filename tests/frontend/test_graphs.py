@@ -1,0 +1,127 @@
+"""Exports small models, and compares `faux infer` with their real runs."""
+
+import pytest
+import torch
+from infer_command import infer, inferred, input_flags, layouts, real_layouts
+from torch._higher_order_ops import map as map_rows
+from torch._higher_order_ops import scan, while_loop
+from torch.export import Dim
+from torch.nn import functional
+
+LIBRARY = "examples/custom_op/libexample.so"
+ROWS = Dim("rows", min=3, max=50)
+
+
+class Model(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.weight = torch.nn.Parameter(torch.ones(4))
+        self.register_buffer("steps", torch.zeros(4))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def save(folder, function, decomposed=False, rows=ROWS):
+    program = torch.export.export(Model(function), (torch.ones(6, 4),), dynamic_shapes=({0: rows},))
+    torch.export.save(program.run_decompositions() if decomposed else program, folder / "m.pt2")
+    return folder / "m.pt2"
+
+
+def arithmetic(model, x):
+    n = x.shape[0]
+    sizes = ((n + 1) // 2, n % 3 + 2, torch.sym_max(n, 5), torch.sym_int(n * 1.5))
+    larger = functional.interpolate(x[None, None] * model.weight, scale_factor=1.5)
+    return x.new_zeros(sizes), x.t()[1:] / n**0.5, larger, n * n, None
+
+
+def regions(model, x):
+    with torch.no_grad():
+        scaled = x * model.weight
+    with torch.autocast("cpu", torch.bfloat16):
+        return scaled, (x * model.weight) @ x.t()
+
+
+def mutations(model, x):
+    model.steps.add_(1)
+    return x.masked_fill(x > 0, float("-inf")) * model.weight + model.steps
+
+
+def branches(model, x):
+    scaled = torch.cond(x.shape[0] > 7, lambda a: a.sin(), lambda a: a * 2, (x * model.weight,))
+    return scaled, torch.cond(x.sum() > 0, lambda a: a.t() + 1, lambda a: a.t() * 2, (x,))
+
+
+def loops(model, x):
+    _, doubled = while_loop(lambda i, a: i < 3, lambda i, a: (i + 1, a * 2), (torch.tensor(0), x))
+    mapped = map_rows(lambda row, w: (row * w, row.sum()), x, model.weight)
+    return doubled, mapped, scan(lambda c, row: (c + row, c * row), torch.zeros(4), x)
+
+
+@pytest.mark.parametrize(
+    ("function", "decomposed"),
+    [(f, False) for f in (arithmetic, regions, mutations, branches, loops)]
+    + [(f, True) for f in (arithmetic, mutations)],
+)
+def test_other_sizes_equal_a_real_run(tmp_path, function, decomposed):
+    path = save(tmp_path, function, decomposed, Dim.AUTO if function is arithmetic else ROWS)
+    checked = inferred(path, "--check")
+    assert checked["check"]["checked"] > 5
+    assert isinstance(checked["outputs"][0]["size"][0], str)
+    written = [value["module"] for value in checked["mutations"]]
+    assert written == (["steps"] if function is mutations else [])
+
+    model, x = Model(function), torch.ones(9, 4)
+    results = model(x)
+    answer = inferred(path, *input_flags(["x"], [x]), "--backward", "--check")
+    assert layouts(answer["outputs"]) == real_layouts(results)
+    leaves = torch.utils._pytree.tree_leaves(results)
+    sum(t.sum() for t in leaves if isinstance(t, torch.Tensor)).backward()
+    assert layouts(answer["gradients"]) == real_layouts(model.weight.grad)
+
+
+def test_unknowns_assertions_and_branches_of_two_sizes(tmp_path):
+    def function(model, x):
+        count = x.long().sum().item()
+        torch._check(count >= 2)
+        torch._check(count <= 30)
+        either = torch.cond(x.sum() > 0, lambda a: a.sin(), lambda a: a[1:].cos(), (x,))
+        classes = functional.one_hot(x.argmax(1), 4)
+        return x.nonzero().float(), x[x[:, 0] > 0] * model.weight, torch.ones(count), either, classes
+
+    answer = inferred(save(tmp_path, function), "--input=x=10x4", "--check")
+    ranges = {symbol["name"]: (symbol["min"], symbol["max"]) for symbol in answer["symbols"]}
+    sizes = [[ranges.get(n, n) for n in output["size"]] for output in answer["outputs"]]
+    assert sizes == [[(0, 40), 2], [(0, 10), 4], [(2, 30)], [(9, 10), 4], [10, 4]]
+    assert answer["outputs"][3]["stride"] == [4, 1]
+
+
+def test_views_form_alias_groups_and_cuda_retargets(tmp_path):
+    path = save(tmp_path, lambda model, x: (x.t()[1], x + torch.ones(4, device=x.device)))
+    answer = inferred(path, "--device", "cuda", "--input", "x=nx4")
+    assert layouts(answer["outputs"]) == [
+        [["n"], [4], 1, "float32", "cuda:0"],
+        [["n", 4], [4, 1], 0, "float32", "cuda:0"],
+    ]
+    assert answer["alias_groups"] == [["x", "t", "select"]]
+    table = infer(path, "--input", "x=nx4").stdout
+    assert "select aten.select.int float32[n] [4] 1 cpu x" in " ".join(table.split())
+
+
+def test_the_exporters_copy_in_dropout_is_explained(tmp_path):
+    path = save(tmp_path, lambda model, x: functional.dropout(x[:, :2], training=False))
+    answer = inferred(path, "--check", "--input=x=5x4")
+    assert answer["outputs"][0]["stride"] == [4, 1]
+    assert "takes an inactive dropout for a copy" in answer["notes"][-1]
+
+
+def test_custom_operators_come_from_a_library(tmp_path):
+    torch.ops.load_library(LIBRARY)
+    path = save(tmp_path, lambda model, x: torch.ops.example.row_scale(x * model.weight, x[:, 0]))
+    missing = infer(path)
+    assert missing.returncode == 2
+    assert "no operator named example::row_scale" in missing.stderr
+    assert "--load" in missing.stderr
+    answer = inferred(path, "--load", LIBRARY, "--input=x=7x4", "--backward", "--check")
+    assert [answer["outputs"][0]["size"], answer["gradients"][0]["size"]] == [[7, 4], [4]]
