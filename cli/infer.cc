@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <iostream>
 #include <optional>
 #include <string>
@@ -53,7 +54,8 @@ int InferGraph(Words words) {
                                 : TableOfValues(propagation))
             << std::flush;
   FAUX_CHECK(std::cout.good(), "cannot write to standard output");
-  return propagation.differences.empty() ? 0 : 1;
+  // Taking LibTorch's dispatcher apart would be a fifth of the run.
+  std::_Exit(propagation.differences.empty() ? 0 : 1);
 }
 
 }  // namespace faux::internal

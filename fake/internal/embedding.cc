@@ -91,7 +91,7 @@ TensorMeta MetaOf(const TensorInfo& info) {
 
 Value ValueOf(const c10::IValue& value,
               absl::FunctionRef<uint64_t(const c10::Storage&)> id_of) {
-  if (value.isTensorList() || value.isOptionalTensorList()) {
+  if (value.isList() && (value.isTensorList() || value.isOptionalTensorList())) {
     Value::List list;
     for (const c10::IValue& item : value.toListRef()) {
       list.push_back(ValueOf(item, id_of));

@@ -74,7 +74,8 @@ void ComputeResults(const Plan& plan, const Call& call, Results& results) {
 [[gnu::noinline]] bool ComputeOnSymbols(const Operator& op, const Call& call,
                                         Results& results) {
   SymbolTable* table = TableOf(call);
-  if (table == nullptr && op.plan().rule->reads_data) {
+  if (table == nullptr && (op.plan().rule->reads_data ||
+                           op.handle().hasTag(at::Tag::dynamic_output_shape))) {
     table = CurrentMode()->symbols();
   }
   if (table == nullptr) return false;

@@ -169,7 +169,10 @@ Answer Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
 
 Answer CumulativeExtreme(const OperatorHandle& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  const at::Tensor sample = at::empty(std::vector<int64_t>(self.dim(), 1), self.options());
+  // LibTorch's checks the dimension and the dtype only if there are elements.
+  const bool empty = self.sym_numel().sym_eq(0).guard_or_false(__FILE__, __LINE__);
+  const at::Tensor sample =
+      at::empty(std::vector<int64_t>(self.dim(), empty ? 0 : 1), self.options());
   Stack results = Called(op, {sample, arguments[1]});
   for (c10::IValue& result : results) {
     result = result.toTensor().new_empty_symint(self.sym_sizes());

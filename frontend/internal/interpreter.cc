@@ -123,8 +123,9 @@ void Interpreter::RunOperator(const Node& node, Stack& stack) {
   const c10::FunctionSchema& schema = node.op->schema();
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Operand& input = node.inputs[i];
-    stack.push_back(input.kind == Kind::kConstant ? Get(input)
-                                                  : FitArgument(schema, i, Get(input)));
+    const bool fits = input.kind == Kind::kConstant ||
+                      (input.takes_tensor && slots_[input.variable].isTensor());
+    stack.push_back(fits ? Get(input) : FitArgument(schema, i, Get(input)));
   }
   const OperatorScope scope(schema.operator_name());
   CallBoxed(*node.op, stack);
@@ -180,6 +181,7 @@ void Interpreter::RunNodes(const Body& body) {
       DescribeOperands(node.inputs, inputs);
       RethrowAt(node, inputs);
     }
+    for (const int variable : node.last_uses) slots_[variable] = c10::IValue();
     if (table_.guards().size() > propagation_.guards.size()) {
       propagation_.guards.resize(table_.guards().size(), {.node = node.name});
     }

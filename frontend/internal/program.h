@@ -53,8 +53,10 @@ struct Operand {
   enum class Kind : uint8_t { kConstant, kVariable, kList, kBody, kOperator };
 
   Kind kind = Kind::kConstant;
-  c10::IValue constant;
+  // Of an operator's variable, whether a tensor fits the schema as it is.
+  bool takes_tensor = false;
   int variable = 0;
+  c10::IValue constant;
   std::vector<Operand> items;
   const Body* body = nullptr;
   const Operator* op = nullptr;
@@ -75,6 +77,8 @@ struct Node {
   // An operator has one for each argument of its schema.
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  // The variables that nothing needs after it, but for inputs and outputs.
+  std::vector<int> last_uses;
 };
 
 struct Body {

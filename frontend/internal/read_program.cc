@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "fake/internal/embedding.h"
@@ -57,6 +59,28 @@ const Operator& OperatorNamed(std::string_view target) {
                       name.starts_with("aten::")
                           ? "; the file may come from a newer torch"
                           : "; load the library that defines it (--load)"});
+  }
+}
+
+// Adds the variables that are not yet `seen` to `first_seen`.
+void Visit(const std::vector<Operand>& operands, absl::flat_hash_set<int>& seen,
+           std::vector<int>& first_seen) {
+  for (const Operand& operand : operands) {
+    Visit(operand.items, seen, first_seen);
+    if (operand.kind == Kind::kVariable && seen.insert(operand.variable).second) {
+      first_seen.push_back(operand.variable);
+    }
+  }
+}
+
+void FindLastUses(Body& body) {
+  absl::flat_hash_set<int> seen;
+  std::vector<int> kept;
+  Visit(body.inputs, seen, kept);
+  Visit(body.outputs, seen, kept);
+  for (Node& node : std::views::reverse(body.nodes)) {
+    Visit(node.outputs, seen, node.last_uses);
+    Visit(node.inputs, seen, node.last_uses);
   }
 }
 
@@ -205,6 +229,8 @@ class Reader {
       if (std::optional<c10::IValue> constant = AsConstant(input)) {
         input = {.constant = FitArgument(schema, *index, *std::move(constant))};
       }
+      input.takes_tensor = input.kind == Kind::kVariable &&
+                           c10::TensorType::get()->isSubtypeOf(*schema.arguments()[*index].type());
       ordered[*index] = std::move(input);
     }
     node.inputs.clear();
@@ -275,6 +301,7 @@ class Reader {
     for (const Json& output : ArrayOf(graph.at("outputs"))) {
       body.outputs.push_back(ReadOperand(scope, output));
     }
+    FindLastUses(body);
     return body;
   }
 
