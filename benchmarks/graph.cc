@@ -8,6 +8,7 @@
 #include <chrono>
 #include <exception>
 #include <iostream>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,19 +19,22 @@ template <typename Run>
 double SecondsOf(const Run& run) {
   const auto start = std::chrono::steady_clock::now();
   run();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 void Measure(const std::vector<std::string>& words) {
   std::optional<faux::Graph> graph;
-  const double load = SecondsOf([&] { graph = faux::Graph::Load(words.at(0)).value(); });
+  const double load =
+      SecondsOf([&] { graph = faux::Graph::Load(words.at(0)).value(); });
   faux::PropagateOptions options;
   for (size_t i = 1; i < words.size(); ++i) {
     options.inputs.push_back(graph->ParseInput(words[i]).value());
   }
   // Each run starts with new symbols, and so with nothing remembered.
   std::vector<double> seconds;
-  for (double total = 0; total < 2 || seconds.size() < 5; total += seconds.back()) {
+  while (std::reduce(seconds.begin(), seconds.end()) < 2 ||
+         seconds.size() < 5) {
     seconds.push_back(SecondsOf([&] { graph->Propagate(options).value(); }));
   }
   std::ranges::sort(seconds);

@@ -39,7 +39,9 @@ class Logits(torch.nn.Module):
 def export(layers: int, path: pathlib.Path) -> None:
     dynamic = ({0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO},)
     example = (torch.zeros(2, 16, dtype=torch.long),)
-    torch.export.save(torch.export.export(Logits(layers).eval(), example, None, dynamic_shapes=dynamic), path)
+    torch.export.save(
+        torch.export.export(Logits(layers).eval(), example, None, dynamic_shapes=dynamic), path
+    )
 
 
 def propagate_in_torch(program: torch.export.ExportedProgram, symbolic: bool) -> float:
@@ -47,8 +49,10 @@ def propagate_in_torch(program: torch.export.ExportedProgram, symbolic: bool) ->
     mode = FakeTensorMode(shape_env=ShapeEnv() if symbolic else None)
     state = program.state_dict | program.constants
     specs = program.graph_signature.input_specs
-    inputs = [mode.from_tensor(state[s.target], static_shapes=True) for s in specs if s.target]  # type: ignore[arg-type]
-    inputs.append(mode.from_tensor(torch.zeros(SIZES, dtype=torch.long), static_shapes=not symbolic))
+    inputs = [mode.from_tensor(state[s.target], static_shapes=True) for s in specs if s.target]
+    inputs.append(
+        mode.from_tensor(torch.zeros(SIZES, dtype=torch.long), static_shapes=not symbolic)
+    )
     start = time.perf_counter()
     with mode, torch.no_grad():
         program.graph_module(*inputs)
@@ -87,7 +91,8 @@ def compare(binaries: pathlib.Path, small: pathlib.Path, large: pathlib.Path) ->
         print(
             f"{name}: Faux {ours['propagate'] * 1e3:.1f} ms, PyTorch {theirs * 1e3:.0f} ms, "
             f"{theirs / ours['propagate']:.0f}x; ten times the layers take "
-            f"{tenfold['propagate'] / ours['propagate']:.1f}x, and {tenfold['load'] / ours['load']:.1f}x to load"
+            f"{tenfold['propagate'] / ours['propagate']:.1f}x, "
+            f"and {tenfold['load'] / ours['load']:.1f}x to load"
         )
     seconds, memory = process(binaries / "cli/faux", "infer", small, "--input", fixed)
     _, large_memory = process(binaries / "cli/faux", "infer", large, "--input", fixed)
@@ -95,7 +100,8 @@ def compare(binaries: pathlib.Path, small: pathlib.Path, large: pathlib.Path) ->
     theirs, _ = process(sys.executable, __file__, "--only-torch", small)
     print(f"process: Faux {seconds:.2f} s, PyTorch {theirs:.1f} s, {theirs / seconds:.0f}x")
     growth = (large_memory - idle_memory) / (memory - idle_memory)
-    print(f"memory: {memory - idle_memory:.0f} MB above `faux ops`; ten times the layers take {growth:.1f}x")
+    print(f"memory: {memory - idle_memory:.0f} MB above `faux ops`")
+    print(f"ten times the layers take {growth:.1f}x the memory")
 
 
 def main() -> None:

@@ -35,13 +35,16 @@ int InferGraph(Words words) {
   Flags flags(words);
   PropagateOptions options = {.backward = flags.Switch("--backward"),
                               .check = flags.Switch("--check")};
-  if (const auto name = flags.Value("--device")) options.device = DeviceNamed(*name);
-  if (const auto name = flags.Value("--gpu")) options.cuda = DeviceProfile::Named(*name);
+  if (const auto name = flags.Value("--device"))
+    options.device = DeviceNamed(*name);
+  if (const auto name = flags.Value("--gpu"))
+    options.cuda = DeviceProfile::Named(*name);
   const bool json = flags.Switch("--json");
   const std::vector<std::string> inputs = flags.All("--input");
   const std::vector<std::string> libraries = flags.All("--load");
   const std::vector<std::string> paths = flags.Rest();
-  FAUX_CHECK_VALUE(paths.size() == 1, "infer takes one .pt2 file, not ", paths.size(),
+  FAUX_CHECK_VALUE(paths.size() == 1, "infer takes one .pt2 file, not ",
+                   paths.size(),
                    inputs.empty() ? "" : "; quote an --input that has spaces");
   for (const std::string& library : libraries) LoadLibrary(library);
   const Graph graph = ValueOrThrow(Graph::Load(paths.front()));

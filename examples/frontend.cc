@@ -25,7 +25,8 @@ struct Function {
 
 // The type of each parameter and instruction.
 faux::Result<std::vector<faux::Value>> InferTypes(const Function& function) {
-  std::vector<faux::Value> types(function.parameters.begin(), function.parameters.end());
+  std::vector<faux::Value> types(function.parameters.begin(),
+                                 function.parameters.end());
   for (const auto& [op, operands, attributes] : function.body) {
     std::vector<faux::Value> arguments;
     arguments.reserve(operands.size() + attributes.size());
@@ -41,7 +42,8 @@ faux::Result<std::vector<faux::Value>> InferTypes(const Function& function) {
 void Print(const Function& function, const std::vector<faux::Value>& types) {
   for (size_t i = 0; i < types.size(); ++i) {
     const size_t count = function.parameters.size();
-    std::cout << "%" << i << " = " << (i < count ? "parameter" : function.body[i - count].op)
+    std::cout << "%" << i << " = "
+              << (i < count ? "parameter" : function.body[i - count].op)
               << " : " << types[i] << "\n";
   }
 }
@@ -66,11 +68,13 @@ int main() {
     return 1;
   }
   Print(function, *types);
-  for (const faux::Guard& guard : symbols.guards()) std::cout << "guard " << guard << "\n";
+  for (const faux::Guard& guard : symbols.guards())
+    std::cout << "guard " << guard << "\n";
 
   // The types hold for all sizes that the guards admit, with no second pass.
   const faux::SymbolValues sizes = {{"batch", 2}, {"h", 9}};
-  const int64_t positions = faux::Evaluate((*types)[4].tensor()->sizes[2], sizes);
+  const int64_t positions =
+      faux::Evaluate((*types)[4].tensor()->sizes[2], sizes);
   std::cout << "for h = 9, %4 has " << positions << " positions\n";
 
   function.body.push_back({"mm", {6, 6}});

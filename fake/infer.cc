@@ -49,7 +49,8 @@ class Converter {
   at::Tensor In(const TensorInfo& info) {
     internal::TensorMeta meta = internal::MetaOf(info);
     meta.device = internal::ResolveDevice(meta.device);
-    const auto* known = std::ranges::find(storages_, info.storage, &Entry::first);
+    const auto* known =
+        std::ranges::find(storages_, info.storage, &Entry::first);
     if (known == storages_.end()) {
       known = &storages_.emplace_back(
           info.storage, internal::MakeFakeStorage(meta.storage, meta.device));
@@ -58,7 +59,8 @@ class Converter {
       FAUX_CHECK_VALUE(shared.device() == meta.device, "tensors on ",
                        shared.device(), " and ", meta.device,
                        " cannot share a storage");
-      shared.set_nbytes(Max(Size(shared.sym_nbytes()), meta.storage.nbytes).sym());
+      shared.set_nbytes(
+          Max(Size(shared.sym_nbytes()), meta.storage.nbytes).sym());
     }
     at::Tensor tensor = internal::MakeFakeTensorLike(meta, known->second);
     if (!info.requires_grad) return tensor;
@@ -79,25 +81,29 @@ Result<ResolvedOperator> ResolvedOperator::Find(std::string_view name) {
 Result<std::vector<Value>> ResolvedOperator::Infer(
     c10::ArrayRef<Value> arguments, const InferOptions& options) const {
   return internal::Caught([&] {
-    FAUX_CHECK_VALUE(op_->handle().hasSchema(), op_->name(), " has been unloaded");
+    FAUX_CHECK_VALUE(op_->handle().hasSchema(), op_->name(),
+                     " has been unloaded");
     const c10::FunctionSchema& schema = op_->schema();
-    FAUX_CHECK_TYPE(arguments.size() <= schema.arguments().size(), arguments.size(),
-                    " arguments are too many for ", schema);
+    FAUX_CHECK_TYPE(arguments.size() <= schema.arguments().size(),
+                    arguments.size(), " arguments are too many for ", schema);
     // Autograd would refuse to write to an argument, since each is a leaf.
-    const internal::IsolatedMode mode({.cuda = options.cuda, .symbols = options.symbols},
-                                      /*grad_enabled=*/!op_->plan().writes);
+    const internal::IsolatedMode mode(
+        {.cuda = options.cuda, .symbols = options.symbols},
+        /*grad_enabled=*/!op_->plan().writes);
     Converter converter;
     internal::Stack stack;
     stack.reserve(schema.arguments().size() + 1);
     for (size_t i = 0; i < schema.arguments().size(); ++i) {
-      stack.push_back(i < arguments.size()
-                          ? internal::FitArgument(schema, i, converter.In(arguments[i]))
-                          : internal::DefaultArgument(schema, i));
+      stack.push_back(
+          i < arguments.size()
+              ? internal::FitArgument(schema, i, converter.In(arguments[i]))
+              : internal::DefaultArgument(schema, i));
     }
     internal::CallBoxed(*op_, stack);
     std::vector<Value> results;
     results.reserve(stack.size());
-    for (const c10::IValue& result : stack) results.push_back(converter.Out(result));
+    for (const c10::IValue& result : stack)
+      results.push_back(converter.Out(result));
     return results;
   });
 }

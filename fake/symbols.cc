@@ -24,8 +24,9 @@ using internal::SymbolicNode;
 Expr Substituted(Expr expr, const SymbolValues& values, Algebra& scratch) {
   return scratch.Substitute(expr, [&](Expr symbol) {
     const auto value = values.find(symbol->name);
-    return value != values.end() ? scratch.Integer(value->second)
-                                 : scratch.NewSymbol(symbol->name, symbol->sort);
+    return value != values.end()
+               ? scratch.Integer(value->second)
+               : scratch.NewSymbol(symbol->name, symbol->sort);
   });
 }
 
@@ -86,13 +87,14 @@ std::vector<Guard> Symbols::guards() const {
 bool Symbols::Admit(const SymbolValues& values) const {
   const auto lock = table_->Lock();
   for (const auto& [name, value] : values) {
-    FAUX_CHECK_VALUE(table_->Find(name) != nullptr, "there is no symbol named '",
-                     name, "'");
+    FAUX_CHECK_VALUE(table_->Find(name) != nullptr,
+                     "there is no symbol named '", name, "'");
   }
   for (const auto& [expr, info] : table_->symbols()) {
     const auto value = values.find(info.name);
     if (value == values.end()) {
-      FAUX_CHECK_VALUE(!info.origin.empty(), "no value is given for ", info.name);
+      FAUX_CHECK_VALUE(!info.origin.empty(), "no value is given for ",
+                       info.name);
     } else if (!internal::Interval::Between(info.min, info.max)
                     .contains(value->second)) {
       return false;
@@ -111,7 +113,8 @@ bool Symbols::Admit(const SymbolValues& values) const {
 
 std::optional<bool> Prove(const c10::SymBool& condition) {
   if (const std::optional<bool> plain = condition.maybe_as_bool()) return plain;
-  const SymbolicNode& node = SymbolicNode::Of(*condition.toSymNodeImplUnowned());
+  const SymbolicNode& node =
+      SymbolicNode::Of(*condition.toSymNodeImplUnowned());
   const auto lock = node.table().Lock();
   const Expr verdict = node.table().facts().Simplify(node.expr());
   if (!verdict->is_constant()) return std::nullopt;
@@ -129,7 +132,8 @@ int64_t Evaluate(const c10::SymInt& size, const SymbolValues& values) {
 }
 
 bool Evaluate(const c10::SymBool& condition, const SymbolValues& values) {
-  if (const std::optional<bool> plain = condition.maybe_as_bool()) return *plain;
+  if (const std::optional<bool> plain = condition.maybe_as_bool())
+    return *plain;
   return ValueOf(*condition.toSymNodeImplUnowned(), values) != 0;
 }
 

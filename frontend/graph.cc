@@ -21,7 +21,8 @@ Result<Graph> Graph::Load(const std::string& path) {
 }
 
 Result<InputSpec> Graph::ParseInput(std::string_view text) const {
-  return internal::Caught([&] { return internal::ParseInput(*program_, text); });
+  return internal::Caught(
+      [&] { return internal::ParseInput(*program_, text); });
 }
 
 Result<Propagation> Graph::Propagate(const PropagateOptions& options) const {

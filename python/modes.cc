@@ -123,8 +123,10 @@ void BindModes(py::module_& module) {
   py::class_<FakeState, Mode, std::shared_ptr<FakeState>>(module, "FakeState")
       .def(py::init([](bool allow_real_inputs, const DeviceProfile& cuda,
                        const Symbols* symbols) {
-        return std::make_shared<FakeState>(FakeModeOptions{
-            .allow_real_inputs = allow_real_inputs, .cuda = cuda, .symbols = symbols});
+        return std::make_shared<FakeState>(
+            FakeModeOptions{.allow_real_inputs = allow_real_inputs,
+                            .cuda = cuda,
+                            .symbols = symbols});
       }))
       .def("from_tensor", &FakeState::FromTensor);
   py::class_<CrossRefOptions>(module, "CrossRefOptions")

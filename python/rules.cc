@@ -62,10 +62,10 @@ void BindRules(py::module_& module) {
         op, c10::KernelFunction::makeFromBoxedFunctor(
                 std::make_unique<PythonRule>(std::move(function))));
   });
-  module.def("new_dynamic_size", [](const c10::SymInt& min,
-                                    const std::optional<c10::SymInt>& max) {
-    return DynamicSize(Size(min), std::optional<Size>(max)).sym();
-  });
+  module.def("new_dynamic_size",
+             [](const c10::SymInt& min, const std::optional<c10::SymInt>& max) {
+               return DynamicSize(Size(min), std::optional<Size>(max)).sym();
+             });
   module.def("set_fake_kernel_finder", [](py::object finder) {
     find_fake_kernel = finder.release();
     SetFakeKernels(&kFakeKernels);

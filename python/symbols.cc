@@ -41,8 +41,8 @@ py::handle ToPython(const Symbolic& value, py::return_value_policy policy,
   if (node == nullptr || SymbolicNode::Find(*node) == nullptr) {
     return original<ToPython<Symbolic>>(value, policy, parent);
   }
-  const py::handle type =
-      node->is_bool() ? torch::get_symbool_class() : torch::get_symfloat_class();
+  const py::handle type = node->is_bool() ? torch::get_symbool_class()
+                                          : torch::get_symfloat_class();
   return type(py::cast(Node::reclaim_copy(node))).release();
 }
 
@@ -50,7 +50,8 @@ c10::SymBool ConditionFrom(const py::object& condition) {
   if (torch::is_symbool(condition)) {
     return c10::SymBool(condition.attr("node").cast<Node>());
   }
-  FAUX_CHECK_TYPE(py::isinstance<py::bool_>(condition), py::repr(condition).cast<std::string>(),
+  FAUX_CHECK_TYPE(py::isinstance<py::bool_>(condition),
+                  py::repr(condition).cast<std::string>(),
                   " is not a condition");
   return condition.cast<bool>();
 }
@@ -58,7 +59,8 @@ c10::SymBool ConditionFrom(const py::object& condition) {
 // torch binds the rest of c10::SymNodeImpl.
 void BindNode(py::module_& module) {
   using Self = SymbolicNode;
-  py::class_<Self, c10::SymNodeImpl, c10::intrusive_ptr<Self>>(module, "SymbolicNode")
+  py::class_<Self, c10::SymNodeImpl, c10::intrusive_ptr<Self>>(module,
+                                                               "SymbolicNode")
       .def("_graph_repr", &Self::str)
       .def("int_floordiv", &Self::int_floordiv)
       .def("int_truediv", &Self::int_truediv)
@@ -69,8 +71,10 @@ void BindNode(py::module_& module) {
       .def("abs", [](Self& a) { return a.sym_max(a.neg()); })
       .def("trunc", [](Self& a) { return a.ToInteger(Form::kTrunc); })
       .def("sym_sqrt", [](Self& a) { return a.pow(a.wrap_float(0.5)); })
-      .def("lshift", [](Self& a, const Node& b) { return a.mul(PowerOfTwo(a, b)); })
-      .def("rshift", [](Self& a, const Node& b) { return a.floordiv(PowerOfTwo(a, b)); })
+      .def("lshift",
+           [](Self& a, const Node& b) { return a.mul(PowerOfTwo(a, b)); })
+      .def("rshift",
+           [](Self& a, const Node& b) { return a.floordiv(PowerOfTwo(a, b)); })
       .def("bitwise_and", Bitwise<std::bit_and<>>)
       .def("bitwise_or", Bitwise<std::bit_or<>>)
       .def("bitwise_xor", Bitwise<std::bit_xor<>>)
@@ -78,7 +82,8 @@ void BindNode(py::module_& module) {
            [](Self& a) { return a.eq(a.ToInteger(Form::kFloor)); })
       .def("round",
            [](Self& a, std::optional<int> digits) {
-             if (digits) ThrowUnsupported({"round takes no digits for a symbol"});
+             if (digits)
+               ThrowUnsupported({"round takes no digits for a symbol"});
              return a.ToInteger(Form::kRound);
            })
       .def("sym_sum", [](Self& a, const std::vector<Node>& terms) {
@@ -93,11 +98,13 @@ void BindNode(py::module_& module) {
 void BindSymbols(py::module_& module) {
   BindNode(module);
   Redirect<ToPython<c10::SymBool>>(py::detail::type_caster<c10::SymBool>::cast);
-  Redirect<ToPython<c10::SymFloat>>(py::detail::type_caster<c10::SymFloat>::cast);
+  Redirect<ToPython<c10::SymFloat>>(
+      py::detail::type_caster<c10::SymFloat>::cast);
   ApplyRedirections();
   py::class_<Guard>(module, "Guard")
       .def_readonly("condition", &Guard::condition)
-      .def_property_readonly("kind", [](const Guard& guard) { return KindName(guard.kind); })
+      .def_property_readonly(
+          "kind", [](const Guard& guard) { return KindName(guard.kind); })
       .def_readonly("op", &Guard::op)
       .def("__repr__", [](const Guard& guard) { return c10::str(guard); });
   py::class_<SymbolInfo>(module, "SymbolInfo")
@@ -107,31 +114,42 @@ void BindSymbols(py::module_& module) {
       .def_readonly("hint", &SymbolInfo::hint)
       .def_readonly("origin", &SymbolInfo::origin)
       .def("__repr__", [](const SymbolInfo& info) {
-        return c10::str(info.name, " in ", Interval::Between(info.min, info.max));
+        return c10::str(info.name, " in ",
+                        Interval::Between(info.min, info.max));
       });
-  py::class_<Symbols>(module, "Symbols", "Symbolic sizes, and the guards on them.")
+  py::class_<Symbols>(module, "Symbols",
+                      "Symbolic sizes, and the guards on them.")
       .def(py::init())
-      .def("new",
-           [](Symbols& symbols, const std::string& name, int64_t min,
-              std::optional<int64_t> max, std::optional<int64_t> hint) {
-             return symbols.New(name, {min, max, hint});
-           },
-           py::arg("name"), py::kw_only(), py::arg("min") = 1,
-           py::arg("max") = py::none(), py::arg("hint") = py::none())
+      .def(
+          "new",
+          [](Symbols& symbols, const std::string& name, int64_t min,
+             std::optional<int64_t> max, std::optional<int64_t> hint) {
+            return symbols.New(name, {min, max, hint});
+          },
+          py::arg("name"), py::kw_only(), py::arg("min") = 1,
+          py::arg("max") = py::none(), py::arg("hint") = py::none())
       .def_property_readonly("list", &Symbols::list)
       .def_property_readonly("guards", &Symbols::guards)
       .def("admit", &Symbols::Admit, py::arg("values"));
-  module.def("prove", [](const py::object& condition) { return Prove(ConditionFrom(condition)); }, py::arg("condition"),
-             "True or False by the ranges and guards; None if it is unknown.");
-  module.def("evaluate",
-             [](const py::object& expression, const SymbolValues& values) -> py::object {
-               if (torch::is_symint(expression) || PyLong_CheckExact(expression.ptr())) {
-                 return py::cast(Evaluate(expression.cast<c10::SymInt>(), values));
-               }
-               return py::cast(Evaluate(ConditionFrom(expression), values));
-             },
-             py::arg("expression"), py::arg("values"),
-             "A size or a condition, for these values of its symbols.");
+  module.def(
+      "prove",
+      [](const py::object& condition) {
+        return Prove(ConditionFrom(condition));
+      },
+      py::arg("condition"),
+      "True or False by the ranges and guards; None if it is unknown.");
+  module.def(
+      "evaluate",
+      [](const py::object& expression,
+         const SymbolValues& values) -> py::object {
+        if (torch::is_symint(expression) ||
+            PyLong_CheckExact(expression.ptr())) {
+          return py::cast(Evaluate(expression.cast<c10::SymInt>(), values));
+        }
+        return py::cast(Evaluate(ConditionFrom(expression), values));
+      },
+      py::arg("expression"), py::arg("values"),
+      "A size or a condition, for these values of its symbols.");
 }
 
 }  // namespace faux::internal

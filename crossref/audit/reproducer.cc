@@ -138,11 +138,11 @@ std::string CppReproducer(const Trial& trial, const Finding& finding,
                     DeviceOf(trial.call).is_cuda() ? "CUDA" : "CPU",
                     ", true);\n");
   }
-  absl::StrAppend(&code, "EXPECT_THAT(faux::AuditCall(R\"(",
-                  TextOf(trial.call, true), ")\", {",
-                  subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
-                  subject == "symbolic" ? ".subject = faux::Subject::kSymbolic, " : "",
-                  ".vary = false");
+  absl::StrAppend(
+      &code, "EXPECT_THAT(faux::AuditCall(R\"(", TextOf(trial.call, true),
+      ")\", {", subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
+      subject == "symbolic" ? ".subject = faux::Subject::kSymbolic, " : "",
+      ".vary = false");
   if (finding.check == "dtypes") {
     absl::StrAppend(&code, ", .claimed_dtypes = {",
                     absl::StrJoin(options.claimed_dtypes, ", ",

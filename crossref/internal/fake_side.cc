@@ -86,9 +86,10 @@ class RulesSide : public FakeSide {
  private:
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
     if (ReturnsValue(op)) return Refusal(kDataDependent);
-    return OnFakeTwins(FakeTwinsOf(arguments), [&](FakeState& mode, Stack& twins) {
-      mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
-    });
+    return OnFakeTwins(
+        FakeTwinsOf(arguments), [&](FakeState& mode, Stack& twins) {
+          mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
+        });
   }
 
   const bool follows_real_gpu_;
@@ -133,9 +134,9 @@ class MetaSide final : public RulesSide {
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
     // A register_fake kernel expects tensors that know their device.
     if (op.plan().strategy == Strategy::kForeign && HasFakeKernel(op)) {
-      return OnFakeTwins(FakeTwinsOf(arguments), [&](FakeState& /*mode*/, Stack& twins) {
-        RunForeign(op, twins);
-      });
+      return OnFakeTwins(
+          FakeTwinsOf(arguments),
+          [&](FakeState& /*mode*/, Stack& twins) { RunForeign(op, twins); });
     }
     if (!op.handle().hasComputedKernelForDispatchKey(DispatchKey::Meta)) {
       return Refusal(kUnsupported);
@@ -203,7 +204,8 @@ Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
 std::shared_ptr<const FakeSide> MakeFakeSide(
     Subject subject, std::optional<DeviceProfile> cuda) {
   if (subject == Subject::kMeta) return std::make_shared<MetaSide>(cuda);
-  if (subject == Subject::kSymbolic) return std::make_shared<SymbolicSide>(cuda);
+  if (subject == Subject::kSymbolic)
+    return std::make_shared<SymbolicSide>(cuda);
   return std::make_shared<RulesSide>(cuda);
 }
 

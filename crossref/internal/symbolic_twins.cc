@@ -26,7 +26,8 @@ SymbolicTwins::SymbolicTwins(const Operator& op, Values arguments, int64_t min)
         !seen.insert(twin.unsafeGetTensorImpl()).second || twin.numel() == 0) {
       return;
     }
-    MakeSymbolic(twin, seen.insert(twin.storage().unsafeGetStorageImpl()).second);
+    MakeSymbolic(twin,
+                 seen.insert(twin.storage().unsafeGetStorageImpl()).second);
   });
   for (size_t i = 0; i < twins_.size(); ++i) {
     const c10::TypePtr& type = op.schema().arguments()[i].real_type();
@@ -108,7 +109,9 @@ void EvaluateNumbers(Stack& stack, const SymbolValues& values) {
 }
 
 TensorMeta Evaluated(TensorMeta tensor, const SymbolValues& values) {
-  const auto evaluate = [&](Size& size) { size = Evaluate(size.sym(), values); };
+  const auto evaluate = [&](Size& size) {
+    size = Evaluate(size.sym(), values);
+  };
   std::ranges::for_each(tensor.sizes, evaluate);
   std::ranges::for_each(tensor.strides, evaluate);
   evaluate(tensor.offset);

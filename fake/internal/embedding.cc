@@ -72,7 +72,8 @@ TensorMeta MetaOf(const TensorInfo& info) {
   meta.conj = info.conj;
   meta.neg = info.neg;
   meta.requires_grad = info.requires_grad;
-  FAUX_CHECK_VALUE(DtypeName(meta.dtype) != "undefined", "a tensor needs a dtype");
+  FAUX_CHECK_VALUE(DtypeName(meta.dtype) != "undefined",
+                   "a tensor needs a dtype");
   if (c10::isQIntType(meta.dtype)) {
     ThrowUnsupported({"quantized tensors are not supported"});
   }
@@ -91,7 +92,8 @@ TensorMeta MetaOf(const TensorInfo& info) {
 
 Value ValueOf(const c10::IValue& value,
               absl::FunctionRef<uint64_t(const c10::Storage&)> id_of) {
-  if (value.isList() && (value.isTensorList() || value.isOptionalTensorList())) {
+  if (value.isList() &&
+      (value.isTensorList() || value.isOptionalTensorList())) {
     Value::List list;
     for (const c10::IValue& item : value.toListRef()) {
       list.push_back(ValueOf(item, id_of));
@@ -123,8 +125,9 @@ Error CurrentError() {
   try {
     throw;
   } catch (const OwnError& error) {
-    return {error.kind() == ErrorKind::kDataDependent ? Error::Kind::kDataDependent
-                                                      : Error::Kind::kUnsupported,
+    return {error.kind() == ErrorKind::kDataDependent
+                ? Error::Kind::kDataDependent
+                : Error::Kind::kUnsupported,
             error.reason()};
   } catch (const c10::Error& error) {
     return {Error::Kind::kInvalid, error.what_without_backtrace()};

@@ -1,5 +1,5 @@
-// What Infer and graphs share: they take and give metadata, return their errors,
-// and do not depend on the calling thread's switches.
+// What Infer and graphs share: they take and give metadata, return their
+// errors, and do not depend on the calling thread's switches.
 
 #ifndef FAUX_FAKE_INTERNAL_EMBEDDING_H_
 #define FAUX_FAKE_INTERNAL_EMBEDDING_H_

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "ATen/core/jit_type.h"
 #include "ATen/ScalarOps.h"
+#include "ATen/core/jit_type.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
@@ -29,15 +29,17 @@ at::Tensor NumberAsTensor(const c10::Scalar& number) {
     const TensorMeta meta = WrappedNumber(number);
     return MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
   }
-  at::Tensor tensor = at::detail::scalar_tensor_static(number, number.type(), at::kCPU);
+  at::Tensor tensor =
+      at::detail::scalar_tensor_static(number, number.type(), at::kCPU);
   tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
   return tensor;
 }
 
 Fitted FitList(const c10::TypePtr& element, const IValue& value) {
   if (!value.isList()) return std::nullopt;
-  const bool all_plain = element->kind() == TypeKind::SymIntType &&
-                         std::ranges::none_of(value.toListRef(), &IValue::isSymInt);
+  const bool all_plain =
+      element->kind() == TypeKind::SymIntType &&
+      std::ranges::none_of(value.toListRef(), &IValue::isSymInt);
   if (all_plain && value.isIntList()) return value;
   c10::impl::GenericList list(all_plain ? c10::IntType::get() : element);
   list.reserve(value.toListRef().size());
@@ -50,7 +52,8 @@ Fitted FitList(const c10::TypePtr& element, const IValue& value) {
 }
 
 Fitted FitEnum(const IValue& value, int64_t count) {
-  const bool fits = value.isInt() && value.toInt() >= 0 && value.toInt() < count;
+  const bool fits =
+      value.isInt() && value.toInt() >= 0 && value.toInt() < count;
   return fits ? Fitted(value) : std::nullopt;
 }
 
@@ -74,12 +77,14 @@ Fitted Fit(const c10::Type& type, IValue value) {
     case TypeKind::SymIntType:
       return is_flag ? value.toScalar().toLong() : when(is_integer);
     case TypeKind::IntType:
-      return is_integer || is_flag ? Fitted(value.toScalar().toLong()) : std::nullopt;
+      return is_integer || is_flag ? Fitted(value.toScalar().toLong())
+                                   : std::nullopt;
     case TypeKind::FloatType:
       if (!value.isScalar() || value.isComplexDouble()) return std::nullopt;
       return value.toScalar().toDouble();
     case TypeKind::BoolType:
-      return is_integer || is_flag ? Fitted(value.toScalar().toBool()) : std::nullopt;
+      return is_integer || is_flag ? Fitted(value.toScalar().toBool())
+                                   : std::nullopt;
     case TypeKind::SymBoolType:
       return when(is_flag);
     case TypeKind::ScalarTypeType:
@@ -98,7 +103,8 @@ Fitted Fit(const c10::Type& type, IValue value) {
 
 }  // namespace
 
-IValue FitArgument(const c10::FunctionSchema& schema, size_t index, IValue value) {
+IValue FitArgument(const c10::FunctionSchema& schema, size_t index,
+                   IValue value) {
   const c10::Argument& argument = schema.arguments()[index];
   const c10::Type& type = *argument.real_type();
   if (value.isTensor() && type.kind() == TypeKind::TensorType) return value;

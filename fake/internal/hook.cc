@@ -162,7 +162,8 @@ class OperatorTable {
         c10::KernelFunction::makeFromBoxedFunction<HookAndContinue>(), "faux"));
     registrations_.push_back(dispatcher.registerFallback(
         kSymbolicKey,
-        c10::KernelFunction::makeFromBoxedFunction<EnterSymbolicCall>(), "faux"));
+        c10::KernelFunction::makeFromBoxedFunction<EnterSymbolicCall>(),
+        "faux"));
     registrations_.push_back(
         dispatcher.addRegistrationListener(std::make_unique<Listener>(*this)));
   }

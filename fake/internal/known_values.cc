@@ -73,8 +73,8 @@ Stack Shadows(Values arguments) {
 bool IsSmall(const at::Tensor& fake) {
   const c10::SymInt nbytes = fake.storage().sym_nbytes();
   return !fake.unsafeGetTensorImpl()->has_symbolic_sizes_strides() &&
-         !nbytes.is_heap_allocated() && nbytes <= kMostBytes && !fake.is_meta() &&
-         !fake._is_zerotensor();
+         !nbytes.is_heap_allocated() && nbytes <= kMostBytes &&
+         !fake.is_meta() && !fake._is_zerotensor();
 }
 
 // Runs the real kernel for the values of a call whose rule has succeeded.
@@ -141,7 +141,8 @@ void RunRuleOnKnownValues(const Operator& op, Stack& stack) {
   const Plan& plan = op.plan();
   const size_t first = stack.size() - plan.arguments.size();
   const Stack arguments = torch::jit::last(stack, plan.arguments.size()).vec();
-  bool known = IsReproducible(op) && std::ranges::none_of(arguments, IsSymbolic);
+  bool known =
+      IsReproducible(op) && std::ranges::none_of(arguments, IsSymbolic);
   ForEachTensor(Values(arguments),
                 [&](const at::Tensor& tensor) { known &= IsKnown(tensor); });
   if (known && !plan.returns_tensors && !plan.writes && plan.rule->reads_data) {

@@ -186,7 +186,8 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 
 void RunComposite(const Operator& op, Stack& stack) {
   RunGuarded(op, stack, [&](Values arguments) {
-    if (SymbolTable::AnyAlive() && RunSymbolicComposite(op.handle(), stack)) return;
+    if (SymbolTable::AnyAlive() && RunSymbolicComposite(op.handle(), stack))
+      return;
     // Unlike a composite, a device's kernel is wrapped in a check of devices.
     if (op.handle().hasKernelForDispatchKey(DispatchKey::CPU)) {
       ResultDevice(arguments);

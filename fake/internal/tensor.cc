@@ -144,8 +144,9 @@ TensorMeta MetaOf(const c10::Storage& storage) {
                           std::move(storage),
                           WithLazyKeys(BackendKeys(meta.device), meta), dtype);
   SetLayout(*tensor, meta);
-  return at::Tensor(c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::
-                        reclaim(tensor.release()));
+  return at::Tensor(
+      c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim(
+          tensor.release()));
 }
 
 at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <utility>
 
@@ -177,7 +178,8 @@ Expr Algebra::Pow(Expr base, Expr exponent) {
   }
   // Anything but 0 and 1 overflows at a higher power.
   if (!exponent->is_constant() || exponent->value > 63) {
-    ThrowUnsupported({"the power ", ToString(exponent), " of an integer is "
+    ThrowUnsupported({"the power ", ToString(exponent),
+                      " of an integer is "
                       "not supported; it must be a number up to 63"});
   }
   Expr power = one_;
@@ -224,7 +226,8 @@ Expr Algebra::Apply(Form form, absl::Span<const Expr> operands) {
 Expr Algebra::Rebuild(Expr expr, absl::FunctionRef<Expr(Expr)> replace) {
   if (expr->is_constant()) return Intern({expr->form, expr->sort, expr->value});
   absl::InlinedVector<Expr, 2> operands;
-  for (const Expr operand : expr->operands) operands.push_back(replace(operand));
+  for (const Expr operand : expr->operands)
+    operands.push_back(replace(operand));
   if (operands == expr->operands) return expr;
   if (expr->form == Form::kProduct) {
     Expr product = one_;
@@ -242,8 +245,23 @@ Expr Algebra::Rebuild(Expr expr, absl::FunctionRef<Expr(Expr)> replace) {
 
 Expr Algebra::Substitute(Expr expr, absl::FunctionRef<Expr(Expr)> value_of) {
   if (expr->form == Form::kSymbol) return value_of(expr);
-  return Rebuild(expr,
-                 [&](Expr operand) { return Substitute(operand, value_of); });
+  if (expr->form != Form::kAnd && expr->form != Form::kOr) {
+    return Rebuild(expr,
+                   [&](Expr operand) { return Substitute(operand, value_of); });
+  }
+  // One side may divide by a zero, where the other decides alone.
+  const Expr decisive = Truth(expr->form == Form::kOr);
+  Expr joined = Not(decisive);
+  std::exception_ptr error;
+  for (const Expr side : expr->operands) {
+    try {
+      joined = Connect(expr->form, joined, Substitute(side, value_of));
+    } catch (const c10::Error&) {
+      error = std::current_exception();
+    }
+  }
+  if (error && joined != decisive) std::rethrow_exception(error);
+  return joined;
 }
 
 }  // namespace faux::internal

@@ -22,7 +22,8 @@ Interval Quotient(Interval a, Interval b) {
     if (std::isinf(y)) return x < 0 ? -1 : 0;
     const auto dividend = static_cast<__int128>(x);
     const auto divisor = static_cast<__int128>(y);
-    return dividend / divisor - (dividend % divisor < 0 ? 1 : 0);
+    const __int128 quotient = dividend / divisor;
+    return quotient - (dividend % divisor < 0 ? 1 : 0);
   };
   return {divided(a.low, a.low < 0 ? b.low : b.high),
           divided(a.high, a.high < 0 ? b.high : b.low)};
@@ -127,7 +128,8 @@ std::vector<Facts::Bound> Facts::BoundsOf(Expr atom) {
     const Expr a = atom->operands[0];
     const Expr b = atom->operands[1];
     if (atom->form == Form::kMod) {
-      const Expr exact = algebra_.Sub(a, algebra_.Mul(b, algebra_.FloorDiv(a, b)));
+      const Expr exact =
+          algebra_.Sub(a, algebra_.Mul(b, algebra_.FloorDiv(a, b)));
       bounds.insert(bounds.end(), {{exact, one, true}, {exact, one, false}});
     } else {
       const Expr* left = Find(&Facts::values_, algebra_.Mod(a, b));
@@ -141,7 +143,7 @@ std::vector<Facts::Bound> Facts::BoundsOf(Expr atom) {
   for (const bool is_upper : {false, true}) {
     // A product of large ends would overflow, and proves nothing of use.
     const Interval::End end = is_upper ? range.high : range.low;
-    if (std::abs(end) < 0x1p40L) {
+    if (std::abs(end) < 0x1p40) {
       bounds.push_back(
           {algebra_.Integer(static_cast<int64_t>(end)), one, is_upper});
     }
@@ -176,9 +178,9 @@ bool Facts::IsNonNegativeByBounds(Expr integer, int depth) {
   return std::ranges::any_of(BoundsOf(atom), [&](const Bound& bound) {
     if (bound.is_upper == grows) return false;
     // An integer above -1 is not negative.
-    const Expr least = algebra_.Add(
-        algebra_.Mul(bound.value, factor),
-        algebra_.Mul(bound.divisor, algebra_.Shifted(rest, 1)));
+    const Expr least =
+        algebra_.Add(algebra_.Mul(bound.value, factor),
+                     algebra_.Mul(bound.divisor, algebra_.Shifted(rest, 1)));
     return IsPositive(least, depth);
   });
 }

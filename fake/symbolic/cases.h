@@ -2,7 +2,8 @@
 // go, and leaves no guard. The caller compares the cases, and guards only what
 // matters.
 //
-//   for (Cases cases(table, table.facts(), Cases::Split::kAll); cases.Next();) {
+//   for (Cases cases(table, table.facts(), Cases::Split::kAll); cases.Next();)
+//   {
 //     answers.push_back(meta.is_contiguous());
 //   }
 

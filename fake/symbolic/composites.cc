@@ -52,9 +52,11 @@ Answer AssertMetadata(const OperatorHandle& op, Values arguments) {
   const at::Tensor& tensor = arguments[0].toTensor();
   for (const auto& [index, actual] :
        {std::pair(1, tensor.sym_sizes()), std::pair(2, tensor.sym_strides())}) {
-    FAUX_CHECK(arguments[index].isNone() || AreEqual(arguments[index].toSymIntVector(), actual),
+    FAUX_CHECK(arguments[index].isNone() ||
+                   AreEqual(arguments[index].toSymIntVector(), actual),
                "the ", op.schema().arguments()[index].name(), " of ",
-               DescribeValue(tensor), " is not ", DescribeValue(arguments[index]));
+               DescribeValue(tensor), " is not ",
+               DescribeValue(arguments[index]));
   }
   Stack rest = arguments.vec();
   rest[0] = at::empty({0}, tensor.options());
@@ -70,15 +72,19 @@ Answer Factory(const OperatorHandle& op, Values arguments) {
   small[index] = std::vector<int64_t>{1};
   const at::Tensor sample = Called(op, std::move(small))[0].toTensor();
   if (HasOtherLayout(sample.key_set())) return std::nullopt;
-  return Stack{at::empty_symint(arguments[index].toSymIntVector(),
-                                sample.options().pinned_memory(sample.is_pinned()))};
+  return Stack{
+      at::empty_symint(arguments[index].toSymIntVector(),
+                       sample.options().pinned_memory(sample.is_pinned()))};
 }
 
 SymInt Scaled(const SymInt& size, double scale) {
   const std::optional<int64_t> plain = size.maybe_as_int();
-  if (plain) return c10::checked_convert<int64_t>(static_cast<double>(*plain) * scale, "int64");
+  if (plain)
+    return c10::checked_convert<int64_t>(static_cast<double>(*plain) * scale,
+                                         "int64");
   const c10::SymNode node = size.toSymNode();
-  return SymInt(SymbolicNode::Of(*node->mul(node->wrap_float(scale))).ToInteger(Form::kTrunc));
+  return SymInt(SymbolicNode::Of(*node->mul(node->wrap_float(scale)))
+                    .ToInteger(Form::kTrunc));
 }
 
 // The arguments are input, output_size, perhaps align_corners, and the scales.
@@ -88,7 +94,8 @@ Answer Upsample(const OperatorHandle& op, Values arguments) {
   const size_t rank = plain.schema().arguments().size() + 1 - arguments.size();
   const c10::IValue& scales = arguments.back();
   const c10::IValue& given = scales.isNone() ? arguments[1] : scales;
-  if (arguments[1].isNone() == scales.isNone() || given.toListRef().size() != rank ||
+  if (arguments[1].isNone() == scales.isNone() ||
+      given.toListRef().size() != rank ||
       std::cmp_not_equal(input.dim(), rank + 2)) {
     return std::nullopt;
   }
@@ -96,7 +103,8 @@ Answer Upsample(const OperatorHandle& op, Values arguments) {
   std::vector<SymInt> sizes;
   for (const c10::IValue& item : given.toListRef()) {
     const SymInt size = input.sym_size(2 + std::ssize(sizes));
-    sizes.push_back(scales.isNone() ? item.toSymInt() : Scaled(size, item.toDouble()));
+    sizes.push_back(scales.isNone() ? item.toSymInt()
+                                    : Scaled(size, item.toDouble()));
     stack.push_back(scales.isNone() ? c10::IValue() : item);
   }
   stack[1] = sizes;
@@ -104,13 +112,14 @@ Answer Upsample(const OperatorHandle& op, Values arguments) {
 }
 
 // Fills the view that `view_op` takes of `whole` from `part`.
-Answer WrittenInto(const at::Tensor& whole, std::string_view view_op, Values rest,
-                    const at::Tensor& part, bool same_sizes) {
+Answer WrittenInto(const at::Tensor& whole, std::string_view view_op,
+                   Values rest, const at::Tensor& part, bool same_sizes) {
   Stack stack = {whole};
   stack.insert(stack.end(), rest.begin(), rest.end());
   const at::Tensor view = Called(view_op, std::move(stack))[0].toTensor();
   FAUX_CHECK(!same_sizes || AreEqual(view.sym_sizes(), part.sym_sizes()),
-             "src has sizes ", part.sym_sizes(), ", but the view has ", view.sym_sizes());
+             "src has sizes ", part.sym_sizes(), ", but the view has ",
+             view.sym_sizes());
   view.copy_(part);
   return Stack{whole};
 }
@@ -118,24 +127,29 @@ Answer WrittenInto(const at::Tensor& whole, std::string_view view_op, Values res
 Answer Scatter(const OperatorHandle& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   const std::string& name = op.schema().name();
-  const std::string_view view_op = name == "aten::select_scatter"  ? "aten::select.int"
-                                   : name == "aten::slice_scatter" ? "aten::slice.Tensor"
-                                                                   : "aten::diagonal";
+  const std::string_view view_op =
+      name == "aten::select_scatter"  ? "aten::select.int"
+      : name == "aten::slice_scatter" ? "aten::slice.Tensor"
+                                      : "aten::diagonal";
   const bool overlaps = at::has_internal_overlap(self) == at::MemOverlap::Yes;
   return WrittenInto(overlaps ? self.clone() : CopyWithStrides(self), view_op,
-                     arguments.slice(2), arguments[1].toTensor(), /*same_sizes=*/true);
+                     arguments.slice(2), arguments[1].toTensor(),
+                     /*same_sizes=*/true);
 }
 
 Answer SliceBackward(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& gradient = arguments[0].toTensor();
   return WrittenInto(gradient.new_empty_symint(arguments[1].toSymIntVector()),
-                     "aten::slice.Tensor", arguments.slice(2), gradient, /*same_sizes=*/false);
+                     "aten::slice.Tensor", arguments.slice(2), gradient,
+                     /*same_sizes=*/false);
 }
 
 Answer DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  const int64_t first = c10::maybe_wrap_dim(arguments[2].toInt(), self.dim() + 1);
-  const int64_t second = c10::maybe_wrap_dim(arguments[3].toInt(), self.dim() + 1);
+  const int64_t first =
+      c10::maybe_wrap_dim(arguments[2].toInt(), self.dim() + 1);
+  const int64_t second =
+      c10::maybe_wrap_dim(arguments[3].toInt(), self.dim() + 1);
   if (self.dim() == 0 || first == second) return std::nullopt;
   std::vector<SymInt> sizes = self.sym_sizes().vec();
   const Size offset = arguments[1].toInt();
@@ -143,8 +157,8 @@ Answer DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
   sizes.pop_back();
   sizes.insert(sizes.begin() + std::min(first, second), side);
   sizes.insert(sizes.begin() + std::max(first, second), side);
-  return WrittenInto(self.new_empty_symint(sizes), "aten::diagonal", arguments.slice(1),
-                     self, /*same_sizes=*/false);
+  return WrittenInto(self.new_empty_symint(sizes), "aten::diagonal",
+                     arguments.slice(1), self, /*same_sizes=*/false);
 }
 
 Answer Matmul(const OperatorHandle& /*op*/, Values arguments) {
@@ -158,7 +172,8 @@ Answer Matmul(const OperatorHandle& /*op*/, Values arguments) {
 Answer Mv(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& matrix = arguments[0].toTensor();
   const at::Tensor& vector = arguments[1].toTensor();
-  return Stack{vector.new_empty_symint({matrix.sym_size(0)}).addmv_(matrix, vector, 0, 1)};
+  return Stack{vector.new_empty_symint({matrix.sym_size(0)})
+                   .addmv_(matrix, vector, 0, 1)};
 }
 
 Answer Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
@@ -170,9 +185,10 @@ Answer Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
 Answer CumulativeExtreme(const OperatorHandle& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   // LibTorch's checks the dimension and the dtype only if there are elements.
-  const bool empty = self.sym_numel().sym_eq(0).guard_or_false(__FILE__, __LINE__);
-  const at::Tensor sample =
-      at::empty(std::vector<int64_t>(self.dim(), empty ? 0 : 1), self.options());
+  const bool empty =
+      self.sym_numel().sym_eq(0).guard_or_false(__FILE__, __LINE__);
+  const at::Tensor sample = at::empty(
+      std::vector<int64_t>(self.dim(), empty ? 0 : 1), self.options());
   Stack results = Called(op, {sample, arguments[1]});
   for (c10::IValue& result : results) {
     result = result.toTensor().new_empty_symint(self.sym_sizes());
@@ -186,14 +202,16 @@ Answer MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
   if (!self.is_cpu() || (self.requires_grad() && c10::GradMode::is_enabled())) {
     return std::nullopt;
   }
-  const Stack results = Called("aten::max_pool1d_with_indices", arguments.vec());
+  const Stack results =
+      Called("aten::max_pool1d_with_indices", arguments.vec());
   return Stack{results[0].toTensor().clone(MemoryFormat::Contiguous)};
 }
 
 // LibTorch's reads the values, only to refuse those out of range.
 Answer OneHot(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  if (arguments[1].toInt() <= 0 || self.scalar_type() != kLong) return std::nullopt;
+  if (arguments[1].toInt() <= 0 || self.scalar_type() != kLong)
+    return std::nullopt;
   c10::SymDimVector sizes(self.sym_sizes());
   sizes.emplace_back(arguments[1].toInt());
   return Stack{self.new_empty_symint(sizes)};
@@ -210,21 +228,24 @@ Answer RmsNorm(const OperatorHandle& op, Values arguments) {
 const auto& Composites() {
   static const auto& all = *[] {
     auto* table = new absl::flat_hash_map<const c10::OperatorName*, Composite>;
-    const auto add = [&](Composite composite, std::initializer_list<const char*> names) {
+    const auto add = [&](Composite composite,
+                         std::initializer_list<const char*> names) {
       for (const char* name : names) {
         (*table)[&FindOperator(name).handle().operator_name()] = composite;
       }
     };
     add(AssertMetadata, {"_assert_tensor_metadata"});
-    add(Factory, {"full", "new_full", "new_ones", "new_zeros", "normal.float_float",
-                  "ones", "rand", "rand.generator", "randint", "randint.generator",
-                  "randint.low", "randint.low_generator", "randn", "randn.generator"});
-    add(Upsample, {"_upsample_bicubic2d_aa.vec", "_upsample_bilinear2d_aa.vec",
-                   "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
-                   "_upsample_nearest_exact3d.vec", "upsample_bicubic2d.vec",
-                   "upsample_bilinear2d.vec", "upsample_linear1d.vec",
-                   "upsample_nearest1d.vec", "upsample_nearest2d.vec",
-                   "upsample_nearest3d.vec", "upsample_trilinear3d.vec"});
+    add(Factory,
+        {"full", "new_full", "new_ones", "new_zeros", "normal.float_float",
+         "ones", "rand", "rand.generator", "randint", "randint.generator",
+         "randint.low", "randint.low_generator", "randn", "randn.generator"});
+    add(Upsample,
+        {"_upsample_bicubic2d_aa.vec", "_upsample_bilinear2d_aa.vec",
+         "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
+         "_upsample_nearest_exact3d.vec", "upsample_bicubic2d.vec",
+         "upsample_bilinear2d.vec", "upsample_linear1d.vec",
+         "upsample_nearest1d.vec", "upsample_nearest2d.vec",
+         "upsample_nearest3d.vec", "upsample_trilinear3d.vec"});
     add(Scatter, {"diagonal_scatter", "select_scatter", "slice_scatter"});
     add(SliceBackward, {"slice_backward"});
     add(DiagEmbed, {"diag_embed"});
@@ -251,13 +272,15 @@ bool RunSymbolicComposite(const OperatorHandle& op, Stack& stack) {
   if (found == Composites().end()) return false;
   const size_t count = op.schema().arguments().size();
   const Values arguments = torch::jit::last(stack, count);
-  bool applies = std::ranges::any_of(arguments, IsSymbolic) || found->second == OneHot;
+  bool applies =
+      std::ranges::any_of(arguments, IsSymbolic) || found->second == OneHot;
   bool strided = true;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
     applies |= tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
     strided &= !HasOtherLayout(tensor.key_set());
   });
-  const Answer results = applies && strided ? found->second(op, arguments) : std::nullopt;
+  const Answer results =
+      applies && strided ? found->second(op, arguments) : std::nullopt;
   if (!results) return false;
   torch::jit::drop(stack, count);
   stack.insert(stack.end(), results->begin(), results->end());
@@ -266,8 +289,10 @@ bool RunSymbolicComposite(const OperatorHandle& op, Stack& stack) {
 
 at::Tensor CopyWithStrides(const at::Tensor& tensor) {
   const SymInt elements = tensor.storage().sym_nbytes() / tensor.element_size();
-  return tensor.as_strided_symint({elements}, {1}, 0).clone().as_strided_symint(
-      tensor.sym_sizes(), tensor.sym_strides(), tensor.sym_storage_offset());
+  return tensor.as_strided_symint({elements}, {1}, 0)
+      .clone()
+      .as_strided_symint(tensor.sym_sizes(), tensor.sym_strides(),
+                         tensor.sym_storage_offset());
 }
 
 }  // namespace faux::internal

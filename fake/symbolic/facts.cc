@@ -58,8 +58,8 @@ Facts::Scaled Facts::CoreOf(Expr integer) {
   }
   int64_t scale = 0;
   for (const Term& term : terms) {
-    scale = std::gcd(scale,
-                     Max(term.coefficient, -Size(term.coefficient)).value());
+    scale =
+        std::gcd(scale, Max(term.coefficient, -Size(term.coefficient)).value());
   }
   if (terms.front().coefficient < 0) scale = -scale;
   for (Term& term : terms) term.coefficient /= scale;
@@ -126,8 +126,8 @@ void Facts::LearnNonNegative(Expr integer) {
   const auto [core, sign, offset] = CoreOf(integer);
   Size end = -Size(offset) * sign;
   const auto is_excluded = [&](Size value) {
-    const Expr* known =
-        Find(&Facts::values_, algebra_.Equal(core, algebra_.Integer(value.value())));
+    const Expr* known = Find(
+        &Facts::values_, algebra_.Equal(core, algebra_.Integer(value.value())));
     return known != nullptr && (*known)->is_false();
   };
   while (is_excluded(end)) end += sign;
@@ -146,8 +146,10 @@ void Facts::LearnNonNegative(Expr integer) {
     std::vector<Bound> bounds = known ? *known : std::vector<Bound>();
     bounds.push_back(
         coefficient > 0
-            ? Bound{algebra_.Negated(rest), algebra_.Integer(coefficient), false}
-            : Bound{rest, algebra_.Negated(algebra_.Integer(coefficient)), true});
+            ? Bound{algebra_.Negated(rest), algebra_.Integer(coefficient),
+                    false}
+            : Bound{rest, algebra_.Negated(algebra_.Integer(coefficient)),
+                    true});
     bounds_[atom] = std::move(bounds);
   }
   Forget();

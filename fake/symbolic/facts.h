@@ -7,11 +7,12 @@
 #ifndef FAUX_FAKE_SYMBOLIC_FACTS_H_
 #define FAUX_FAKE_SYMBOLIC_FACTS_H_
 
+#include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "fake/symbolic/algebra.h"
 #include "fake/symbolic/expression.h"
 #include "fake/symbolic/interval.h"

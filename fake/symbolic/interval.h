@@ -15,7 +15,7 @@ namespace faux::internal {
 
 struct Interval {
   // It holds every int64_t exactly, and the sum of any two.
-  using End = long double;
+  using End = long double;  // NOLINT(google-runtime-float)
   static_assert(std::numeric_limits<End>::digits >= 64);
   static constexpr End kInfinite = std::numeric_limits<End>::infinity();
 
@@ -25,7 +25,7 @@ struct Interval {
     return {low ? *low : -kInfinite, high ? *high : kInfinite};
   }
   static std::optional<int64_t> Finite(End end) {
-    if (std::abs(end) >= 0x1p63L) return std::nullopt;
+    if (std::abs(end) >= 0x1p63) return std::nullopt;
     return static_cast<int64_t>(end);
   }
 
@@ -35,7 +35,9 @@ struct Interval {
     return Widened(a.low + b.low, a.high + b.high);
   }
   friend Interval operator*(Interval a, Interval b) {
-    const auto times = [](End x, End y) { return x == 0 || y == 0 ? 0 : x * y; };
+    const auto times = [](End x, End y) {
+      return x == 0 || y == 0 ? 0 : x * y;
+    };
     const auto [low, high] =
         std::minmax({times(a.low, b.low), times(a.low, b.high),
                      times(a.high, b.low), times(a.high, b.high)});
@@ -64,7 +66,7 @@ struct Interval {
  private:
   // Ends that may have been rounded move outwards.
   static Interval Widened(End low, End high) {
-    constexpr End kExact = 0x1p63L;
+    constexpr End kExact = 0x1p63;
     return {low < -kExact ? -kInfinite : std::min(low, kExact),
             high > kExact ? kInfinite : std::max(high, -kExact)};
   }

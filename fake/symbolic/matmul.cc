@@ -13,10 +13,13 @@ using c10::SymDimVector;
 using c10::SymInt;
 
 c10::SymIntArrayRef SizesButLast(const at::Tensor& tensor, int64_t count) {
-  return tensor.sym_sizes().slice(0, tensor.dim() > count ? tensor.dim() - count : 0);
+  return tensor.sym_sizes().slice(
+      0, tensor.dim() > count ? tensor.dim() - count : 0);
 }
 
-SymInt Count(c10::SymIntArrayRef sizes) { return Product(AsSizes(sizes)).sym(); }
+SymInt Count(c10::SymIntArrayRef sizes) {
+  return Product(AsSizes(sizes)).sym();
+}
 
 // Whether the batch of `rows` joins its rows, for one product with `other`.
 bool Folds(const at::Tensor& rows, const at::Tensor& other, bool swapped) {
@@ -24,14 +27,17 @@ bool Folds(const at::Tensor& rows, const at::Tensor& other, bool swapped) {
   if (swapped && other.dim() == 2) return false;
   c10::SymBool joins = true;
   for (int64_t dim = 1; dim < rows.dim() - 1; ++dim) {
-    joins = joins & rows.sym_stride(dim - 1).sym_eq(rows.sym_stride(dim) * rows.sym_size(dim));
+    joins = joins & rows.sym_stride(dim - 1).sym_eq(rows.sym_stride(dim) *
+                                                    rows.sym_size(dim));
   }
-  return (joins | rows.sym_numel().sym_eq(0)).guard_or_false(__FILE__, __LINE__);
+  return (joins | rows.sym_numel().sym_eq(0))
+      .guard_or_false(__FILE__, __LINE__);
 }
 
 at::Tensor Folded(const at::Tensor& rows, const at::Tensor& other) {
   SymDimVector sizes(SizesButLast(rows, 1));
-  const at::Tensor matrix = rows.reshape_symint({Count(sizes), rows.sym_size(-1)});
+  const at::Tensor matrix =
+      rows.reshape_symint({Count(sizes), rows.sym_size(-1)});
   if (other.dim() == 1) return at::_unsafe_view_symint(matrix.mv(other), sizes);
   sizes.push_back(other.sym_size(1));
   return at::_unsafe_view_symint(matrix.mm(other), sizes);
@@ -48,14 +54,16 @@ at::Tensor Flattened(const at::Tensor& tensor, c10::SymIntArrayRef batch,
 }
 
 at::Tensor Broadcasting(const at::Tensor& a, const at::Tensor& b) {
-  SymDimVector sizes = at::infer_size_symdimvector(SizesButLast(a, 2), SizesButLast(b, 2));
+  SymDimVector sizes =
+      at::infer_size_symdimvector(SizesButLast(a, 2), SizesButLast(b, 2));
   const SymInt rows = a.dim() > 1 ? a.sym_size(-2) : 1;
   const at::Tensor left = Flattened(a, sizes, {rows, a.sym_size(-1)});
   const at::Tensor right =
       Flattened(b, sizes, b.sym_sizes().slice(SizesButLast(b, 2).size()));
   if (a.dim() > 1) sizes.push_back(rows);
   if (b.dim() == 1) {
-    return at::_unsafe_view_symint(left.bmm(right.unsqueeze(2)).squeeze(-1), sizes);
+    return at::_unsafe_view_symint(left.bmm(right.unsqueeze(2)).squeeze(-1),
+                                   sizes);
   }
   sizes.push_back(b.sym_size(-1));
   return at::_unsafe_view_symint(left.bmm(right), sizes);
@@ -73,7 +81,8 @@ bool Squeezes(const at::Tensor& one, const at::Tensor& other) {
 at::Tensor BatchedMatmul(const at::Tensor& a, const at::Tensor& b) {
   if (b.dim() <= 2 && Folds(a, b, /*swapped=*/false)) return Folded(a, b);
   if (a.dim() <= 2 && Folds(b.mT(), a, /*swapped=*/true)) {
-    return a.dim() == 1 ? Folded(b.mT(), a) : Folded(b.mT(), a.t()).mT().contiguous();
+    return a.dim() == 1 ? Folded(b.mT(), a)
+                        : Folded(b.mT(), a.t()).mT().contiguous();
   }
   if (Squeezes(a, b)) return BatchedMatmul(a.squeeze(0), b);
   if (Squeezes(b, a)) return BatchedMatmul(a, b.squeeze(0));

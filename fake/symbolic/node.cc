@@ -12,8 +12,9 @@ namespace faux::internal {
 using Node = c10::SymNode;
 
 SymbolicNode* SymbolicNode::Find(c10::SymNodeImpl& node) {
-  return typeid(node) == typeid(SymbolicNode) ? static_cast<SymbolicNode*>(&node)
-                                              : nullptr;
+  return typeid(node) == typeid(SymbolicNode)
+             ? static_cast<SymbolicNode*>(&node)
+             : nullptr;
 }
 
 SymbolicNode& SymbolicNode::Of(c10::SymNodeImpl& node) {

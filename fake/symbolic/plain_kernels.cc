@@ -15,9 +15,11 @@ namespace {
 bool RefusesSymbols(const c10::Error& error) {
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{
-          "only concrete integers", "with symbolic sizes", "expected int but got",
-          "size_bytes_is_heap_allocated_"},
-      [&](std::string_view phrase) { return absl::StrContains(error.msg(), phrase); });
+          "only concrete integers", "with symbolic sizes",
+          "expected int but got", "size_bytes_is_heap_allocated_"},
+      [&](std::string_view phrase) {
+        return absl::StrContains(error.msg(), phrase);
+      });
 }
 
 }  // namespace
@@ -37,23 +39,27 @@ bool IsSymbolic(const c10::IValue& value) {
   return value.isSymInt() || value.isSymFloat() || value.isSymBool();
 }
 
-void SpecializeIfRefused(Stack& stack, size_t count, absl::FunctionRef<void()> call) {
+void SpecializeIfRefused(Stack& stack, size_t count,
+                         absl::FunctionRef<void()> call) {
   const size_t first = stack.size() - count;
   const Values top = Values(stack).slice(first);
   const auto is_sizes = [](const c10::IValue& value) {
     return value.isSymInt() || (value.isSymIntList() && IsSymbolic(value));
   };
-  const Stack arguments = std::ranges::any_of(top, is_sizes) ? top.vec() : Stack();
+  const Stack arguments =
+      std::ranges::any_of(top, is_sizes) ? top.vec() : Stack();
   try {
     return call();
   } catch (const c10::Error& error) {
     if (!RefusesSymbols(error)) throw;
     if (arguments.empty()) {
-      ThrowUnsupported({"a kernel of LibTorch cannot take symbolic sizes: ", error.msg()});
+      ThrowUnsupported(
+          {"a kernel of LibTorch cannot take symbolic sizes: ", error.msg()});
     }
   }
   stack.resize(first);
-  for (const c10::IValue& argument : arguments) stack.push_back(Specialized(argument));
+  for (const c10::IValue& argument : arguments)
+    stack.push_back(Specialized(argument));
   SpecializeIfRefused(stack, count, call);
 }
 

@@ -18,7 +18,8 @@ c10::IValue Specialized(const c10::IValue& value);
 
 // `call` consumes the top `count` values. If they hold no symbol to specialize,
 // the refusal becomes UnsupportedOperatorError.
-void SpecializeIfRefused(Stack& stack, size_t count, absl::FunctionRef<void()> call);
+void SpecializeIfRefused(Stack& stack, size_t count,
+                         absl::FunctionRef<void()> call);
 
 }  // namespace faux::internal
 

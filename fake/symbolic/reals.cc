@@ -104,8 +104,9 @@ Expr Algebra::ToInteger(Form form, Expr a) {
   }
   if (ratio && (form == Form::kFloor || form == Form::kCeil)) {
     const auto [numerator, denominator] = *ratio;
-    return FloorDiv(Shifted(numerator, form == Form::kCeil ? denominator - 1 : 0),
-                    Integer(denominator));
+    return FloorDiv(
+        Shifted(numerator, form == Form::kCeil ? denominator - 1 : 0),
+        Integer(denominator));
   }
   return Make(form, Sort::kInteger, {a});
 }

@@ -32,7 +32,8 @@ Expr Facts::Simplify(Expr expr) {
     const Expr* value = Find(&Facts::values_, expr);
     Expr next = value != nullptr ? *value : expr;
     // A case may set a divisor to 0 that another has divided by.
-    const bool divides = expr->form == Form::kFloorDiv || expr->form == Form::kMod;
+    const bool divides =
+        expr->form == Form::kFloorDiv || expr->form == Form::kMod;
     if (divides && Simplify(expr->operands[1])->is_false()) return expr;
     if (next == expr && expr->form != Form::kSymbol) {
       next = algebra_.Rebuild(expr, [&](Expr part) { return Simplify(part); });
@@ -169,7 +170,8 @@ Expr Facts::RefineConnective(Expr condition) {
     const Expr second =
         Supposing(is_and ? first : algebra_.Not(first), splits_ + 1)
             .Simplify(condition->operands[1 - side]);
-    if (second->is_constant()) return second->is_true() == is_and ? first : second;
+    if (second->is_constant())
+      return second->is_true() == is_and ? first : second;
   }
   return condition;
 }

@@ -69,7 +69,8 @@ Expr SymbolTable::Declare(const std::string& name,
   FAUX_CHECK_VALUE(Find(name) == nullptr, "there is already a symbol named ",
                    name);
   const Interval range = Interval::Between(min, max);
-  FAUX_CHECK_VALUE(range.low <= range.high, name, " has the empty range ", range);
+  FAUX_CHECK_VALUE(range.low <= range.high, name, " has the empty range ",
+                   range);
   FAUX_CHECK_VALUE(range.contains(hint.value_or(min)), "the hint ",
                    hint.value_or(min), " of ", name, " is outside its range ",
                    range);
@@ -99,8 +100,9 @@ Expr SymbolTable::UnknownOf(const c10::TensorImpl& tensor, Reading reading,
       c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::
           reclaim_copy(const_cast<c10::TensorImpl*>(&tensor));
   const Expr unknown = NewUnknown(range, sort);
-  reads_.insert_or_assign({&tensor, reading},
-                          Read{decltype(Read::tensor)(owner), version, unknown});
+  reads_.insert_or_assign(
+      {&tensor, reading},
+      Read{decltype(Read::tensor)(owner), version, unknown});
   return unknown;
 }
 
@@ -119,7 +121,8 @@ void SymbolTable::Rename(Expr unknown, const std::string& name) {
 c10::SymNode SymbolTable::NodeOf(Expr expr) {
   const auto id = static_cast<size_t>(expr->id);
   if (id < nodes_.size() && nodes_[id]) return nodes_[id];
-  c10::SymNode node = c10::make_intrusive<SymbolicNode>(shared_from_this(), expr);
+  c10::SymNode node =
+      c10::make_intrusive<SymbolicNode>(shared_from_this(), expr);
   if (keeps_nodes_) {
     nodes_.resize(std::max(nodes_.size(), id + 1));
     nodes_[id] = node;
@@ -139,7 +142,8 @@ Expr SymbolTable::Hint(Expr expr) {
 }
 
 Expr SymbolTable::Simplify(Expr expr) {
-  return (cases_ != nullptr ? *cases_->current().facts : *facts_).Simplify(expr);
+  return (cases_ != nullptr ? *cases_->current().facts : *facts_)
+      .Simplify(expr);
 }
 
 bool SymbolTable::FollowHint(Expr condition, Expr hint, Kind kind) {
@@ -202,7 +206,8 @@ void SymbolTable::ThrowUndecided(Expr expr) {
   const bool is_condition = expr->sort == Sort::kCondition;
   const std::string text = ToString(expr);
   std::string message = absl::StrCat(
-      is_condition ? "cannot decide whether " : "cannot tell the value of ", text);
+      is_condition ? "cannot decide whether " : "cannot tell the value of ",
+      text);
   if (const std::string op = CurrentOperator(); !op.empty()) {
     absl::StrAppend(&message, ", which ", op, " asks");
   }

@@ -86,12 +86,14 @@ class SymbolicRun {
   }
 
   // Whether `general` also serves in the case that gave `special`.
-  Agreement Compare(const Answer& general, const Answer& special, Facts* facts) {
+  Agreement Compare(const Answer& general, const Answer& special,
+                    Facts* facts) {
     if (general.error || special.error) return Agreement::kNone;
     for (size_t i = 0; i < general.bounds.size(); ++i) {
       const Expr bound = facts->Simplify(general.bounds[i]);
       if (bound->is_true()) continue;
-      if (bound->is_false() || i < special.bounds.size()) return Agreement::kNone;
+      if (bound->is_false() || i < special.bounds.size())
+        return Agreement::kNone;
       facts = &facts->Suppose(bound);
     }
     const auto equal = [&](Size a, Size b) {
@@ -120,12 +122,13 @@ class SymbolicRun {
   // The first answer whose shapes hold in all valid cases, or else an error.
   const Answer& Choose(const Cases& cases, const std::deque<Answer>& answers) {
     const auto invalid = [&](size_t i) { return answers[i].invalid; };
-    if (answers.size() == 1 || (cases.complete() &&
-                                std::ranges::all_of(answers, &Answer::invalid))) {
+    if (answers.size() == 1 ||
+        (cases.complete() && std::ranges::all_of(answers, &Answer::invalid))) {
       return answers.front();
     }
     std::optional<std::pair<size_t, size_t>> dispute;
-    for (size_t chosen = 0; chosen < answers.size() && cases.complete(); ++chosen) {
+    for (size_t chosen = 0; chosen < answers.size() && cases.complete();
+         ++chosen) {
       if (invalid(chosen)) continue;
       std::vector<bool> exact(answers.size(), true);
       size_t other = 0;
@@ -143,18 +146,22 @@ class SymbolicRun {
       }
       if (!dispute) dispute.emplace(chosen, other);
     }
-    const auto [first, second] = dispute.value_or(std::pair(0, answers.size() - 1));
-    table_.ThrowUndecided(
-        std::ranges::mismatch(cases.all()[first].steps, cases.all()[second].steps,
-                              {}, &Case::Step::condition, &Case::Step::condition)
-            .in1->condition);
+    // Where the general case fails, the first fork is the one to assert.
+    if (!dispute || invalid(0)) dispute.emplace(0, answers.size() - 1);
+    const auto [first, second] = *dispute;
+    table_.ThrowUndecided(std::ranges::mismatch(cases.all()[first].steps,
+                                                cases.all()[second].steps, {},
+                                                &Case::Step::condition,
+                                                &Case::Step::condition)
+                              .in1->condition);
   }
 
   // Later steps go first, since their guards may make earlier ones needless.
   void GuardSteps(const Case& taken, const Answer& chosen) {
     for (size_t i = taken.steps.size(); i-- > taken.inherited;) {
       if (taken.steps[i].forks) continue;
-      if (chosen.error || Matters(std::span(taken.steps).first(i + 1), chosen)) {
+      if (chosen.error ||
+          Matters(std::span(taken.steps).first(i + 1), chosen)) {
         table_.AddGuard(taken.steps[i].condition, Guard::Kind::kBranch);
       }
     }
@@ -164,10 +171,9 @@ class SymbolicRun {
   bool Matters(std::span<const Case::Step> steps, const Answer& chosen) {
     Facts* facts = &table_.facts();
     for (const Case::Step& step : steps) {
-      const Expr condition =
-          facts->Simplify(&step == &steps.back()
-                              ? table_.algebra().Not(step.condition)
-                              : step.condition);
+      const Expr condition = facts->Simplify(
+          &step == &steps.back() ? table_.algebra().Not(step.condition)
+                                 : step.condition);
       if (condition->is_false()) return false;
       if (!condition->is_true()) facts = &facts->Suppose(condition);
     }
@@ -215,10 +221,10 @@ SymbolTable* FirstTable(Sizes sizes) {
 
 SymbolTable* TableOfScalar(const Scalar& scalar) {
   if (!scalar.isSymbolic()) return nullptr;
-  const c10::SymNode node =
-      scalar.isSymInt()     ? scalar.toSymInt().toSymNode()
-      : scalar.isSymFloat() ? scalar.toSymFloat().toSymNodeImpl()
-                            : scalar.toSymBool().toSymNodeImpl();
+  const c10::SymNode node = scalar.isSymInt() ? scalar.toSymInt().toSymNode()
+                            : scalar.isSymFloat()
+                                ? scalar.toSymFloat().toSymNodeImpl()
+                                : scalar.toSymBool().toSymNodeImpl();
   const SymbolicNode* own = SymbolicNode::Find(*node);
   return own != nullptr ? &own->table() : nullptr;
 }

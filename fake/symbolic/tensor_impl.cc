@@ -66,7 +66,8 @@ c10::IntArrayRef FakeTensorImpl::sizes_custom() const {
 
 c10::IntArrayRef FakeTensorImpl::strides_custom() const {
   c10::impl::SizesAndStrides& plain = Specialized();
-  for (int64_t d = 0; d < dim(); ++d) plain.stride_at(d) = Plain(sym_strides()[d]);
+  for (int64_t d = 0; d < dim(); ++d)
+    plain.stride_at(d) = Plain(sym_strides()[d]);
   return plain.strides_arrayref();
 }
 
@@ -78,12 +79,14 @@ int64_t FakeTensorImpl::storage_offset_custom() const {
 
 c10::SymBool FakeTensorImpl::sym_is_contiguous_custom(
     c10::MemoryFormat format) const {
-  return Ask(*this, [&](const TensorMeta& t) { return t.is_contiguous(format); });
+  return Ask(*this,
+             [&](const TensorMeta& t) { return t.is_contiguous(format); });
 }
 
 c10::SymBool FakeTensorImpl::sym_is_non_overlapping_and_dense_custom() const {
-  return Ask(*this,
-             [](const TensorMeta& t) { return t.is_non_overlapping_and_dense(); });
+  return Ask(*this, [](const TensorMeta& t) {
+    return t.is_non_overlapping_and_dense();
+  });
 }
 
 bool FakeTensorImpl::is_strides_like_custom(c10::MemoryFormat format) const {

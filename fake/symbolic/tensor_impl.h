@@ -21,7 +21,8 @@ class FakeTensorImpl final : public c10::TensorImpl {
       const c10::VariableVersion& version,
       bool allow_metadata_change) const override;
   c10::intrusive_ptr<TensorImpl> shallow_copy_and_detach(
-      c10::VariableVersion&& version, bool allow_metadata_change) const override;
+      c10::VariableVersion&& version,
+      bool allow_metadata_change) const override;
 
  private:
   int64_t size_custom(int64_t dim) const override;
@@ -29,7 +30,8 @@ class FakeTensorImpl final : public c10::TensorImpl {
   c10::IntArrayRef strides_custom() const override;
   int64_t numel_custom() const override;
   int64_t storage_offset_custom() const override;
-  c10::SymBool sym_is_contiguous_custom(c10::MemoryFormat format) const override;
+  c10::SymBool sym_is_contiguous_custom(
+      c10::MemoryFormat format) const override;
   c10::SymBool sym_is_non_overlapping_and_dense_custom() const override;
   bool is_strides_like_custom(c10::MemoryFormat format) const override;
 

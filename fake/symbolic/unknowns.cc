@@ -27,7 +27,8 @@ SymbolTable* TableOfMode() {
 
 std::optional<Size> MakeUnknown(Size low, std::optional<Size> high,
                                 const void* mask) {
-  if (unknowns_of_call != nullptr) return unknowns_of_call->Next(low, high, mask);
+  if (unknowns_of_call != nullptr)
+    return unknowns_of_call->Next(low, high, mask);
   SymbolTable* table = TableOfMode();
   if (table == nullptr) return std::nullopt;
   const auto lock = table->Lock();

@@ -27,7 +27,8 @@ constexpr char kAdvice[] = "; faux reads what torch.export.save writes";
 constexpr Sign kOtherFiles[] = {
     {"\x80", "a pickle, such as an old torch.save checkpoint"},
     {"\x1f\x8b", "compressed with gzip"},
-    {"version https://git-lfs", "a Git LFS pointer, whose file was not fetched"},
+    {"version https://git-lfs",
+     "a Git LFS pointer, whose file was not fetched"},
     {"{", "JSON, not an archive"},
     {"GGUF", "a GGUF file"}};
 
@@ -50,7 +51,8 @@ std::string ReadPart(std::ifstream& file, std::streamoff start, size_t count) {
 // LibTorch's own messages for these speak of its zip library.
 void CheckIsWholeZip(const std::string& path) {
   std::error_code error;
-  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  const std::filesystem::file_status status =
+      std::filesystem::status(path, error);
   FAUX_CHECK_VALUE(!error, error.message());
   FAUX_CHECK_VALUE(std::filesystem::is_regular_file(status),
                    std::filesystem::is_directory(status)
@@ -70,7 +72,8 @@ void CheckIsWholeZip(const std::string& path) {
   }
   // The directory's last record may be followed by a comment.
   constexpr std::streamoff kTail = 0x10000 + 22;
-  const auto size = static_cast<std::streamoff>(std::filesystem::file_size(path));
+  const auto size =
+      static_cast<std::streamoff>(std::filesystem::file_size(path));
   const std::string tail = ReadPart(file, std::max(size, kTail) - kTail, kTail);
   const size_t last = tail.rfind("PK\x05\x06");
   FAUX_CHECK_VALUE(last != std::string::npos && last + 22 <= tail.size(),
@@ -96,11 +99,16 @@ std::string ModelRecord(const std::vector<std::string>& records) {
     }
   }
   if (models.size() == 1) return models.front();
-  FAUX_CHECK_VALUE(models.empty(), "it holds several graphs, and none is named "
-                   "model: ", absl::StrJoin(models, ", "));
+  FAUX_CHECK_VALUE(models.empty(),
+                   "it holds several graphs, and none is named "
+                   "model: ",
+                   absl::StrJoin(models, ", "));
   for (const auto& [start, what] : kOtherArchives) {
-    const auto starts = [&](const std::string& name) { return name.starts_with(start); };
-    FAUX_CHECK_VALUE(std::ranges::none_of(records, starts), "it is ", what, kAdvice);
+    const auto starts = [&](const std::string& name) {
+      return name.starts_with(start);
+    };
+    FAUX_CHECK_VALUE(std::ranges::none_of(records, starts), "it is ", what,
+                     kAdvice);
   }
   ThrowValueError({"the archive has no models/model.json", kAdvice});
 }
@@ -122,11 +130,12 @@ std::string ReadModelJson(const std::string& path) {
   CheckIsWholeZip(path);
   CheckIsNotOldFormat(path);
   std::optional<caffe2::serialize::PyTorchStreamReader> archive;
-  const std::string record =
-      ModelRecord(Unzipping([&] { return archive.emplace(path).getAllRecords(); }));
+  const std::string record = ModelRecord(
+      Unzipping([&] { return archive.emplace(path).getAllRecords(); }));
   const size_t size = Unzipping([&] { return archive->getRecordSize(record); });
   FAUX_CHECK_VALUE(size <= kMostModelBytes, record, " has ", size,
-                   " bytes, above the limit of ", kMostModelBytes >> 20, " MiB");
+                   " bytes, above the limit of ", kMostModelBytes >> 20,
+                   " MiB");
   std::string json(size, '\0');
   Unzipping([&] { return archive->getRecord(record, json.data(), size); });
   return json;

@@ -35,13 +35,18 @@ std::optional<Line> AsLine(Expr stored) {
 }
 
 std::vector<Expr> DimsOf(const Variable& variable) {
-  return variable.tensor ? variable.tensor->sizes : std::vector{variable.number};
+  return variable.tensor ? variable.tensor->sizes
+                         : std::vector{variable.number};
 }
 
 std::string Listed(const std::vector<Expr>& dims) {
-  return absl::StrCat("[", absl::StrJoin(dims, ", ", [](std::string* out, Expr dim) {
-    out->append(dim != nullptr ? ToString(dim) : "?");
-  }), "]");
+  return absl::StrCat(
+      "[",
+      absl::StrJoin(dims, ", ",
+                    [](std::string* out, Expr dim) {
+                      out->append(dim != nullptr ? ToString(dim) : "?");
+                    }),
+      "]");
 }
 
 }  // namespace
@@ -50,7 +55,8 @@ std::string ListOfInputs(const Program& program) {
   std::vector<std::string> inputs;
   for (const int input : program.inputs) {
     const Variable& variable = program.variables[input];
-    if (variable.op == "input") inputs.push_back(variable.name + Listed(DimsOf(variable)));
+    if (variable.op == "input")
+      inputs.push_back(variable.name + Listed(DimsOf(variable)));
   }
   return inputs.empty() ? "The graph has no inputs"
                         : "The inputs are " + absl::StrJoin(inputs, ", ");
@@ -62,15 +68,19 @@ std::vector<Expr> DimsOfInput(const Program& program, std::string_view name) {
     if (variable.name == name) return DimsOf(variable);
   }
   for (const StoredSymbol& symbol : program.symbols) {
-    const bool is_of_input = std::ranges::any_of(program.inputs, [&](int input) {
-      return std::ranges::any_of(DimsOf(program.variables[input]), [&](Expr dim) {
-        const std::optional<Line> line = dim ? AsLine(dim) : std::nullopt;
-        return line && line->symbol == symbol.expr;
-      });
-    });
+    const bool is_of_input =
+        std::ranges::any_of(program.inputs, [&](int input) {
+          return std::ranges::any_of(
+              DimsOf(program.variables[input]), [&](Expr dim) {
+                const std::optional<Line> line =
+                    dim ? AsLine(dim) : std::nullopt;
+                return line && line->symbol == symbol.expr;
+              });
+        });
     if (symbol.expr->name == name && is_of_input) return {symbol.expr};
   }
-  ThrowValueError({"there is no input named '", name, "'. ", ListOfInputs(program)});
+  ThrowValueError(
+      {"there is no input named '", name, "'. ", ListOfInputs(program)});
 }
 
 Bindings::Bindings(const Program& program, const std::vector<InputSpec>& inputs,
@@ -82,7 +92,8 @@ Bindings::Bindings(const Program& program, const std::vector<InputSpec>& inputs,
       unbound_(program.symbols.size()) {
   const std::vector<Request> requests = Requests(inputs);
   for (const Request& request : requests) Choose(request);
-  for (const StoredSymbol& symbol : program.symbols) table.Reserve(symbol.expr->name);
+  for (const StoredSymbol& symbol : program.symbols)
+    table.Reserve(symbol.expr->name);
   for (const int input : program.inputs) {
     const Variable& variable = program.variables[input];
     Declare(variable.number);
@@ -94,9 +105,11 @@ Bindings::Bindings(const Program& program, const std::vector<InputSpec>& inputs,
   for (const auto& [stored, wanted, place] : requests) {
     const auto* number = std::get_if<int64_t>(&wanted);
     const Expr actual = Translate(stored);
-    FAUX_CHECK_VALUE(number == nullptr || (actual->is_constant() && actual->value == *number),
+    FAUX_CHECK_VALUE(number == nullptr ||
+                         (actual->is_constant() && actual->value == *number),
                      place, " is ", *number, ", but was exported as ",
-                     ToString(stored), ", which is ", ToString(actual), " here");
+                     ToString(stored), ", which is ", ToString(actual),
+                     " here");
   }
 }
 
@@ -112,12 +125,14 @@ std::vector<Bindings::Request> Bindings::Requests(
     for (size_t dim = 0; dim < dims.size(); ++dim) {
       const InputSpec::Dim& wanted = (*input.sizes)[dim];
       if (std::holds_alternative<std::monostate>(wanted)) continue;
-      FAUX_CHECK_VALUE(dims[dim] != nullptr && dims[dim]->sort == Sort::kInteger,
-                       input.name, " cannot be given a size");
+      FAUX_CHECK_VALUE(
+          dims[dim] != nullptr && dims[dim]->sort == Sort::kInteger, input.name,
+          " cannot be given a size");
       const bool is_symbol = dims[dim]->name == input.name;
-      requests.push_back({dims[dim], wanted,
-                          is_symbol ? input.name
-                                    : absl::StrCat("dimension ", dim, " of ", input.name)});
+      requests.push_back(
+          {dims[dim], wanted,
+           is_symbol ? input.name
+                     : absl::StrCat("dimension ", dim, " of ", input.name)});
     }
   }
   return requests;
@@ -126,7 +141,8 @@ std::vector<Bindings::Request> Bindings::Requests(
 void Bindings::Choose(const Request& request) {
   const auto& [stored, wanted, place] = request;
   const auto* name = std::get_if<std::string>(&wanted);
-  const std::string given = name ? *name : absl::StrCat(std::get<int64_t>(wanted));
+  const std::string given =
+      name ? *name : absl::StrCat(std::get<int64_t>(wanted));
   FAUX_CHECK_VALUE(!stored->is_constant() || given == ToString(stored), place,
                    " is ", given, ", but was exported with the fixed size ",
                    stored->value, "; export it as dynamic to change it");
@@ -137,18 +153,21 @@ void Bindings::Choose(const Request& request) {
   if (!line) return;
   Choice& choice = choices_[line->symbol->value];
   if (name != nullptr) {
-    FAUX_CHECK_VALUE(choice.name.empty() || choice.name == *name, place, " is named ",
-                     *name, ", but was declared equal to one named ", choice.name);
+    FAUX_CHECK_VALUE(choice.name.empty() || choice.name == *name, place,
+                     " is named ", *name,
+                     ", but was declared equal to one named ", choice.name);
     choice.name = *name;
     return;
   }
   const Size rest = std::get<int64_t>(wanted) - line->offset;
   FAUX_CHECK_VALUE(rest % line->scale == 0, place, " is ", given,
-                   ", but was declared as ", ToString(stored), ", which cannot be that");
+                   ", but was declared as ", ToString(stored),
+                   ", which cannot be that");
   const int64_t number = (rest / line->scale).value();
-  FAUX_CHECK_VALUE(choice.number.value_or(number) == number, place, " is ", given,
-                   ", but was declared equal to ", ToString(stored), ", and ",
-                   choice.place, " makes ", line->symbol->name, " ", *choice.number);
+  FAUX_CHECK_VALUE(choice.number.value_or(number) == number, place, " is ",
+                   given, ", but was declared equal to ", ToString(stored),
+                   ", and ", choice.place, " makes ", line->symbol->name, " ",
+                   *choice.number);
   CheckRange(line->symbol, number,
              absl::StrCat(place, " is ", given,
                           stored == line->symbol
@@ -158,11 +177,13 @@ void Bindings::Choose(const Request& request) {
   choice.place = place;
 }
 
-void Bindings::CheckRange(Expr symbol, int64_t number, const std::string& place) const {
+void Bindings::CheckRange(Expr symbol, int64_t number,
+                          const std::string& place) const {
   const StoredSymbol& stored = program_.symbols[symbol->value];
   const Interval range = Interval::Between(stored.min, stored.max);
-  FAUX_CHECK_VALUE(range.contains(number), place, ", outside the declared range ",
-                   range, " of ", symbol->name);
+  FAUX_CHECK_VALUE(range.contains(number), place,
+                   ", outside the declared range ", range, " of ",
+                   symbol->name);
 }
 
 // Binds the symbols of an input's size.
@@ -176,24 +197,32 @@ void Bindings::Declare(Expr stored) {
   const Expr symbol = line->symbol;
   if (values_[symbol->value] != nullptr) return;
   const Choice& choice = choices_[symbol->value];
-  if (choice.number) return Bind(symbol, table_.algebra().Integer(*choice.number));
-  if (symbol->sort == Sort::kReal) return Bind(symbol, table_.NewUnknown({}, Sort::kReal));
+  if (choice.number)
+    return Bind(symbol, table_.algebra().Integer(*choice.number));
+  if (symbol->sort == Sort::kReal)
+    return Bind(symbol, table_.NewUnknown({}, Sort::kReal));
   const StoredSymbol& declared = program_.symbols[symbol->value];
-  SymbolOptions options = {.min = std::max<int64_t>(declared.min.value_or(INT64_MIN),
-                                                    declared.positive ? 1 : INT64_MIN),
-                           .max = declared.max};
-  if (const auto hint = program_.hints.find(stored); hint != program_.hints.end()) {
-    options.hint = std::max(options.min, ((hint->second - line->offset) / line->scale).value());
+  SymbolOptions options = {
+      .min = std::max<int64_t>(declared.min.value_or(INT64_MIN),
+                               declared.positive ? 1 : INT64_MIN),
+      .max = declared.max};
+  if (const auto hint = program_.hints.find(stored);
+      hint != program_.hints.end()) {
+    options.hint = std::max(
+        options.min, ((hint->second - line->offset) / line->scale).value());
   }
   // Sizes that are given one name are one symbol, within each one's range.
   const std::string& name = choice.name.empty() ? symbol->name : choice.name;
-  for (size_t other = 0; other < choices_.size() && !choice.name.empty(); ++other) {
+  for (size_t other = 0; other < choices_.size() && !choice.name.empty();
+       ++other) {
     const StoredSymbol& namesake = program_.symbols[other];
     if (choices_[other].name != name && namesake.expr->name != name) continue;
     options.min = std::max(options.min, namesake.min.value_or(INT64_MIN));
-    if (namesake.max) options.max = std::min(*namesake.max, options.max.value_or(INT64_MAX));
+    if (namesake.max)
+      options.max = std::min(*namesake.max, options.max.value_or(INT64_MAX));
     if (options.hint) {
-      options.hint = std::min(std::max(*options.hint, options.min), options.max.value_or(INT64_MAX));
+      options.hint = std::min(std::max(*options.hint, options.min),
+                              options.max.value_or(INT64_MAX));
     }
   }
   const Expr known = table_.Find(name);
@@ -213,10 +242,11 @@ Expr Bindings::Translate(Expr stored) {
   for (const Expr operand : stored->operands) {
     if (Translate(operand) == nullptr) return nullptr;
   }
-  const Expr value =
-      stored->form == Form::kSymbol
-          ? values_[stored->value]
-          : table_.algebra().Rebuild(stored, [&](Expr part) { return Translate(part); });
+  const Expr value = stored->form == Form::kSymbol
+                         ? values_[stored->value]
+                         : table_.algebra().Rebuild(stored, [&](Expr part) {
+                             return Translate(part);
+                           });
   if (value != nullptr) translated_[stored] = value;
   return value;
 }
@@ -227,9 +257,11 @@ void Bindings::Match(Expr stored, Expr actual, size_t first_new) {
                       static_cast<size_t>(actual->value) >= first_new;
   if (stored->form == Form::kSymbol && values_[stored->value] == nullptr) {
     Bind(stored, actual);
-    if (is_new && table_.Find(stored->name) == nullptr) table_.Rename(actual, stored->name);
+    if (is_new && table_.Find(stored->name) == nullptr)
+      table_.Rename(actual, stored->name);
   } else if (const Expr value = is_new ? Translate(stored) : nullptr) {
-    const Expr equal = table_.facts().Simplify(table_.algebra().Equal(actual, value));
+    const Expr equal =
+        table_.facts().Simplify(table_.algebra().Equal(actual, value));
     if (!equal->is_false()) table_.AddGuard(equal, Guard::Kind::kAssertion);
   }
 }

@@ -74,19 +74,27 @@ class Comparison {
   void CompareTensor(const StoredTensor& stored, const TensorInfo& tensor) {
     Compare("dtype", std::string(DtypeName(stored.dtype)),
             std::string(DtypeName(tensor.dtype)));
-    Compare("device", interpreter_.Retargeted(stored.device).str(), tensor.device.str());
-    Compare("rank", absl::StrCat(stored.sizes.size()), absl::StrCat(tensor.sizes.size()));
+    Compare("device", interpreter_.Retargeted(stored.device).str(),
+            tensor.device.str());
+    Compare("rank", absl::StrCat(stored.sizes.size()),
+            absl::StrCat(tensor.sizes.size()));
     if (stored.sizes.size() != tensor.sizes.size() || !stored.strided) return;
-    const auto inferred = [&](const c10::SymInt& size) { return ExprOf(table_, Size(size)); };
+    const auto inferred = [&](const c10::SymInt& size) {
+      return ExprOf(table_, Size(size));
+    };
     const auto is = [](int64_t number) {
-      return [=](const c10::SymInt& size) { return size.maybe_as_int() == number; };
+      return [=](const c10::SymInt& size) {
+        return size.maybe_as_int() == number;
+      };
     };
     const bool empty = std::ranges::any_of(tensor.sizes, is(0));
     for (size_t dim = 0; dim < tensor.sizes.size(); ++dim) {
-      Compare(absl::StrCat("size ", dim), stored.sizes[dim], inferred(tensor.sizes[dim]));
+      Compare(absl::StrCat("size ", dim), stored.sizes[dim],
+              inferred(tensor.sizes[dim]));
       // Only these address anything, and the exporter's others are often wrong.
       if (empty || is(1)(tensor.sizes[dim])) continue;
-      Compare(absl::StrCat("stride ", dim), stored.strides[dim], inferred(tensor.strides[dim]));
+      Compare(absl::StrCat("stride ", dim), stored.strides[dim],
+              inferred(tensor.strides[dim]));
     }
     if (!empty) Compare("offset", stored.offset, inferred(tensor.offset));
   }
@@ -105,8 +113,9 @@ void CheckStored(const Program& program, const Interpreter& interpreter,
                  Bindings& bindings, Propagation& propagation) {
   for (size_t i = 0; i < propagation.values.size(); ++i) {
     const Variable& stored = program.variables[interpreter.recorded()[i]];
-    const bool complete = Comparison(interpreter, bindings, propagation, stored.name)
-                              .Run(stored, propagation.values[i].value);
+    const bool complete =
+        Comparison(interpreter, bindings, propagation, stored.name)
+            .Run(stored, propagation.values[i].value);
     ++(complete ? propagation.checked : propagation.unchecked);
   }
 }

@@ -22,15 +22,19 @@ class Merger {
   c10::IValue Merge(const c10::IValue& a, const c10::IValue& b) {
     if (a.isNone() && b.isNone()) return a;
     if (a.isScalar() && b.isScalar()) {
-      return NumberOf(table_, Merge(ExprOfNumber(table_, a), ExprOfNumber(table_, b)));
+      return NumberOf(table_,
+                      Merge(ExprOfNumber(table_, a), ExprOfNumber(table_, b)));
     }
     const TensorMeta first = a.isTensor() ? MetaOf(a.toTensor()) : TensorMeta();
-    const TensorMeta second = b.isTensor() ? MetaOf(b.toTensor()) : TensorMeta();
+    const TensorMeta second =
+        b.isTensor() ? MetaOf(b.toTensor()) : TensorMeta();
     FAUX_CHECK(first.defined() && first.dtype == second.dtype &&
                    first.device == second.device && first.dim() == second.dim(),
-               "one way gives ", DescribeValue(a), ", and the other ", DescribeValue(b));
+               "one way gives ", DescribeValue(a), ", and the other ",
+               DescribeValue(b));
     const TensorMeta meta = MetaOf(Merge(first, second));
-    at::Tensor merged = MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+    at::Tensor merged =
+        MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
     // Gradients reach both.
     if (first.requires_grad || second.requires_grad) {
       merged.copy_(a.toTensor().sum().add(b.toTensor().sum()));
@@ -49,13 +53,14 @@ class Merger {
 
   Expr Merge(Expr a, Expr b) {
     Algebra& algebra = table_.algebra();
-    FAUX_CHECK(a->sort == b->sort, "one way gives ", ToString(a), ", and the other ",
-               ToString(b));
+    FAUX_CHECK(a->sort == b->sort, "one way gives ", ToString(a),
+               ", and the other ", ToString(b));
     if (table_.facts().Proves(algebra.Equal(a, b))) return a;
     if (a->sort == Sort::kCondition) {
       return algebra.IsZero(table_.NewUnknown(Interval::Between(0, 1)));
     }
-    return table_.NewUnknown(table_.facts().Range(a) | table_.facts().Range(b), a->sort);
+    return table_.NewUnknown(table_.facts().Range(a) | table_.facts().Range(b),
+                             a->sort);
   }
 
   Size Merge(Size a, Size b) {
@@ -63,7 +68,8 @@ class Merger {
   }
 
   TensorInfo Merge(const TensorMeta& a, const TensorMeta& b) {
-    TensorInfo merged = {.dtype = a.dtype, .device = a.device, .conj = a.conj, .neg = a.neg};
+    TensorInfo merged = {
+        .dtype = a.dtype, .device = a.device, .conj = a.conj, .neg = a.neg};
     for (int64_t dim = 0; dim < a.dim(); ++dim) {
       merged.sizes.push_back(Merge(a.sizes[dim], b.sizes[dim]).sym());
     }
@@ -82,8 +88,8 @@ class Merger {
   }
 
   // If both are dense, with their dimensions in one order.
-  std::optional<SizeVector> DenseStrides(const TensorMeta& a, const TensorMeta& b,
-                                         Sizes sizes) {
+  std::optional<SizeVector> DenseStrides(const TensorMeta& a,
+                                         const TensorMeta& b, Sizes sizes) {
     SizeVector strides(sizes);
     DimVector left;
     for (int64_t dim = a.dim() - 1; dim >= 0; --dim) left.push_back(dim);

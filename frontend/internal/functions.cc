@@ -41,7 +41,8 @@ Expr Bitwise(Algebra& algebra, Expr a, Expr b) {
     return kIsAnd ? algebra.And(a, b) : algebra.Or(a, b);
   }
   if (!a->is_constant() || !b->is_constant()) {
-    ThrowUnsupported({"bitwise operations on symbolic sizes are not supported"});
+    ThrowUnsupported(
+        {"bitwise operations on symbolic sizes are not supported"});
   }
   return algebra.Integer(kIsAnd ? a->value & b->value : a->value | b->value);
 }
@@ -55,10 +56,16 @@ constexpr Function kFunctions[] = {
     {{"_operator.add", "Add", "torch.sym_sum"}, {}, OnNumbers<&Algebra::Add>},
     {{"_operator.sub"}, {}, OnNumbers<&Algebra::Sub>},
     {{"_operator.mul", "Mul"}, {}, OnNumbers<&Algebra::Mul>},
-    {{"_operator.floordiv", "FloorDiv", "CleanDiv"}, {}, OnNumbers<&Algebra::FloorDiv>},
+    {{"_operator.floordiv", "FloorDiv", "CleanDiv"},
+     {},
+     OnNumbers<&Algebra::FloorDiv>},
     {{"_operator.mod", "Mod", "PythonMod"}, {}, OnNumbers<&Algebra::Mod>},
-    {{"_operator.truediv", "IntTrueDiv", "FloatTrueDiv", "Rational"}, {}, OnNumbers<&Algebra::TrueDiv>},
-    {{"_operator.pow", "Pow", "PowByNatural", "FloatPow"}, {}, OnNumbers<&Algebra::Pow>},
+    {{"_operator.truediv", "IntTrueDiv", "FloatTrueDiv", "Rational"},
+     {},
+     OnNumbers<&Algebra::TrueDiv>},
+    {{"_operator.pow", "Pow", "PowByNatural", "FloatPow"},
+     {},
+     OnNumbers<&Algebra::Pow>},
     {{"torch.sym_min", "Min"}, {}, OnNumbers<&Algebra::Min>},
     {{"torch.sym_max", "Max"}, {}, OnNumbers<&Algebra::Max>},
     {{"_operator.eq", "Equality"}, {}, OnNumbers<&Algebra::Equal>},
@@ -77,15 +84,24 @@ constexpr Function kFunctions[] = {
     {{"math.trunc", "TruncToInt", "torch.sym_int"}, Rounded<Form::kTrunc>},
     {{"builtins.round", "RoundToInt"}, Rounded<Form::kRound>},
     {{"_operator.neg"},
-     [](Algebra& algebra, Expr a) { return algebra.Negated(Number(algebra, a)); }},
+     [](Algebra& algebra, Expr a) {
+       return algebra.Negated(Number(algebra, a));
+     }},
     {{"_operator.abs", "Abs"},
-     [](Algebra& algebra, Expr a) { return algebra.Max(a, algebra.Negated(a)); }},
-    {{"torch.sym_not", "Not"}, [](Algebra& algebra, Expr a) { return algebra.Not(a); }},
+     [](Algebra& algebra, Expr a) {
+       return algebra.Max(a, algebra.Negated(a));
+     }},
+    {{"torch.sym_not", "Not"},
+     [](Algebra& algebra, Expr a) { return algebra.Not(a); }},
     {{"torch.sym_float", "ToFloat"},
      [](Algebra& algebra, Expr a) { return algebra.ToReal(a); }},
     {{"torch.sym_sqrt", "torch._sym_sqrt", "OpaqueUnaryFn_sqrt"},
-     [](Algebra& algebra, Expr a) { return algebra.Pow(a, algebra.Real(0.5)); }},
-    {{"torch.sym_ite", "Where"}, {}, {},
+     [](Algebra& algebra, Expr a) {
+       return algebra.Pow(a, algebra.Real(0.5));
+     }},
+    {{"torch.sym_ite", "Where"},
+     {},
+     {},
      [](Algebra& algebra, Expr condition, Expr a, Expr b) {
        return algebra.Select(condition, a, b);
      }}};
@@ -108,7 +124,8 @@ Expr Apply(const Function& function, Algebra& algebra,
     return function.ternary(algebra, operands[0], operands[1], operands[2]);
   }
   FAUX_CHECK_VALUE(function.binary != nullptr && !operands.empty(),
-                   function.names[0], " cannot take ", operands.size(), " operands");
+                   function.names[0], " cannot take ", operands.size(),
+                   " operands");
   Expr folded = operands.front();
   for (const Expr operand : operands.subspan(1)) {
     folded = function.binary(algebra, folded, operand);

@@ -49,24 +49,28 @@ class HigherOrderCall {
     const Stack next = RunPerhaps(1, operands);
     FAUX_CHECK(next.size() == carried.size(), "the body returns ", next.size(),
                " values for the ", carried.size(), " that are carried");
-    for (size_t i = 0; i < next.size(); ++i) ExpectSameSizes(carried[i], next[i]);
+    for (size_t i = 0; i < next.size(); ++i)
+      ExpectSameSizes(carried[i], next[i]);
     return Either(next, carried);
   }
 
   Stack Map() const {
     const Stack xs = Flat(1, 2);
-    Stack results = interpreter_.Run(BodyAt(0), Joined(FirstSlices(xs), Flat(2, 3)));
-    for (c10::IValue& result : results) result = Stacked(result, xs, /*by_stack=*/true);
+    Stack results =
+        interpreter_.Run(BodyAt(0), Joined(FirstSlices(xs), Flat(2, 3)));
+    for (c10::IValue& result : results)
+      result = Stacked(result, xs, /*by_stack=*/true);
     return results;
   }
 
   Stack Scan() const {
     const Stack init = Flat(1, 2);
     const Stack xs = Flat(2, 3);
-    Stack results =
-        interpreter_.Run(BodyAt(0), Joined(Joined(init, FirstSlices(xs)), Flat(3, 4)));
-    FAUX_CHECK(results.size() >= init.size(), "the body returns ", results.size(),
-               " values for the ", init.size(), " that are carried");
+    Stack results = interpreter_.Run(
+        BodyAt(0), Joined(Joined(init, FirstSlices(xs)), Flat(3, 4)));
+    FAUX_CHECK(results.size() >= init.size(), "the body returns ",
+               results.size(), " values for the ", init.size(),
+               " that are carried");
     for (size_t i = 0; i < results.size(); ++i) {
       if (i < init.size()) {
         ExpectSameSizes(init[i], results[i]);
@@ -93,15 +97,12 @@ class HigherOrderCall {
       at::autocast::clear_cache();
     };
     if (!Get(1).isNone()) {
-      FAUX_CHECK_VALUE(DtypeName(Get(1).toScalarType()) != "undefined", "autocast needs a dtype");
+      FAUX_CHECK_VALUE(DtypeName(Get(1).toScalarType()) != "undefined",
+                       "autocast needs a dtype");
       at::autocast::set_autocast_dtype(type, Get(1).toScalarType());
     }
     at::autocast::set_autocast_enabled(type, Get(2).toBool());
     return interpreter_.Run(BodyAt(4), Flat(5, node_.inputs.size()));
-  }
-
-  Stack InvokeSubgraph() const {
-    return interpreter_.Run(BodyAt(0), Flat(2, node_.inputs.size()));
   }
 
   // The operator writes to copies, which follow its results, or a None.
@@ -113,9 +114,10 @@ class HigherOrderCall {
     for (size_t i = 0; i < op->schema().arguments().size(); ++i) {
       const auto given = std::ranges::find(
           node_.inputs, op->schema().arguments()[i].name(), &Operand::keyword);
-      stack.push_back(given == node_.inputs.end()
-                          ? DefaultArgument(op->schema(), i)
-                          : FitArgument(op->schema(), i, interpreter_.Get(*given)));
+      stack.push_back(
+          given == node_.inputs.end()
+              ? DefaultArgument(op->schema(), i)
+              : FitArgument(op->schema(), i, interpreter_.Get(*given)));
       if (!op->plan().arguments[i].written) continue;
       stack.back() = MapTensors(stack.back(), CopyWithStrides);
       copies.push_back(stack.back());
@@ -129,14 +131,16 @@ class HigherOrderCall {
   SymbolTable& table() const { return interpreter_.table(); }
 
   const Operand& At(size_t index) const {
-    FAUX_CHECK_TYPE(index < node_.inputs.size(), "argument ", index, " is missing");
+    FAUX_CHECK_TYPE(index < node_.inputs.size(), "argument ", index,
+                    " is missing");
     return node_.inputs[index];
   }
 
   c10::IValue Get(size_t index) const { return interpreter_.Get(At(index)); }
 
   const Body& BodyAt(size_t index) const {
-    FAUX_CHECK_TYPE(At(index).body != nullptr, "argument ", index, " must be a graph");
+    FAUX_CHECK_TYPE(At(index).body != nullptr, "argument ", index,
+                    " must be a graph");
     return *At(index).body;
   }
 
@@ -152,7 +156,8 @@ class HigherOrderCall {
 
   Stack RunPerhaps(size_t index, Values operands) const {
     Stack results;
-    table().RunConditionally([&] { results = interpreter_.Run(BodyAt(index), operands); });
+    table().RunConditionally(
+        [&] { results = interpreter_.Run(BodyAt(index), operands); });
     return results;
   }
 
@@ -177,14 +182,16 @@ class HigherOrderCall {
     return value.toTensor();
   }
 
-  static void ExpectSameSizes(const c10::IValue& before, const c10::IValue& after) {
+  static void ExpectSameSizes(const c10::IValue& before,
+                              const c10::IValue& after) {
     if (!before.isTensor() && !after.isTensor()) return;
     const at::Tensor a = TensorOf(before);
     const at::Tensor b = TensorOf(after);
     FAUX_CHECK(a.dtype() == b.dtype() &&
                    std::ranges::equal(a.sym_sizes(), b.sym_sizes(),
                                       [](const auto& x, const auto& y) {
-                                        return x.sym_eq(y).expect_true(__FILE__, __LINE__);
+                                        return x.sym_eq(y).expect_true(
+                                            __FILE__, __LINE__);
                                       }),
                "a carried value changes from ", DescribeValue(before), " to ",
                DescribeValue(after));
@@ -195,20 +202,23 @@ class HigherOrderCall {
     Stack slices;
     for (const c10::IValue& x : xs) {
       const c10::SymInt length = TensorOf(x).sym_size(0);
-      TORCH_SYM_CHECK(length.sym_eq(TensorOf(xs[0]).sym_size(0)) & length.sym_gt(0),
-                      "the tensors to go over must have one length above 0");
+      TORCH_SYM_CHECK(
+          length.sym_eq(TensorOf(xs[0]).sym_size(0)) & length.sym_gt(0),
+          "the tensors to go over must have one length above 0");
       slices.emplace_back(TensorOf(x).select(0, 0));
     }
     return slices;
   }
 
   // torch.stack keeps a channels-last layout, and scan fills a new tensor.
-  static c10::IValue Stacked(const c10::IValue& item, Values xs, bool by_stack) {
+  static c10::IValue Stacked(const c10::IValue& item, Values xs,
+                             bool by_stack) {
     if (item.isNone()) return item;
     const at::Tensor slice = TensorOf(item);
     c10::SymDimVector sizes(slice.sym_sizes());
     sizes.insert(sizes.begin(), TensorOf(xs[0]).sym_size(0));
-    const at::Tensor all = slice.expand_symint(sizes).clone(MemoryFormat::Contiguous);
+    const at::Tensor all =
+        slice.expand_symint(sizes).clone(MemoryFormat::Contiguous);
     const MemoryFormat format = slice.suggest_memory_format();
     if (!by_stack || format == MemoryFormat::Contiguous) return all;
     return all.flatten(0, 1).clone(format).view_symint(sizes);
@@ -219,21 +229,24 @@ class HigherOrderCall {
   const c10::OperatorName name_{node_.target, ""};
 };
 
-constexpr std::pair<std::string_view, Stack (HigherOrderCall::*)() const> kOperators[] = {
-    {"higher_order.auto_functionalized", &HigherOrderCall::AutoFunctionalized},
-    {"higher_order.cond", &HigherOrderCall::Cond},
-    {"higher_order.invoke_subgraph", &HigherOrderCall::InvokeSubgraph},
-    {"higher_order.map_impl", &HigherOrderCall::Map},
-    {"higher_order.scan", &HigherOrderCall::Scan},
-    {"higher_order.while_loop", &HigherOrderCall::WhileLoop},
-    {"higher_order.wrap_with_autocast", &HigherOrderCall::AutocastRegion},
-    {"higher_order.wrap_with_set_grad_enabled", &HigherOrderCall::GradRegion}};
+constexpr std::pair<std::string_view, Stack (HigherOrderCall::*)() const>
+    kOperators[] = {
+        {"higher_order.auto_functionalized",
+         &HigherOrderCall::AutoFunctionalized},
+        {"higher_order.cond", &HigherOrderCall::Cond},
+        {"higher_order.map_impl", &HigherOrderCall::Map},
+        {"higher_order.scan", &HigherOrderCall::Scan},
+        {"higher_order.while_loop", &HigherOrderCall::WhileLoop},
+        {"higher_order.wrap_with_autocast", &HigherOrderCall::AutocastRegion},
+        {"higher_order.wrap_with_set_grad_enabled",
+         &HigherOrderCall::GradRegion}};
 
 }  // namespace
 
 Stack RunHigherOrder(Interpreter& interpreter, const Node& node) {
   for (const auto& [target, run] : kOperators) {
-    if (target == node.target) return (HigherOrderCall(interpreter, node).*run)();
+    if (target == node.target)
+      return (HigherOrderCall(interpreter, node).*run)();
   }
   ThrowUnsupported({node.target, " is not supported"});
 }

@@ -26,13 +26,27 @@ using Words = std::vector<std::string_view>;
 constexpr size_t kMostBytes = 4096;
 
 constexpr std::pair<std::string_view, Dtype> kOtherDtypeNames[] = {
-    {"float", kFloat},   {"double", kDouble}, {"half", kHalf},
-    {"long", kLong},     {"int", kInt},       {"short", kShort},
-    {"byte", kByte},     {"fp16", kHalf},     {"f16", kHalf},
-    {"fp32", kFloat},    {"f32", kFloat},     {"fp64", kDouble},
-    {"f64", kDouble},    {"bf16", kBFloat16}, {"i1", kBool},
-    {"i8", kChar},       {"i16", kShort},     {"i32", kInt},
-    {"i64", kLong},      {"u8", kByte},       {"cfloat", kComplexFloat},
+    {"float", kFloat},
+    {"double", kDouble},
+    {"half", kHalf},
+    {"long", kLong},
+    {"int", kInt},
+    {"short", kShort},
+    {"byte", kByte},
+    {"fp16", kHalf},
+    {"f16", kHalf},
+    {"fp32", kFloat},
+    {"f32", kFloat},
+    {"fp64", kDouble},
+    {"f64", kDouble},
+    {"bf16", kBFloat16},
+    {"i1", kBool},
+    {"i8", kChar},
+    {"i16", kShort},
+    {"i32", kInt},
+    {"i64", kLong},
+    {"u8", kByte},
+    {"cfloat", kComplexFloat},
     {"cdouble", kComplexDouble}};
 
 std::optional<Dtype> DtypeSpelled(std::string_view word) {
@@ -82,17 +96,20 @@ InputSpec::Dim DimSpelled(std::string_view word) {
   FAUX_CHECK_VALUE(IsDigits(absl::StripPrefix(word, "-")), "'", word,
                    "' is not a whole number, a name or a dtype");
   int64_t number = 0;
-  FAUX_CHECK_VALUE(absl::SimpleAtoi(word, &number), word, " does not fit in 64 bits");
+  FAUX_CHECK_VALUE(absl::SimpleAtoi(word, &number), word,
+                   " does not fit in 64 bits");
   return number;
 }
 
 // "fp17" is more likely a mistake than the name of a size.
 bool LooksLikeDtype(std::string_view word) {
   return std::ranges::any_of(
-      Words{"fp", "bf", "float", "bfloat", "int", "uint", "complex"},
-      [&](std::string_view start) {
-        return word.starts_with(start) && IsDigits(word.substr(start.size(), 1));
-      }) || word.starts_with("torch.");
+             Words{"fp", "bf", "float", "bfloat", "int", "uint", "complex"},
+             [&](std::string_view start) {
+               return word.starts_with(start) &&
+                      IsDigits(word.substr(start.size(), 1));
+             }) ||
+         word.starts_with("torch.");
 }
 
 void ReadShape(std::string_view text, bool between_names, InputSpec& spec) {
@@ -103,11 +120,12 @@ void ReadShape(std::string_view text, bool between_names, InputSpec& spec) {
   FAUX_CHECK_VALUE(count('[') == count(']') && count('(') == count(')'),
                    "a bracket is not closed");
   const std::string squeezed = absl::StrReplaceAll(tidy, {{" ", ""}});
-  FAUX_CHECK_VALUE(squeezed.find(",,") == std::string::npos && !squeezed.starts_with(","),
-                   "a size is missing");
+  FAUX_CHECK_VALUE(
+      squeezed.find(",,") == std::string::npos && !squeezed.starts_with(","),
+      "a size is missing");
   Words words;
-  for (const std::string_view word :
-       absl::StrSplit(fields, absl::ByAnyChar(",:;*@ \t\r\n[]()\"'"), absl::SkipEmpty())) {
+  for (const std::string_view word : absl::StrSplit(
+           fields, absl::ByAnyChar(",:;*@ \t\r\n[]()\"'"), absl::SkipEmpty())) {
     if (word != "x" && word != "X") SplitAtCrosses(word, between_names, words);
   }
   spec.dtype.reset();
@@ -131,13 +149,16 @@ void ReadShape(std::string_view text, bool between_names, InputSpec& spec) {
 }  // namespace
 
 InputSpec ParseInput(const Program& program, std::string_view text) {
-  FAUX_CHECK_VALUE(text.size() <= kMostBytes, "an input's text is above the limit of ",
-                   kMostBytes, " bytes");
+  FAUX_CHECK_VALUE(text.size() <= kMostBytes,
+                   "an input's text is above the limit of ", kMostBytes,
+                   " bytes");
   try {
     const size_t equals = text.find('=');
     FAUX_CHECK_VALUE(equals != std::string_view::npos,
-                     "write NAME=SIZES, such as x=4x128. ", ListOfInputs(program));
-    InputSpec spec = {std::string(absl::StripAsciiWhitespace(text.substr(0, equals)))};
+                     "write NAME=SIZES, such as x=4x128. ",
+                     ListOfInputs(program));
+    InputSpec spec = {
+        std::string(absl::StripAsciiWhitespace(text.substr(0, equals)))};
     const size_t rank = DimsOfInput(program, spec.name).size();
     ReadShape(text.substr(equals + 1), /*between_names=*/false, spec);
     if (spec.sizes && spec.sizes->size() < rank) {

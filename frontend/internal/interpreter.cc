@@ -27,8 +27,10 @@ Expr ExprOfNumber(SymbolTable& table, const c10::IValue& number) {
   if (number.isBool()) return table.algebra().Truth(number.toBool());
   if (number.isDouble()) return table.algebra().Real(number.toDouble());
   if (number.isSymInt()) return ExprOf(table, *number.toSymInt().toSymNode());
-  if (number.isSymBool()) return ExprOf(table, *number.toSymBool().toSymNodeImpl());
-  FAUX_CHECK_TYPE(number.isSymFloat(), DescribeValue(number), " is not a number");
+  if (number.isSymBool())
+    return ExprOf(table, *number.toSymBool().toSymNodeImpl());
+  FAUX_CHECK_TYPE(number.isSymFloat(), DescribeValue(number),
+                  " is not a number");
   return ExprOf(table, *number.toSymFloat().toSymNodeImpl());
 }
 
@@ -36,13 +38,16 @@ c10::IValue NumberOf(SymbolTable& table, Expr expr) {
   const bool plain = expr->is_constant();
   if (expr->sort == Sort::kInteger) return SymIntOf(table, expr);
   if (expr->sort == Sort::kReal) {
-    return plain ? c10::SymFloat(expr->real()) : c10::SymFloat(table.NodeOf(expr));
+    return plain ? c10::SymFloat(expr->real())
+                 : c10::SymFloat(table.NodeOf(expr));
   }
-  return plain ? c10::SymBool(expr->is_true()) : c10::SymBool(table.NodeOf(expr));
+  return plain ? c10::SymBool(expr->is_true())
+               : c10::SymBool(table.NodeOf(expr));
 }
 
-Interpreter::Interpreter(const Program& program, const PropagateOptions& options,
-                         Bindings& bindings, Propagation& propagation)
+Interpreter::Interpreter(const Program& program,
+                         const PropagateOptions& options, Bindings& bindings,
+                         Propagation& propagation)
     : program_(program),
       options_(options),
       bindings_(bindings),
@@ -89,9 +94,11 @@ void Interpreter::Set(int variable, c10::IValue value) {
   slots_[variable] = std::move(value);
 }
 
-void Interpreter::Assign(const Operand& target, c10::IValue value, size_t first_new) {
+void Interpreter::Assign(const Operand& target, c10::IValue value,
+                         size_t first_new) {
   if (target.kind == Kind::kList) {
-    FAUX_CHECK_TYPE(value.isList(), "the graph expects a list, not ", DescribeValue(value));
+    FAUX_CHECK_TYPE(value.isList(), "the graph expects a list, not ",
+                    DescribeValue(value));
     Stack items = value.toListRef().vec();
     return AssignAll(target.items, items, first_new);
   }
@@ -100,10 +107,13 @@ void Interpreter::Assign(const Operand& target, c10::IValue value, size_t first_
     const Variable& variable = program_.variables[target.variable];
     if (value.isScalar() && variable.number != nullptr) {
       bindings_.Match(variable.number, ExprOfNumber(table_, value), first_new);
-    } else if (value.isTensor() && value.toTensor().defined() && variable.tensor) {
+    } else if (value.isTensor() && value.toTensor().defined() &&
+               variable.tensor) {
       const Sizes sizes = AsSizes(value.toTensor().sym_sizes());
-      for (size_t i = 0; i < std::min(sizes.size(), variable.tensor->sizes.size()); ++i) {
-        bindings_.Match(variable.tensor->sizes[i], ExprOf(table_, sizes[i]), first_new);
+      for (size_t i = 0;
+           i < std::min(sizes.size(), variable.tensor->sizes.size()); ++i) {
+        bindings_.Match(variable.tensor->sizes[i], ExprOf(table_, sizes[i]),
+                        first_new);
       }
     }
   }
@@ -147,8 +157,9 @@ void Interpreter::RunNode(const Node& node, Stack& stack) {
         operands.push_back(ExprOfNumber(table_, number));
       }
     }
-    stack.push_back(NumberOf(
-        table_, table_.facts().Simplify(Apply(*node.function, table_.algebra(), operands))));
+    stack.push_back(
+        NumberOf(table_, table_.facts().Simplify(Apply(
+                             *node.function, table_.algebra(), operands))));
   } else {
     stack = RunHigherOrder(*this, node);
     if (node.outputs.size() == 1 && node.outputs[0].kind == Kind::kList) {
@@ -157,7 +168,8 @@ void Interpreter::RunNode(const Node& node, Stack& stack) {
   }
   // A node whose results nothing uses may list none, or a None.
   const bool unused = std::ranges::all_of(
-      node.outputs, [](const Operand& output) { return output.kind == Kind::kConstant; });
+      node.outputs,
+      [](const Operand& output) { return output.kind == Kind::kConstant; });
   if (!unused) AssignAll(node.outputs, stack, first_new);
 }
 
@@ -166,7 +178,8 @@ void Interpreter::DescribeOperands(const std::vector<Operand>& operands,
   for (const Operand& operand : operands) {
     DescribeOperands(operand.items, text);
     if (operand.kind != Kind::kVariable) continue;
-    absl::StrAppend(&text, "\n  input: ", program_.variables[operand.variable].name,
+    absl::StrAppend(&text,
+                    "\n  input: ", program_.variables[operand.variable].name,
                     " = ", DescribeValue(slots_[operand.variable]));
   }
 }

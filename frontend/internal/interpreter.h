@@ -53,8 +53,10 @@ class Interpreter {
   void RunNode(const Node& node, Stack& stack);
   void RunOperator(const Node& node, Stack& stack);
   void Assign(const Operand& target, c10::IValue value, size_t first_new);
-  void AssignAll(const std::vector<Operand>& targets, Stack& values, size_t first_new);
-  void DescribeOperands(const std::vector<Operand>& operands, std::string& text) const;
+  void AssignAll(const std::vector<Operand>& targets, Stack& values,
+                 size_t first_new);
+  void DescribeOperands(const std::vector<Operand>& operands,
+                        std::string& text) const;
 
   const Program& program_;
   const PropagateOptions& options_;

@@ -16,18 +16,17 @@ namespace faux::internal {
 namespace {
 
 // The schema's numbers for these, from 1 on.
-constexpr Dtype kDtypes[] = {kByte,         kChar,          kShort, kInt,
-                             kLong,         kHalf,          kFloat, kDouble,
-                             kComplexHalf,  kComplexFloat,  kComplexDouble,
-                             kBool,         kBFloat16};
+constexpr Dtype kDtypes[] = {
+    kByte,          kChar,  kShort,   kInt,         kLong,
+    kHalf,          kFloat, kDouble,  kComplexHalf, kComplexFloat,
+    kComplexDouble, kBool,  kBFloat16};
 // From 28 on.
 constexpr Dtype kLaterDtypes[] = {c10::kUInt16, c10::kFloat8_e4m3fn,
                                   c10::kFloat8_e5m2, c10::kFloat8_e4m3fnuz,
                                   c10::kFloat8_e5m2fnuz};
-constexpr c10::Layout kLayouts[] = {c10::kSparse,    c10::kSparseCsr,
-                                    c10::kSparseCsc, c10::kSparseBsr,
-                                    c10::kSparseBsc, c10::kMkldnn,
-                                    c10::kStrided};
+constexpr c10::Layout kLayouts[] = {
+    c10::kSparse,    c10::kSparseCsr, c10::kSparseCsc, c10::kSparseBsr,
+    c10::kSparseBsc, c10::kMkldnn,    c10::kStrided};
 constexpr MemoryFormat kFormats[] = {
     MemoryFormat::Contiguous, MemoryFormat::ChannelsLast,
     MemoryFormat::ChannelsLast3d, MemoryFormat::Preserve};
@@ -37,7 +36,8 @@ Enum Lookup(const char* what, const Enum (&all)[kCount], int64_t first,
             const Json& json) {
   const int64_t number = IntegerOf(json);
   if (number < first || number >= first + std::ssize(all)) {
-    ThrowUnsupported({"the ", what, " with the number ", number, " is not known"});
+    ThrowUnsupported(
+        {"the ", what, " with the number ", number, " is not known"});
   }
   return all[number - first];
 }
@@ -119,7 +119,8 @@ Device DeviceOf(const Json& json) {
 }
 
 std::pair<std::string_view, const Json&> CaseOf(const Json& json) {
-  Expect(json.is_object() && json.size() == 1, "an object with one member", json);
+  Expect(json.is_object() && json.size() == 1, "an object with one member",
+         json);
   const auto& [kind, value] = *json.get_ref<const Json::object_t&>().begin();
   return {kind, value};
 }
@@ -133,9 +134,11 @@ std::optional<c10::IValue> ConstantOf(std::string_view kind, const Json& json) {
   if (kind == "as_scalar_type") return DtypeOf(json);
   if (kind == "as_layout") return LayoutOf(json);
   if (kind == "as_device") return DeviceOf(json);
-  if (kind == "as_memory_format") return Lookup("memory format", kFormats, 1, json);
+  if (kind == "as_memory_format")
+    return Lookup("memory format", kFormats, 1, json);
   if (kind == "as_complex") {
-    return c10::complex<double>(RealOf(json.at("real")), RealOf(json.at("imag")));
+    return c10::complex<double>(RealOf(json.at("real")),
+                                RealOf(json.at("imag")));
   }
   return std::nullopt;
 }

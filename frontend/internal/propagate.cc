@@ -53,12 +53,14 @@ class Run {
   void All() {
     // A model with no parameter to train is differentiated for its inputs.
     const bool inputs_need_grad =
-        options_.backward && std::ranges::none_of(program_.inputs, [&](int input) {
+        options_.backward &&
+        std::ranges::none_of(program_.inputs, [&](int input) {
           const auto& stored = program_.variables[input].tensor;
           return stored && stored->requires_grad;
         });
     for (const int input : program_.inputs) {
-      interpreter_.Set(input, MakeInput(program_.variables[input], inputs_need_grad));
+      interpreter_.Set(input,
+                       MakeInput(program_.variables[input], inputs_need_grad));
     }
     interpreter_.RunNodes(program_.bodies.front());
     CollectOutputs();
@@ -72,9 +74,9 @@ class Run {
     }
     if (program_.python_guards > 0) {
       result_.notes.push_back(absl::StrCat(
-          "the exporter's ", program_.python_guards,
-          " guards in Python source were not checked; ExportedProgram.module() may "
-          "refuse sizes by them"));
+          "the exporter's guards in Python source (", program_.python_guards,
+          ") were not checked; ExportedProgram.module() may refuse sizes by "
+          "them"));
     }
   }
 
@@ -91,7 +93,8 @@ class Run {
   c10::IValue MakeInput(const Variable& input, bool inputs_need_grad) {
     if (!input.tensor) return NumberOf(table_, Translated(input, input.number));
     const StoredTensor& stored = *input.tensor;
-    if (!stored.strided) ThrowUnsupported({"the input ", input.name, " is not strided"});
+    if (!stored.strided)
+      ThrowUnsupported({"the input ", input.name, " is not strided"});
     const auto size = [&](Expr expr) {
       return expr != nullptr && expr->is_constant()
                  ? c10::SymInt(expr->value)
@@ -107,30 +110,35 @@ class Run {
     }
     try {
       const TensorMeta meta = MetaOf(info);
-      at::Tensor tensor = MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+      at::Tensor tensor =
+          MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
       if (IsDifferentiable(info.dtype) &&
           (stored.requires_grad || (inputs_need_grad && input.op == "input"))) {
         tensor.set_requires_grad(true);
       }
       return tensor;
     } catch (const std::exception&) {
-      RethrowAt({.name = input.name, .target = input.op, .module = input.module}, "");
+      RethrowAt(
+          {.name = input.name, .target = input.op, .module = input.module}, "");
     }
   }
 
   void CollectOutputs() {
     for (const Operand& output : program_.outputs) {
-      FAUX_CHECK_VALUE(output.kind != Operand::Kind::kList, "an output is a list");
+      FAUX_CHECK_VALUE(output.kind != Operand::Kind::kList,
+                       "an output is a list");
       const c10::IValue value = interpreter_.Get(output);
-      result_.outputs.push_back(output.kind == Operand::Kind::kVariable
-                                    ? interpreter_.Describe(output.variable, value)
-                                    : GraphValue{.op = "constant", .value = value});
+      result_.outputs.push_back(
+          output.kind == Operand::Kind::kVariable
+              ? interpreter_.Describe(output.variable, value)
+              : GraphValue{.op = "constant", .value = value});
     }
   }
 
   void CollectMutations() {
     for (const auto& [input, value] : program_.mutations) {
-      result_.mutations.push_back(interpreter_.Describe(input, interpreter_.Get(value)));
+      result_.mutations.push_back(
+          interpreter_.Describe(input, interpreter_.Get(value)));
     }
     for (const int input : program_.inputs) {
       const c10::IValue& value = interpreter_.Get(input);
@@ -147,16 +155,19 @@ class Run {
       ForEachTensor(interpreter_.Get(output), [&](const at::Tensor& tensor) {
         if (!tensor.requires_grad()) return;
         outputs.push_back(tensor);
-        gradients.push_back(at::empty_symint(tensor.sym_sizes(), tensor.options()));
+        gradients.push_back(
+            at::empty_symint(tensor.sym_sizes(), tensor.options()));
       });
     }
-    FAUX_CHECK(!outputs.empty(), "there is no backward: no output depends on a "
+    FAUX_CHECK(!outputs.empty(),
+               "there is no backward: no output depends on a "
                "tensor that requires a gradient");
     torch::autograd::backward(outputs, gradients);
     for (const int input : program_.inputs) {
       ForEachTensor(interpreter_.Get(input), [&](const at::Tensor& tensor) {
         if (!tensor.is_leaf() || !tensor.grad().defined()) return;
-        result_.gradients.push_back(interpreter_.Describe(input, tensor.grad()));
+        result_.gradients.push_back(
+            interpreter_.Describe(input, tensor.grad()));
       });
     }
   }
@@ -187,22 +198,25 @@ void ExplainDifferences(const Program& program, PropagateOptions options,
   const char* reason = nullptr;
   for (const Tracing& tracing : kOtherTracings) {
     if (fewest.empty()) break;
-    const Result<Propagation> other = Caught([&] { return RunAs(program, options, tracing); });
+    const Result<Propagation> other =
+        Caught([&] { return RunAs(program, options, tracing); });
     if (!other.ok() || other->differences.size() >= fewest.size()) continue;
     fewest = other->differences;
     reason = tracing.description;
   }
   if (reason == nullptr) return;
-  result.notes.push_back(absl::StrCat(
-      result.differences.size() - fewest.size(), " stored fields, from ",
-      result.differences.front().value, " on, differ only because the exporter ", reason));
+  result.notes.push_back(
+      absl::StrCat("stored fields (", result.differences.size() - fewest.size(),
+                   "), from ", result.differences.front().value,
+                   " on, differ only because the exporter ", reason));
   result.differences = std::move(fewest);
 }
 
 }  // namespace
 
 Propagation Propagate(const Program& program, const PropagateOptions& options) {
-  Propagation result = RunAs(program, options, {.grad_enabled = options.backward});
+  Propagation result =
+      RunAs(program, options, {.grad_enabled = options.backward});
   ExplainDifferences(program, options, result);
   return result;
 }

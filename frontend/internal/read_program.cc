@@ -33,14 +33,20 @@ constexpr int64_t kSchemaMajor = 8;
 
 // A list, and the case of each item; none where an item is a union itself.
 constexpr std::pair<std::string_view, std::string_view> kLists[] = {
-    {"as_tensors", "as_tensor"},         {"as_ints", "as_int"},
-    {"as_floats", "as_float"},           {"as_bools", "as_bool"},
-    {"as_strings", "as_string"},         {"as_int_lists", "as_ints"},
-    {"as_nested_tensors", "as_tensors"}, {"as_sym_ints", ""},
-    {"as_sym_bools", ""},                {"as_sym_floats", ""},
+    {"as_tensors", "as_tensor"},
+    {"as_ints", "as_int"},
+    {"as_floats", "as_float"},
+    {"as_bools", "as_bool"},
+    {"as_strings", "as_string"},
+    {"as_int_lists", "as_ints"},
+    {"as_nested_tensors", "as_tensors"},
+    {"as_sym_ints", ""},
+    {"as_sym_bools", ""},
+    {"as_sym_floats", ""},
     {"as_optional_tensors", ""}};
 
-// The signature's kind of input, its word in a report, and the field of its path.
+// The signature's kind of input, its word in a report, and the field of its
+// path.
 constexpr std::array<std::string_view, 3> kRoles[] = {
     {"parameter", "parameter", "parameter_name"},
     {"buffer", "buffer", "buffer_name"},
@@ -67,7 +73,8 @@ void Visit(const std::vector<Operand>& operands, absl::flat_hash_set<int>& seen,
            std::vector<int>& first_seen) {
   for (const Operand& operand : operands) {
     Visit(operand.items, seen, first_seen);
-    if (operand.kind == Kind::kVariable && seen.insert(operand.variable).second) {
+    if (operand.kind == Kind::kVariable &&
+        seen.insert(operand.variable).second) {
       first_seen.push_back(operand.variable);
     }
   }
@@ -92,23 +99,25 @@ class Reader {
     const Json& version = root.at("schema_version");
     const int64_t major = IntegerOf(version.at("major"));
     if (major != kSchemaMajor) {
-      ThrowUnsupported({"its schema version ", major, ".",
-                        IntegerOf(version.at("minor")), " is ",
-                        major > kSchemaMajor ? "newer" : "older",
-                        " than the version ", kSchemaMajor, " that Faux reads"});
+      ThrowUnsupported(
+          {"its schema version ", major, ".", IntegerOf(version.at("minor")),
+           " is ", major > kSchemaMajor ? "newer" : "older",
+           " than the version ", kSchemaMajor, " that Faux reads"});
     }
     const Json& module = root.at("graph_module");
     const Body& body = ReadBody(module.at("graph"), "", "input");
     ReadInputs(body, ArrayOf(module.at("signature").at("input_specs")));
     ReadOutputs(body, ArrayOf(module.at("signature").at("output_specs")));
-    // Those of derived sizes, such as "2*s0", follow from their symbols' ranges.
+    // Those of derived sizes, such as "2*s0", follow from their symbols'
+    // ranges.
     for (const auto& [name, range] : root.at("range_constraints").items()) {
       if (StoredSymbol* symbol = sympy_.FindSymbol(name)) {
         symbol->min = OptionalIntegerOf(range.at("min_val"));
         symbol->max = OptionalIntegerOf(range.at("max_val"));
       }
     }
-    program_.python_guards = std::ssize(root.value("guards_code", Json::array()));
+    program_.python_guards =
+        std::ssize(root.value("guards_code", Json::array()));
   }
 
  private:
@@ -138,20 +147,22 @@ class Reader {
       const Expr expr = ReadNumber(item);
       return expr != nullptr && expr->sort == Sort::kInteger ? expr : nullptr;
     };
-    StoredTensor tensor = {.offset = integer(json.at("storage_offset")),
-                           .dtype = DtypeOf(json.at("dtype")),
-                           .device = DeviceOf(json.at("device")),
-                           .requires_grad = json.at("requires_grad").get<bool>(),
-                           .strided = LayoutOf(json.at("layout")) == c10::kStrided};
+    StoredTensor tensor = {
+        .offset = integer(json.at("storage_offset")),
+        .dtype = DtypeOf(json.at("dtype")),
+        .device = DeviceOf(json.at("device")),
+        .requires_grad = json.at("requires_grad").get<bool>(),
+        .strided = LayoutOf(json.at("layout")) == c10::kStrided};
     for (const Json& size : ArrayOf(json.at("sizes"))) {
       tensor.sizes.push_back(integer(size));
     }
     for (const Json& stride : ArrayOf(json.at("strides"))) {
       tensor.strides.push_back(integer(stride));
     }
-    FAUX_CHECK_VALUE(tensor.sizes.size() == tensor.strides.size() || !tensor.strided,
-                     "a tensor has ", tensor.sizes.size(), " sizes but ",
-                     tensor.strides.size(), " strides");
+    FAUX_CHECK_VALUE(
+        tensor.sizes.size() == tensor.strides.size() || !tensor.strided,
+        "a tensor has ", tensor.sizes.size(), " sizes but ",
+        tensor.strides.size(), " strides");
     return tensor;
   }
 
@@ -163,7 +174,8 @@ class Reader {
     if (const auto stored = tensors.find(name); stored != tensors.end()) {
       variable.tensor = ReadTensor(*stored);
     }
-    for (const char* field : {"sym_int_values", "sym_bool_values", "sym_float_values"}) {
+    for (const char* field :
+         {"sym_int_values", "sym_bool_values", "sym_float_values"}) {
       const auto numbers = scope.graph.find(field);
       if (numbers != scope.graph.end() && numbers->contains(name)) {
         variable.number = ReadNumber(numbers->at(name));
@@ -175,7 +187,8 @@ class Reader {
 
   Operand ReadVariable(Scope& scope, const std::string& name, Definer definer) {
     if (definer != nullptr) {
-      return {.kind = Kind::kVariable, .variable = Define(scope, name, *definer)};
+      return {.kind = Kind::kVariable,
+              .variable = Define(scope, name, *definer)};
     }
     const auto known = scope.variables.find(name);
     FAUX_CHECK_VALUE(known != scope.variables.end(), "the value '", name,
@@ -183,14 +196,16 @@ class Reader {
     return {.kind = Kind::kVariable, .variable = known->second};
   }
 
-  Operand ReadOperand(Scope& scope, const Json& json, Definer definer = nullptr) {
+  Operand ReadOperand(Scope& scope, const Json& json,
+                      Definer definer = nullptr) {
     const auto [kind, value] = CaseOf(json);
     return ReadOperand(scope, kind, value, definer);
   }
 
   Operand ReadOperand(Scope& scope, std::string_view kind, const Json& json,
                       Definer definer) {
-    if (kind == "as_tensor") return ReadVariable(scope, TextOf(json.at("name")), definer);
+    if (kind == "as_tensor")
+      return ReadVariable(scope, TextOf(json.at("name")), definer);
     if (kind == "as_name") return ReadVariable(scope, TextOf(json), definer);
     if (std::optional<c10::IValue> constant = ConstantOf(kind, json)) {
       return {.constant = *std::move(constant)};
@@ -199,9 +214,9 @@ class Reader {
       if (kind != list_kind) continue;
       Operand list = {.kind = Kind::kList};
       for (const Json& item : ArrayOf(json)) {
-        list.items.push_back(item_kind.empty()
-                                 ? ReadOperand(scope, item, definer)
-                                 : ReadOperand(scope, item_kind, item, definer));
+        list.items.push_back(
+            item_kind.empty() ? ReadOperand(scope, item, definer)
+                              : ReadOperand(scope, item_kind, item, definer));
       }
       return list;
     }
@@ -212,10 +227,12 @@ class Reader {
       return {.kind = Kind::kOperator, .op = &OperatorNamed(TextOf(json))};
     }
     if (kind != "as_graph") {
-      ThrowUnsupported({"an argument of the kind '", kind, "' is not supported"});
+      ThrowUnsupported(
+          {"an argument of the kind '", kind, "' is not supported"});
     }
     const std::string prefix = scope.prefix + TextOf(json.at("name")) + ".";
-    return {.kind = Kind::kBody, .body = &ReadBody(json.at("graph"), prefix, "operand")};
+    return {.kind = Kind::kBody,
+            .body = &ReadBody(json.at("graph"), prefix, "operand")};
   }
 
   // Constants are made to fit here, once.
@@ -223,20 +240,23 @@ class Reader {
     const c10::FunctionSchema& schema = node.op->schema();
     std::vector<std::optional<Operand>> ordered(schema.arguments().size());
     for (Operand& input : node.inputs) {
-      const std::optional<int> index = schema.argumentIndexWithName(input.keyword);
-      FAUX_CHECK_VALUE(index.has_value(), "there is no argument '", input.keyword,
-                       "' in ", schema);
+      const std::optional<int> index =
+          schema.argumentIndexWithName(input.keyword);
+      FAUX_CHECK_VALUE(index.has_value(), "there is no argument '",
+                       input.keyword, "' in ", schema);
       if (std::optional<c10::IValue> constant = AsConstant(input)) {
         input = {.constant = FitArgument(schema, *index, *std::move(constant))};
       }
       input.takes_tensor = input.kind == Kind::kVariable &&
-                           c10::TensorType::get()->isSubtypeOf(*schema.arguments()[*index].type());
+                           c10::TensorType::get()->isSubtypeOf(
+                               *schema.arguments()[*index].type());
       ordered[*index] = std::move(input);
     }
     node.inputs.clear();
     for (size_t i = 0; i < ordered.size(); ++i) {
-      node.inputs.push_back(ordered[i] ? *std::move(ordered[i])
-                                       : Operand{.constant = DefaultArgument(schema, i)});
+      node.inputs.push_back(
+          ordered[i] ? *std::move(ordered[i])
+                     : Operand{.constant = DefaultArgument(schema, i)});
     }
   }
 
@@ -256,12 +276,16 @@ class Reader {
     const std::string& target = TextOf(json.at("target"));
     node.target = absl::StripPrefix(target, "torch.ops.");
     const auto name = json.find("name");
-    node.name = scope.prefix + (name != json.end() && name->is_string() ? TextOf(*name) : node.target);
+    node.name =
+        scope.prefix +
+        (name != json.end() && name->is_string() ? TextOf(*name) : node.target);
     const Json& metadata = json.at("metadata");
-    if (const auto stack = metadata.find("nn_module_stack"); stack != metadata.end()) {
+    if (const auto stack = metadata.find("nn_module_stack");
+        stack != metadata.end()) {
       node.module = InnermostModule(TextOf(*stack));
     }
-    if (const auto trace = metadata.find("stack_trace"); trace != metadata.end()) {
+    if (const auto trace = metadata.find("stack_trace");
+        trace != metadata.end()) {
       node.source = InnermostSource(TextOf(*trace));
     }
     if (node.target == target) {
@@ -283,7 +307,8 @@ class Reader {
     }
   }
 
-  const Body& ReadBody(const Json& graph, std::string prefix, const char* role) {
+  const Body& ReadBody(const Json& graph, std::string prefix,
+                       const char* role) {
     Scope scope = {graph, std::move(prefix)};
     Body& body = program_.bodies.emplace_back();
     const Node entry = {.target = role};
@@ -307,7 +332,8 @@ class Reader {
 
   void ReadInputs(const Body& body, const Json::array_t& specs) {
     FAUX_CHECK_VALUE(specs.size() == body.inputs.size(), "the signature has ",
-                     specs.size(), " inputs, and the graph ", body.inputs.size());
+                     specs.size(), " inputs, and the graph ",
+                     body.inputs.size());
     for (size_t i = 0; i < specs.size(); ++i) {
       if (body.inputs[i].kind != Kind::kVariable) continue;
       program_.inputs.push_back(body.inputs[i].variable);
@@ -323,7 +349,8 @@ class Reader {
 
   void ReadOutputs(const Body& body, const Json::array_t& specs) {
     FAUX_CHECK_VALUE(specs.size() == body.outputs.size(), "the signature has ",
-                     specs.size(), " outputs, and the graph ", body.outputs.size());
+                     specs.size(), " outputs, and the graph ",
+                     body.outputs.size());
     absl::flat_hash_map<std::string_view, int> inputs;
     for (const int input : program_.inputs) {
       const Variable& variable = program_.variables[input];
@@ -356,7 +383,8 @@ std::shared_ptr<const Program> ReadProgram(std::string_view json) {
   try {
     Reader(*program).Read(ParseJson(json));
   } catch (const Json::exception& error) {
-    ThrowValueError({"the graph is malformed: ", std::string_view(error.what()).substr(0, 300)});
+    ThrowValueError({"the graph is malformed: ",
+                     std::string_view(error.what()).substr(0, 300)});
   }
   return program;
 }

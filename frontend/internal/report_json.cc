@@ -23,7 +23,9 @@ Json Number(const c10::SymInt& size) {
   return known ? Json(*known) : Json(c10::str(size));
 }
 
-Json Number(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
+Json Number(std::optional<int64_t> number) {
+  return number ? Json(*number) : Json();
+}
 
 Json Numbers(const c10::SymDimVector& sizes) {
   Json list = Json::array();
@@ -35,10 +37,12 @@ std::pair<const char*, Json> KindAndValue(const Value& value) {
   const c10::IValue other = value.other() ? *value.other() : c10::IValue("");
   const Json text = c10::str(value);
   if (other.isNone()) return {"none", Json()};
-  if (other.isInt() || other.isSymInt()) return {"int", Number(other.toSymInt())};
+  if (other.isInt() || other.isSymInt())
+    return {"int", Number(other.toSymInt())};
   if (other.isBool()) return {"bool", other.toBool()};
   if (other.isSymBool()) return {"bool", text};
-  if (other.isDouble() && std::isfinite(other.toDouble())) return {"float", other.toDouble()};
+  if (other.isDouble() && std::isfinite(other.toDouble()))
+    return {"float", other.toDouble()};
   return {other.isDouble() || other.isSymFloat() ? "float" : "other", text};
 }
 
@@ -84,8 +88,10 @@ Json AliasGroups(const std::vector<GraphValue>& values) {
 Json Check(const Propagation& propagation) {
   Json differences = Json::array();
   for (const auto& [value, field, stored, inferred] : propagation.differences) {
-    differences.push_back(
-        {{"value", value}, {"field", field}, {"stored", stored}, {"inferred", inferred}});
+    differences.push_back({{"value", value},
+                           {"field", field},
+                           {"stored", stored},
+                           {"inferred", inferred}});
   }
   return {{"checked", propagation.checked},
           {"unchecked", propagation.unchecked},
@@ -116,14 +122,20 @@ std::string Dumped(const Json& root) {
 
 std::string JsonOf(const Propagation& propagation, bool checked) {
   Json symbols = Json::array();
-  for (const auto& [name, min, max, hint, origin] : propagation.symbols.list()) {
-    symbols.push_back({{"name", name}, {"min", Number(min)}, {"max", Number(max)},
-                       {"hint", Number(hint)}, {"origin", origin}});
+  for (const auto& [name, min, max, hint, origin] :
+       propagation.symbols.list()) {
+    symbols.push_back({{"name", name},
+                       {"min", Number(min)},
+                       {"max", Number(max)},
+                       {"hint", Number(hint)},
+                       {"origin", origin}});
   }
   Json guards = Json::array();
   for (const GraphGuard& guard : propagation.guards) {
     guards.push_back({{"condition", c10::str(guard.condition)},
-                      {"kind", KindName(guard.kind)}, {"op", guard.op}, {"node", guard.node}});
+                      {"kind", KindName(guard.kind)},
+                      {"op", guard.op},
+                      {"node", guard.node}});
   }
   return Dumped({{"format", "faux-infer"},
                  {"version", kVersion},

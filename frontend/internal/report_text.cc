@@ -28,7 +28,8 @@ std::string Section(std::string_view title, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
-      if (row[i].size() <= kWidestColumn) widths[i] = std::max(widths[i], row[i].size());
+      if (row[i].size() <= kWidestColumn)
+        widths[i] = std::max(widths[i], row[i].size());
     }
   }
   std::string text = absl::StrCat(title, "\n");
@@ -49,11 +50,13 @@ std::string Section(std::string_view title, const std::vector<Row>& rows) {
 }
 
 std::string Listed(const c10::SymDimVector& sizes) {
-  return absl::StrCat("[", absl::StrJoin(sizes, ", ", absl::StreamFormatter()), "]");
+  return absl::StrCat("[", absl::StrJoin(sizes, ", ", absl::StreamFormatter()),
+                      "]");
 }
 
 std::string Notes(const Propagation& propagation) {
   std::vector<Row> rows;
+  rows.reserve(propagation.notes.size());
   for (const std::string& note : propagation.notes) rows.push_back({note});
   return Section("notes", rows);
 }
@@ -79,13 +82,17 @@ class ValueRows {
 
  private:
   Row Of(const GraphValue& value) const {
-    Row row = {std::string(value.name), std::string(absl::StripSuffix(value.op, ".default"))};
+    Row row = {std::string(value.name),
+               std::string(absl::StripSuffix(value.op, ".default"))};
     if (const TensorInfo* tensor = value.value.tensor()) {
       const auto owner = owners_.find(tensor->storage);
-      const bool is_view = owner != owners_.end() && owner->second != value.name;
-      row.insert(row.end(), {absl::StrCat(DtypeName(tensor->dtype), Listed(tensor->sizes)),
-                             Listed(tensor->strides), c10::str(tensor->offset),
-                             tensor->device.str(), std::string(is_view ? owner->second : "")});
+      const bool is_view =
+          owner != owners_.end() && owner->second != value.name;
+      row.insert(
+          row.end(),
+          {absl::StrCat(DtypeName(tensor->dtype), Listed(tensor->sizes)),
+           Listed(tensor->strides), c10::str(tensor->offset),
+           tensor->device.str(), std::string(is_view ? owner->second : "")});
     } else {
       row.insert(row.end(), {c10::str(value.value), "", "", "", ""});
     }
@@ -101,22 +108,24 @@ class ValueRows {
 
 std::string TableOfValues(const Propagation& propagation) {
   std::vector<Row> symbols;
-  for (const auto& [name, min, max, hint, origin] : propagation.symbols.list()) {
+  for (const auto& [name, min, max, hint, origin] :
+       propagation.symbols.list()) {
     symbols.push_back({name, c10::str(Interval::Between(min, max)),
                        hint             ? absl::StrCat("exported as ", *hint)
                        : origin.empty() ? ""
                                         : "depends on values in " + origin});
   }
   std::vector<Row> guards;
+  guards.reserve(propagation.guards.size());
   for (const GraphGuard& guard : propagation.guards) {
     guards.push_back({c10::str(guard.condition), KindName(guard.kind), guard.op,
                       std::string(guard.node)});
   }
   const ValueRows rows(propagation);
   std::string text = absl::StrCat(
-      Section("values", rows.Of(propagation.values)), Section("symbols", symbols),
-      Section("guards", guards), Notes(propagation),
-      Section("mutations", rows.Of(propagation.mutations)),
+      Section("values", rows.Of(propagation.values)),
+      Section("symbols", symbols), Section("guards", guards),
+      Notes(propagation), Section("mutations", rows.Of(propagation.mutations)),
       Section("gradients", rows.Of(propagation.gradients)),
       Section("outputs", rows.Of(propagation.outputs)));
   if (!text.empty()) text.pop_back();
@@ -125,11 +134,14 @@ std::string TableOfValues(const Propagation& propagation) {
 
 std::string SummaryOfCheck(const Propagation& propagation) {
   std::vector<Row> rows;
+  rows.reserve(propagation.differences.size());
   for (const auto& [value, field, stored, inferred] : propagation.differences) {
-    rows.push_back({std::string(value), field, "stored " + stored, "inferred " + inferred});
+    rows.push_back({std::string(value), field, "stored " + stored,
+                    "inferred " + inferred});
   }
-  return absl::StrCat(Notes(propagation), Section("differences", rows), propagation.checked,
-                      " values checked, ", propagation.unchecked, " not in full, ",
+  return absl::StrCat(Notes(propagation), Section("differences", rows),
+                      propagation.checked, " values checked, ",
+                      propagation.unchecked, " not in full, ",
                       propagation.differences.size(), " differences\n");
 }
 

@@ -78,10 +78,12 @@ Expr SympyReader::ReadSymbol() {
   Expr& symbol = symbols_[name];
   if (symbol == nullptr) {
     symbol = program_.algebra.NewSymbol(
-        std::string(name),
-        absl::StrContains(traits, "integer=True") ? Sort::kInteger : Sort::kReal);
+        std::string(name), absl::StrContains(traits, "integer=True")
+                               ? Sort::kInteger
+                               : Sort::kReal);
     program_.symbols.push_back(
-        {.expr = symbol, .positive = absl::StrContains(traits, "positive=True")});
+        {.expr = symbol,
+         .positive = absl::StrContains(traits, "positive=True")});
   }
   return symbol;
 }

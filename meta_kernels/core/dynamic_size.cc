@@ -16,7 +16,8 @@ std::atomic<Maker> make_unknown = nullptr;
 
 Size UnknownSize(Size low, std::optional<Size> high, const void* mask) {
   const Maker make = make_unknown.load();
-  if (const auto size = make ? make(low, high, mask) : std::nullopt) return *size;
+  if (const auto size = make ? make(low, high, mask) : std::nullopt)
+    return *size;
   ThrowDataDependent(
       {"a result's size depends on values, which a fake tensor does not have. "
        "A mode with symbols gives it one"});
@@ -26,7 +27,8 @@ Size UnknownSize(Size low, std::optional<Size> high, const void* mask) {
 
 void SetUnknownSizeMaker(Maker make) { make_unknown = make; }
 
-Size DynamicSize(Size low, std::optional<Size> high, const TensorMeta* counted) {
+Size DynamicSize(Size low, std::optional<Size> high,
+                 const TensorMeta* counted) {
   FAUX_CHECK_VALUE(low >= 0 && high.value_or(low) >= low,
                    "no size lies between ", low, " and ", high.value_or(low));
   if (stand_ins == nullptr) {

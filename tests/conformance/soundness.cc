@@ -54,7 +54,8 @@ Stack FakeArguments(const ParsedCall& call) {
     if (literal.storage) {
       storage = shared.try_emplace(*literal.storage, storage).first->second;
     }
-    return MakeFakeTensorLike(meta, storage).set_requires_grad(meta.requires_grad);
+    return MakeFakeTensorLike(meta, storage)
+        .set_requires_grad(meta.requires_grad);
   });
 }
 
@@ -149,14 +150,16 @@ class Sweep {
   SymbolValues Draw(const SymbolicTwins& symbolic) {
     SymbolValues values = symbolic.hints();
     for (auto& [name, value] : values) {
-      const int64_t choices[] = {value,     value,     0,         1,
-                                 value + 1, value - 1, value * 2, value * 3,
-                                 static_cast<int64_t>(2 + random_() % 40)};
+      const int64_t choices[] = {
+          value,     value,     0,
+          1,         value + 1, value - 1,
+          value * 2, value * 3, static_cast<int64_t>(2 + random_() % 40)};
       value = choices[random_() % std::size(choices)];
     }
     SymbolTable& table = *symbolic.symbols().internal_table();
     for (auto& [name, value] : values) {
-      Attempt([&] { value = Evaluate(SymIntOf(table, table.Find(name)), values); });
+      Attempt(
+          [&] { value = Evaluate(SymIntOf(table, table.Find(name)), values); });
     }
     return values;
   }
@@ -173,10 +176,11 @@ class Sweep {
     });
     const std::string text = DescribeCall(op, pristine.twins());
     ++counts_["calls"];
-    if (answer.error_type == kUnsupported || answer.error_type == kDataDependent ||
+    if (answer.error_type == kUnsupported ||
+        answer.error_type == kDataDependent ||
         symbolic.symbols().list().size() > symbolic.hints().size()) {
-      return Note("calls not compared: unsupported, or dependent on values", text,
-                  answer.error_message);
+      return Note("calls not compared: unsupported, or dependent on values",
+                  text, answer.error_message);
     }
     std::set<SymbolValues> chosen = {symbolic.hints()};
     for (int i = 0; i < kDraws && chosen.size() < kMostSizesPerCall; ++i) {
@@ -193,8 +197,8 @@ class Sweep {
     for (const SymbolValues& values : chosen) {
       ++counts_["comparisons"];
       const Outcome expected = RunStatic(op, StaticTwins(pristine, values));
-      const Verdict verdict =
-          Compare(op, expected, Substituted(answer, stack, values), {.exact = true});
+      const Verdict verdict = Compare(
+          op, expected, Substituted(answer, stack, values), {.exact = true});
       if (verdict.findings.empty()) continue;
       ++counts_["FAILED"];
       std::cout << "FAILED " << text << " at "
@@ -209,14 +213,16 @@ class Sweep {
     if (answer.raised()) return answer;
     EvaluateNumbers(results, values);
     for (Item& item : answer.items) {
-      if (item.is_result && item.element < 0 && results[item.position].isScalar()) {
+      if (item.is_result && item.element < 0 &&
+          results[item.position].isScalar()) {
         item.text = DescribeValue(results[item.position]);
       }
     }
     return Evaluated(answer, values);
   }
 
-  void Note(const char* what, const std::string& call, const std::string& detail) {
+  void Note(const char* what, const std::string& call,
+            const std::string& detail) {
     ++counts_[what];
     if (absl::GetFlag(FLAGS_verbose)) {
       std::cout << what << ": " << call << ": " << detail << "\n";

@@ -73,15 +73,22 @@ class RandomFormulas {
       case 2:
         return joined(x.symbolic * y.symbolic, std::multiplies());
       case 3:
-        return joined(x.symbolic.min(y.symbolic), [](int64_t p, int64_t q) { return std::min(p, q); });
+        return joined(x.symbolic.min(y.symbolic),
+                      [](int64_t p, int64_t q) { return std::min(p, q); });
       case 4:
-        return joined(x.symbolic.max(y.symbolic), [](int64_t p, int64_t q) { return std::max(p, q); });
+        return joined(x.symbolic.max(y.symbolic),
+                      [](int64_t p, int64_t q) { return std::max(p, q); });
       case 5:
-        return joined(dividend / by, [=](int64_t p, int64_t) { return FloorDiv(p, by); });
+        return joined(dividend / by,
+                      [=](int64_t p, int64_t) { return FloorDiv(p, by); });
       case 6:
-        return joined(dividend % by, [=](int64_t p, int64_t) { return p - by * FloorDiv(p, by); });
+        return joined(dividend % by, [=](int64_t p, int64_t) {
+          return p - by * FloorDiv(p, by);
+        });
       case 7:
-        return joined(dividend / divisor, [=](int64_t p, int64_t q) { return FloorDiv(p, std::max(q, by)); });
+        return joined(dividend / divisor, [=](int64_t p, int64_t q) {
+          return FloorDiv(p, std::max(q, by));
+        });
       default:
         return joined(dividend % divisor, [=](int64_t p, int64_t q) {
           return p - std::max(q, by) * FloorDiv(p, std::max(q, by));
@@ -90,7 +97,9 @@ class RandomFormulas {
   }
 
   int64_t Below(int64_t end) { return static_cast<int64_t>(random_() % end); }
-  SymbolValues Values() { return {{"a", Below(9) - 3}, {"b", Below(7)}, {"c", 1 + Below(12)}}; }
+  SymbolValues Values() {
+    return {{"a", Below(9) - 3}, {"b", Below(7)}, {"c", 1 + Below(12)}};
+  }
   const Symbols& symbols() const { return symbols_; }
 
  private:
@@ -114,7 +123,7 @@ TEST(Expressions, PrintAsAPersonWouldWriteThem) {
   EXPECT_EQ(text((6 * h + 4) % 4), "2*(h % 2)");
   EXPECT_EQ(text(h / (2 * w)), "h//(2*w)");
   EXPECT_EQ(text(SymInt(5).min(h)), "min(h, 5)");
-  EXPECT_EQ(text(h.sym_lt(4) | w.sym_eq(2 * h)), "h <= 3 or 2*h == w");
+  EXPECT_EQ(text(h.sym_lt(4) | w.sym_eq(2 * h)), "2*h == w or h <= 3");
   EXPECT_THAT(GuardsOf(symbols), IsEmpty());
 }
 
@@ -131,7 +140,8 @@ TEST(Expressions, EqualOnesAreOneNode) {
 TEST(Expressions, RefuseOverflowAndGrowth) {
   Symbols symbols;
   const SymInt h = symbols.New("h");
-  EXPECT_THAT([&] { return h * INT64_MAX * 2; }, Raises<c10::Error>("overflows"));
+  EXPECT_THAT([&] { return h * INT64_MAX * 2; },
+              Raises<c10::Error>("overflows"));
   EXPECT_THAT([&] { return h / (h - h); }, Raises<c10::Error>("by zero"));
   EXPECT_THAT(
       [&] {
@@ -167,11 +177,12 @@ TEST(Prover, AgreesWithSubstitution) {
       const Formula x = random.Make(3);
       const Formula y = random.Make(2);
       const bool equality = random.Below(2) == 0;
-      const SymBool condition =
-          equality ? x.symbolic.sym_eq(y.symbolic) : x.symbolic.sym_le(y.symbolic);
+      const SymBool condition = equality ? x.symbolic.sym_eq(y.symbolic)
+                                         : x.symbolic.sym_le(y.symbolic);
       const std::optional<bool> proven = Prove(condition);
       const auto holds = [&](const SymbolValues& values) {
-        return equality ? x.plain(values) == y.plain(values) : x.plain(values) <= y.plain(values);
+        return equality ? x.plain(values) == y.plain(values)
+                        : x.plain(values) <= y.plain(values);
       };
       for (int draw = 0; draw < 20; ++draw) {
         const SymbolValues values = random.Values();
@@ -192,12 +203,18 @@ TEST(Prover, AgreesWithSubstitution) {
 TEST(Symbols, RefuseBadDeclarationsAndMixing) {
   Symbols symbols;
   const SymInt h = symbols.New("h");
-  EXPECT_THAT([&] { symbols.New("h"); }, Raises<c10::Error>("already a symbol named h"));
-  EXPECT_THAT([&] { symbols.New("2 h"); }, Raises<c10::Error>("cannot name a symbol"));
-  EXPECT_THAT([&] { symbols.New("w", {.min = 3, .max = 2}); }, Raises<c10::Error>("empty range"));
-  EXPECT_THAT([&] { symbols.New("w", {.hint = 0}); }, Raises<c10::Error>("outside its range [1, inf]"));
-  EXPECT_THAT([&] { return h + Symbols().New("w"); }, Raises<c10::Error>("another set"));
-  EXPECT_THAT([&] { Evaluate(h, {}); }, Raises<c10::Error>("no value is given for h"));
+  EXPECT_THAT([&] { symbols.New("h"); },
+              Raises<c10::Error>("already a symbol named h"));
+  EXPECT_THAT([&] { symbols.New("2 h"); },
+              Raises<c10::Error>("cannot name a symbol"));
+  EXPECT_THAT([&] { symbols.New("w", {.min = 3, .max = 2}); },
+              Raises<c10::Error>("empty range"));
+  EXPECT_THAT([&] { symbols.New("w", {.hint = 0}); },
+              Raises<c10::Error>("outside its range [1, inf]"));
+  EXPECT_THAT([&] { return h + Symbols().New("w"); },
+              Raises<c10::Error>("another set"));
+  EXPECT_THAT([&] { Evaluate(h, {}); },
+              Raises<c10::Error>("no value is given for h"));
   EXPECT_THAT([&] { Assert(h.sym_lt(0)); }, Raises<c10::Error>("is false"));
 }
 
@@ -212,9 +229,10 @@ TEST(Guards, AreLeftOnlyByBranchesThatMatter) {
   EXPECT_EQ(x.squeeze(0).dim(), 2);
   EXPECT_EQ(c10::str(x.view({-1, 8}).sym_size(0)), "n//2");
   x.t().mm(at::empty_symint({m, 2}));
-  EXPECT_THAT(GuardsOf(symbols), ElementsAre("n != 1 (branch in aten::squeeze.dim)",
-                                             "n % 2 == 0 (branch in aten::view)",
-                                             "n == m (branch in aten::mm)"));
+  EXPECT_THAT(GuardsOf(symbols),
+              ElementsAre("n != 1 (branch in aten::squeeze.dim)",
+                          "n % 2 == 0 (branch in aten::view)",
+                          "n == m (branch in aten::mm)"));
   EXPECT_TRUE(symbols.Admit({{"n", 10}, {"m", 10}}));
   EXPECT_FALSE(symbols.Admit({{"n", 9}, {"m", 9}}));
   EXPECT_FALSE(Evaluate(symbols.guards()[2].condition, {{"n", 2}, {"m", 4}}));
@@ -223,7 +241,8 @@ TEST(Guards, AreLeftOnlyByBranchesThatMatter) {
 TEST(Guards, RecordThatPlainSizesWereRead) {
   Symbols symbols;
   const FakeMode mode;
-  const at::Tensor x = at::empty_symint({symbols.New("n", {.hint = 6}), symbols.New("m")});
+  const at::Tensor x =
+      at::empty_symint({symbols.New("n", {.hint = 6}), symbols.New("m")});
   EXPECT_EQ(x.size(0), 6);
   EXPECT_THAT(GuardsOf(symbols), ElementsAre("n == 6 (branch)"));
   EXPECT_THAT([&] { x.size(1); }, Raises<DataDependentError>("with no hint"));
@@ -234,7 +253,8 @@ TEST(Unknowns, SayWhereTheyCameFromAndWhatToAssert) {
   const FakeMode mode({.symbols = &symbols});
   const at::Tensor found = at::empty({3, 4}).nonzero();
   EXPECT_THAT([&] { found.squeeze(0); },
-              Raises<DataDependentError>("cannot decide whether u0 != 1",
+              Raises<DataDependentError>(
+                  "cannot decide whether u0 != 1",
                   "u0 lies in [0, 12] and depends on values in aten::nonzero",
                   "assert u0 != 1 or u0 == 1"));
   Assert(found.sym_size(0).sym_ge(2));
@@ -247,9 +267,11 @@ TEST(Unknowns, AssertWhatTheRealCallNeeds) {
   const at::Tensor x = at::empty({9});
   const at::Tensor chosen = x.masked_select(x.gt(0));
   EXPECT_EQ(chosen.add(at::empty({5})).size(0), 5);
-  EXPECT_THAT(GuardsOf(symbols), ElementsAre(HasSubstr("(assertion in aten::add.Tensor)")));
+  EXPECT_THAT(GuardsOf(symbols),
+              ElementsAre(HasSubstr("(assertion in aten::add.Tensor)")));
   for (int64_t count = 0; count <= 9; ++count) {
-    EXPECT_EQ(symbols.Admit({{"u0", count}}), count == 1 || count == 5) << count;
+    EXPECT_EQ(symbols.Admit({{"u0", count}}), count == 1 || count == 5)
+        << count;
   }
 }
 
@@ -265,7 +287,8 @@ TEST(Symbols, AreOutlivedByTheirTensorsAndSharedByThreads) {
   for (int times = 2; times < 6; ++times) {
     threads.emplace_back([=] {
       for (int i = 0; i < 50; ++i) {
-        EXPECT_EQ(c10::str(x.repeat({times, 1}).sym_size(0)), c10::str(times, "*n"));
+        EXPECT_EQ(c10::str(x.repeat({times, 1}).sym_size(0)),
+                  c10::str(times, "*n"));
       }
     });
   }

@@ -15,7 +15,9 @@ class EveryValue(torch.fx.Interpreter):
         self.layouts = {}
         state, given = program.state_dict | program.constants, iter(inputs)
         specs = program.graph_signature.input_specs
-        self.run(*(next(given) if s.kind == InputKind.USER_INPUT else state[s.target] for s in specs))
+        self.run(
+            *(next(given) if s.kind == InputKind.USER_INPUT else state[s.target] for s in specs)
+        )
 
     def run_node(self, node):
         result = super().run_node(node)

@@ -88,7 +88,13 @@ def test_unknowns_assertions_and_branches_of_two_sizes(tmp_path):
         torch._check(count <= 30)
         either = torch.cond(x.sum() > 0, lambda a: a.sin(), lambda a: a[1:].cos(), (x,))
         classes = functional.one_hot(x.argmax(1), 4)
-        return x.nonzero().float(), x[x[:, 0] > 0] * model.weight, torch.ones(count), either, classes
+        return (
+            x.nonzero().float(),
+            x[x[:, 0] > 0] * model.weight,
+            torch.ones(count),
+            either,
+            classes,
+        )
 
     answer = inferred(save(tmp_path, function), "--input=x=10x4", "--check")
     ranges = {symbol["name"]: (symbol["min"], symbol["max"]) for symbol in answer["symbols"]}
@@ -125,3 +131,29 @@ def test_custom_operators_come_from_a_library(tmp_path):
     assert "--load" in missing.stderr
     answer = inferred(path, "--load", LIBRARY, "--input=x=7x4", "--backward", "--check")
     assert [answer["outputs"][0]["size"], answer["gradients"][0]["size"]] == [[7, 4], [4]]
+
+
+@pytest.mark.parametrize("decomposed", [False, True])
+def test_a_custom_operator_that_writes(tmp_path, decomposed):
+    torch.ops.load_library(library := "tests/frontend/libwriting.so")
+    path = save(tmp_path, lambda m, x: torch.ops.writing.accumulate(m.steps, x), decomposed)
+    answer = inferred(path, "--load", library, "--input=x=7x4", "--check")
+    assert answer["outputs"][0]["size"] == [7]
+    assert [value["module"] for value in answer["mutations"]] == ["steps"]
+
+
+def test_integer_and_keyword_inputs(tmp_path):
+    class Repeat(torch.nn.Module):
+        def forward(self, x, times, *, scale):
+            return x.repeat(times, 1) * scale
+
+    dynamic = {"x": {0: ROWS}, "times": Dim.DYNAMIC, "scale": None}
+    program = torch.export.export(
+        Repeat(), (torch.ones(6, 4), 3), {"scale": 2.5}, dynamic_shapes=dynamic
+    )
+    torch.export.save(program, path := tmp_path / "m.pt2")
+    assert inferred(path, "--check", "--input=x=5x4", "--input=times=7")["outputs"][0]["size"] == [
+        35,
+        4,
+    ]
+    assert inferred(path, "--input=x=nx4", "--input=times=k")["outputs"][0]["size"] == ["n*k", 4]
