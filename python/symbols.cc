@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "c10/util/StringUtil.h"
+#include "fake/internal/hook.h"
 #include "fake/internal/redirect.h"
 #include "fake/symbolic/node.h"
 #include "meta_kernels/core/check.h"
@@ -100,7 +101,6 @@ void BindSymbols(py::module_& module) {
   Redirect<ToPython<c10::SymBool>>(py::detail::type_caster<c10::SymBool>::cast);
   Redirect<ToPython<c10::SymFloat>>(
       py::detail::type_caster<c10::SymFloat>::cast);
-  ApplyRedirections();
   py::class_<Guard>(module, "Guard")
       .def_readonly("condition", &Guard::condition)
       .def_property_readonly(
@@ -119,7 +119,11 @@ void BindSymbols(py::module_& module) {
       });
   py::class_<Symbols>(module, "Symbols",
                       "Symbolic sizes, and the guards on them.")
-      .def(py::init())
+      .def(py::init([] {
+        // For the redirections, which a guard needs outside any mode.
+        InstallHook();
+        return Symbols();
+      }))
       .def(
           "new",
           [](Symbols& symbols, const std::string& name, int64_t min,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "fake/internal/call_text.h"
 #include "fake/internal/embedding.h"
 #include "fake/internal/fit_argument.h"
+#include "fake/internal/hook.h"
 #include "fake/internal/operator.h"
 #include "fake/symbolic/composites.h"
 #include "frontend/internal/either.h"
@@ -105,26 +107,27 @@ class HigherOrderCall {
     return interpreter_.Run(BodyAt(4), Flat(5, node_.inputs.size()));
   }
 
-  // The operator writes to copies, which follow its results, or a None.
+  // The operator writes to views of copies of the bases. The copies follow its
+  // results, or a None.
   Stack AutoFunctionalized() const {
     const Operator* op = At(0).op;
     FAUX_CHECK_TYPE(op != nullptr, "the first argument must be an operator");
+    const Stack bases =
+        MapTensors(Keyword("_all_bases"), CopyWithStrides).toListRef().vec();
+    const c10::FunctionSchema& schema = op->schema();
     Stack stack;
-    Stack copies;
-    for (size_t i = 0; i < op->schema().arguments().size(); ++i) {
-      const auto given = std::ranges::find(
-          node_.inputs, op->schema().arguments()[i].name(), &Operand::keyword);
-      stack.push_back(
-          given == node_.inputs.end()
-              ? DefaultArgument(op->schema(), i)
-              : FitArgument(op->schema(), i, interpreter_.Get(*given)));
-      if (!op->plan().arguments[i].written) continue;
-      stack.back() = MapTensors(stack.back(), CopyWithStrides);
-      copies.push_back(stack.back());
+    for (size_t i = 0; i < schema.arguments().size(); ++i) {
+      const std::string& name = schema.arguments()[i].name();
+      const c10::IValue given = op->plan().arguments[i].written
+                                    ? ViewOfBase("_" + name, bases)
+                                    : Keyword(name);
+      stack.push_back(given.isNone() && schema.arguments()[i].default_value()
+                          ? DefaultArgument(schema, i)
+                          : FitArgument(schema, i, given));
     }
     CallBoxed(*op, stack);
     if (stack.empty()) stack.emplace_back();
-    return Joined(stack, copies);
+    return Joined(stack, bases);
   }
 
  private:
@@ -137,6 +140,46 @@ class HigherOrderCall {
   }
 
   c10::IValue Get(size_t index) const { return interpreter_.Get(At(index)); }
+
+  // None if it is not there.
+  c10::IValue Keyword(const std::string& name) const {
+    const auto given = std::ranges::find(node_.inputs, name, &Operand::keyword);
+    return given == node_.inputs.end() ? c10::IValue()
+                                       : interpreter_.Get(*given);
+  }
+
+  // A written argument, by the keywords that start with `name`.
+  c10::IValue ViewOfBase(const std::string& name, Values bases) const {
+    const auto field = [&](const char* suffix) {
+      return Keyword(name + suffix);
+    };
+    if (const c10::IValue length = field("_length"); !length.isNone()) {
+      FAUX_CHECK_VALUE(length.toInt() <= std::ssize(node_.inputs), name,
+                       " has more tensors than the node has arguments");
+      c10::impl::GenericList list(c10::AnyType::get());
+      for (int64_t i = 0; i < length.toInt(); ++i) {
+        list.push_back(ViewOfBase(name + "_" + std::to_string(i), bases));
+      }
+      return list;
+    }
+    if (field("_base_index").isNone()) return {};
+    const at::Tensor base = TensorOf(bases.at(field("_base_index").toInt()));
+    const auto view = [&](const char* op_name, Stack stack) {
+      const Operator& op = FindOperator(op_name);
+      for (size_t i = 0; i < stack.size(); ++i)
+        stack[i] = FitArgument(op.schema(), i, stack[i]);
+      CallBoxed(op, stack);
+      return stack.front();
+    };
+    if (!field("_size").isNone()) {
+      return view("as_strided", {base, field("_size"), field("_stride"),
+                                 field("_storage_offset")});
+    }
+    if (field("_slice_dim").isNone()) return base;
+    return view("slice.Tensor",
+                {base, field("_slice_dim"), field("_slice_start"),
+                 field("_slice_end"), 1});
+  }
 
   const Body& BodyAt(size_t index) const {
     FAUX_CHECK_TYPE(At(index).body != nullptr, "argument ", index,
@@ -231,7 +274,7 @@ class HigherOrderCall {
 
 constexpr std::pair<std::string_view, Stack (HigherOrderCall::*)() const>
     kOperators[] = {
-        {"higher_order.auto_functionalized",
+        {"higher_order.auto_functionalized_v2",
          &HigherOrderCall::AutoFunctionalized},
         {"higher_order.cond", &HigherOrderCall::Cond},
         {"higher_order.map_impl", &HigherOrderCall::Map},

@@ -136,7 +136,13 @@ def test_custom_operators_come_from_a_library(tmp_path):
 @pytest.mark.parametrize("decomposed", [False, True])
 def test_a_custom_operator_that_writes(tmp_path, decomposed):
     torch.ops.load_library(library := "tests/frontend/libwriting.so")
-    path = save(tmp_path, lambda m, x: torch.ops.writing.accumulate(m.steps, x), decomposed)
+
+    def function(model, x):
+        torch.ops.writing.accumulate(model.steps[1:3], x[:, :2])
+        torch.ops.writing.accumulate(model.steps[::2], x[:, :2])
+        return torch.ops.writing.accumulate(model.steps, x)
+
+    path = save(tmp_path, function, decomposed)
     answer = inferred(path, "--load", library, "--input=x=7x4", "--check")
     assert answer["outputs"][0]["size"] == [7]
     assert [value["module"] for value in answer["mutations"]] == ["steps"]
