@@ -16,7 +16,8 @@ namespace {
 constexpr int kMostEliminations = 12;
 
 Interval Quotient(Interval a, Interval b) {
-  if (b.low < 1) return {};
+  // A case that cannot occur may have an empty range.
+  if (b.low < 1 || b.high < b.low) return {};
   const auto divided = [](Interval::End x, Interval::End y) -> Interval::End {
     if (std::isinf(x)) return x;
     if (std::isinf(y)) return x < 0 ? -1 : 0;
