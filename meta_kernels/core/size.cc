@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <ostream>
+#include <utility>
 #include <vector>
 
 #include "c10/core/SymInt.h"
@@ -32,21 +34,39 @@ __int128 Widened(char operation, __int128 a, __int128 b) {
   }
 }
 
-c10::SymInt Symbolic(char operation, const c10::SymInt& a,
-                     const c10::SymInt& b) {
+std::optional<int64_t> NumberOf(Size size) {
+  return size.is_plain() ? size.value()
+                         : size.sym().toSymNodeImplUnowned()->constant_int();
+}
+
+// One is symbolic. SymInt's own operators would first ask each, several times,
+// whether it has become a number.
+std::pair<c10::SymNode, c10::SymNode> NodesOf(Size a, Size b) {
+  if (const std::optional<int64_t> number = NumberOf(a)) {
+    const c10::SymNode node = b.sym().toSymNode();
+    return {node->wrap_int(*number), node};
+  }
+  c10::SymNode node = a.sym().toSymNode();
+  const std::optional<int64_t> number = NumberOf(b);
+  c10::SymNode other = number ? node->wrap_int(*number) : b.sym().toSymNode();
+  return {std::move(node), std::move(other)};
+}
+
+c10::SymNode Symbolic(char operation, Size left, Size right) {
+  const auto [a, b] = NodesOf(left, right);
   switch (operation) {
     case '+':
-      return a + b;
+      return a->add(b);
     case '-':
-      return a - b;
+      return a->sub(b);
     case '*':
-      return a * b;
+      return a->mul(b);
     case '<':
-      return a.min(b);
+      return a->sym_min(b);
     case '>':
-      return a.max(b);
+      return a->sym_max(b);
     default:
-      return operation == '%' ? a % b : a / b;
+      return operation == '%' ? a->mod(b) : a->floordiv(b);
   }
 }
 
@@ -64,12 +84,12 @@ void Size::ReleaseKept() { kept_symbols.clear(); }
 Size Size::Slow(char operation, Size a, Size b) {
   TORCH_CHECK((operation != '/' && operation != '%') || b != 0,
               "size arithmetic divides by zero: ", a, " ", operation, " 0");
-  const auto left = a.sym().maybe_as_int();
-  const auto right = b.sym().maybe_as_int();
+  const std::optional<int64_t> left = NumberOf(a);
+  const std::optional<int64_t> right = NumberOf(b);
   if (!left || !right) {
-    const c10::SymInt result = Symbolic(operation, a.sym(), b.sym());
-    const auto number = result.maybe_as_int();
-    return number ? Size(*number) : Size(result);
+    c10::SymNode result = Symbolic(operation, a, b);
+    const std::optional<int64_t> number = result->constant_int();
+    return number ? Size(*number) : Size(c10::SymInt(std::move(result)));
   }
   const __int128 exact = Widened(operation, *left, *right);
   TORCH_CHECK(exact >= std::numeric_limits<int64_t>::min() &&
@@ -78,9 +98,17 @@ Size Size::Slow(char operation, Size a, Size b) {
   return static_cast<int64_t>(exact);
 }
 
-bool Size::SlowEqual(Size a, Size b) { return a.sym() == b.sym(); }
+bool Size::SlowEqual(Size a, Size b) {
+  if (NumberOf(a) && NumberOf(b)) return NumberOf(a) == NumberOf(b);
+  const auto [left, right] = NodesOf(a, b);
+  return left->eq(right)->guard_bool(__FILE__, __LINE__);
+}
 
-bool Size::SlowLess(Size a, Size b) { return a.sym() < b.sym(); }
+bool Size::SlowLess(Size a, Size b) {
+  if (NumberOf(a) && NumberOf(b)) return NumberOf(a) < NumberOf(b);
+  const auto [left, right] = NodesOf(a, b);
+  return left->lt(right)->guard_bool(__FILE__, __LINE__);
+}
 
 int64_t Size::Specialize() const { return sym().guard_int(__FILE__, __LINE__); }
 
