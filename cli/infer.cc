@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "cli/flags.h"
+#include "crossref/internal/files.h"
 #include "fake/internal/libraries.h"
 #include "frontend/graph.h"
 #include "frontend/internal/report.h"
@@ -18,6 +19,13 @@ template <typename T>
 T ValueOrThrow(Result<T> result) {
   FAUX_CHECK(result.ok(), result.error().message);
   return std::move(result).value();
+}
+
+std::string TextOf(const Propagation& propagation, bool checked) {
+  const std::string profile =
+      propagation.profile ? propagation.profile->ToText() : "";
+  if (checked) return profile + SummaryOfCheck(propagation);
+  return propagation.profile ? profile : TableOfValues(propagation);
 }
 
 c10::Device DeviceNamed(const std::string& name) {
@@ -39,6 +47,8 @@ int InferGraph(Words words) {
     options.device = DeviceNamed(*name);
   if (const auto name = flags.Value("--gpu"))
     options.cuda = DeviceProfile::Named(*name);
+  const std::optional<std::string> page = flags.Value("--html");
+  options.profile = flags.Switch("--profile") || page;
   const bool json = flags.Switch("--json");
   const std::vector<std::string> inputs = flags.All("--input");
   const std::vector<std::string> libraries = flags.All("--load");
@@ -52,9 +62,9 @@ int InferGraph(Words words) {
     options.inputs.push_back(ValueOrThrow(graph.ParseInput(input)));
   }
   const Propagation propagation = ValueOrThrow(graph.Propagate(options));
-  std::cout << (json            ? JsonOf(propagation, options.check)
-                : options.check ? SummaryOfCheck(propagation)
-                                : TableOfValues(propagation))
+  if (page && propagation.profile)
+    WriteText(*page, propagation.profile->ToHtml());
+  std::cout << (json ? JsonOf : TextOf)(propagation, options.check)
             << std::flush;
   FAUX_CHECK(std::cout.good(), "cannot write to standard output");
   // Taking LibTorch's dispatcher apart would be a fifth of the run.

@@ -25,6 +25,8 @@ constexpr std::string_view kUsage = R"(usage: faux COMMAND [ARGS]
     --gpu=NAME          the GPU that cuda stands for (hopper)
     --backward          add the gradients
     --check             compare with the metadata in the file
+    --profile           print memory and FLOPs in place of the values
+    --html=FILE         profile, and also write a page with the timeline
     --json              print JSON
     --load=LIBRARY.so   a library of custom operators
   audit [FLAGS] [LIBRARY.so...]

@@ -10,7 +10,8 @@
 namespace faux {
 
 FakeMode::FakeMode(const FakeModeOptions& options)
-    : state_(std::make_shared<internal::FakeState>(options)),
+    : state_(std::make_shared<internal::FakeState>(
+          options, internal::FakeState::Owner::kUser)),
       scope_(std::make_unique<internal::ModeScope>(state_)) {}
 
 FakeMode::~FakeMode() = default;

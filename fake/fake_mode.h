@@ -8,7 +8,11 @@
 #ifndef FAUX_FAKE_FAKE_MODE_H_
 #define FAUX_FAKE_FAKE_MODE_H_
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "meta_kernels/device_profile.h"  // IWYU pragma: export
 #include "meta_kernels/errors.h"          // IWYU pragma: export
@@ -26,6 +30,24 @@ class FakeState;
 class ModeScope;
 }  // namespace internal
 
+// A size that depends on unknown values, such as the length of nonzero's
+// result.
+struct UnknownSize {
+  // Like "aten::nonzero".
+  std::string op;
+  int64_t min = 0;
+  // Empty if there is no bound.
+  std::optional<int64_t> max;
+};
+
+// Returns a size within the bounds, or nothing to leave it unknown.
+using SizeHint = std::function<std::optional<int64_t>(const UnknownSize&)>;
+
+// The hint for the worst case.
+inline std::optional<int64_t> UpperBound(const UnknownSize& size) {
+  return size.max;
+}
+
 struct FakeModeOptions {
   // Converts real inputs as FromTensor does, where they would be an error.
   // Real tensors are never written to.
@@ -34,6 +56,8 @@ struct FakeModeOptions {
   // Sizes and items that depend on values become unknowns of this set, where
   // they would raise DataDependentError. The mode keeps a copy.
   const Symbols* symbols = nullptr;
+  // Chooses the sizes that would raise DataDependentError or become unknowns.
+  SizeHint size_hint = nullptr;
 };
 
 // While it lives, this thread's factories make fake tensors. Modes nest, and

@@ -16,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include "fake/profile_report.h"          // IWYU pragma: export
 #include "fake/result.h"                  // IWYU pragma: export
 #include "fake/symbols.h"                 // IWYU pragma: export
 #include "fake/value.h"                   // IWYU pragma: export
@@ -46,6 +47,8 @@ struct PropagateOptions {
   bool backward = false;
   // Compares each value with the metadata that the file stores.
   bool check = false;
+  // Measures memory and FLOPs. Symbolic sizes count as they were exported.
+  bool profile = false;
 };
 
 // Its texts live as long as the Propagation or the Graph.
@@ -91,6 +94,9 @@ struct Propagation {
   std::vector<std::string> notes;
 
   std::shared_ptr<const void> internal_owner;
+
+  // If it was asked for.
+  std::optional<ProfileReport> profile;
 };
 
 class Graph {

@@ -20,7 +20,7 @@ namespace {
 
 namespace py = pybind11;
 
-void BindProfile(py::module_& module) {
+void BindDeviceProfile(py::module_& module) {
   py::class_<DeviceProfile>(module, "DeviceProfile",
                             "The GPU that fake CUDA stands for.")
       .def(py::init<int, int64_t>(), py::kw_only(),
@@ -46,7 +46,7 @@ void BindProfile(py::module_& module) {
 }  // namespace
 
 void BindCuda(py::module_& module) {
-  BindProfile(module);
+  BindDeviceProfile(module);
   module.def("cuda_profile", [] {
     const DeviceProfile* profile = CurrentFakeCuda();
     return profile != nullptr ? *profile : DeviceProfile();

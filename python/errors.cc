@@ -87,6 +87,7 @@ PYBIND11_MODULE(_engine, module) {
   faux::internal::BindErrors(module);
   faux::internal::BindSymbols(module);
   faux::internal::BindModes(module);
+  faux::internal::BindProfile(module);
   faux::internal::BindRules(module);
   faux::internal::BindAudits(module);
   faux::internal::BindRewrites(module);

@@ -18,6 +18,8 @@
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "fake/symbols.h"
+#include "fake/values/known_values.h"
+#include "fake/values/recipe.h"
 #include "meta_kernels/core/check.h"
 #include "pybind11/functional.h"
 #include "pybind11/stl.h"
@@ -120,13 +122,20 @@ void BindModes(py::module_& module) {
   py::class_<Scope>(module, "Scope")
       .def(py::init<std::shared_ptr<Mode>>())
       .def("close", &Scope::Close);
+  py::class_<UnknownSize>(module, "UnknownSize",
+                          "A size that depends on unknown values.")
+      .def_readonly("op", &UnknownSize::op)
+      .def_readonly("min", &UnknownSize::min)
+      .def_readonly("max", &UnknownSize::max);
   py::class_<FakeState, Mode, std::shared_ptr<FakeState>>(module, "FakeState")
       .def(py::init([](bool allow_real_inputs, const DeviceProfile& cuda,
-                       const Symbols* symbols) {
+                       const Symbols* symbols, SizeHint size_hint) {
         return std::make_shared<FakeState>(
             FakeModeOptions{.allow_real_inputs = allow_real_inputs,
                             .cuda = cuda,
-                            .symbols = symbols});
+                            .symbols = symbols,
+                            .size_hint = std::move(size_hint)},
+            FakeState::Owner::kUser);
       }))
       .def("from_tensor", &FakeState::FromTensor);
   py::class_<CrossRefOptions>(module, "CrossRefOptions")
@@ -139,6 +148,15 @@ void BindModes(py::module_& module) {
       });
   module.attr("NO_DATA") = kNoData;
   module.def("is_fake", &faux::IsFake);
+  // `read` gets a real tensor. The result is None if the values are unknown.
+  module.def(
+      "read_values",
+      [](const at::Tensor& tensor, const py::function& read) -> py::object {
+        if (!HasKnownValues(*tensor.unsafeGetTensorImpl())) return py::none();
+        const at::Tensor values = ValuesOf(tensor);
+        const Backstage backstage;
+        return read(values);
+      });
   module.def("in_fake_mode", [] { return CurrentFakeCuda() != nullptr; });
   module.def("describe",
              [](const at::Tensor& tensor) { return DescribeValue(tensor); });

@@ -40,8 +40,7 @@ ParsedCall ReadExample(const std::string& path, const Line& line,
     call = ParseExample(line.text, device);
     BuildArguments(call, [](const TensorLiteral& literal) {
       const TensorMeta meta = literal.Meta();
-      return MakeFakeTensorLike(meta,
-                                MakeFakeStorage(meta.storage, meta.device));
+      return MakeFakeTensorLike(meta);
     });
   });
   FAUX_CHECK_VALUE(!outcome.raised(), path, ":", line.number, ": ",

@@ -3,7 +3,22 @@
 #ifndef FAUX_FAKE_INTERNAL_AUTOGRAD_ENGINE_H_
 #define FAUX_FAKE_INTERNAL_AUTOGRAD_ENGINE_H_
 
+#include <cstdint>
+#include <optional>
+
+#include "ATen/core/Tensor.h"
+
 namespace faux::internal {
+
+struct BackwardStep {
+  // The sequence number of its node.
+  uint64_t number;
+  // Undefined unless the step stores the gradient of a leaf.
+  at::Tensor leaf;
+};
+
+// The step that this thread is running, if any.
+std::optional<BackwardStep> CurrentBackwardStep();
 
 bool IsInBackward();
 

@@ -12,6 +12,7 @@
 #include "fake/internal/layouts.h"
 #include "fake/internal/tensor.h"
 #include "fake/sparse/sparse_tensor.h"
+#include "fake/values/known_values.h"
 #include "meta_kernels/core/allocate.h"
 #include "meta_kernels/core/check.h"
 
@@ -31,7 +32,8 @@ void CheckConvertible(const at::Tensor& real) {
 }
 
 c10::Storage FakeStorageLike(const c10::Storage& original, c10::Device device) {
-  c10::Storage twin = MakeFakeStorage(MetaOf(original).storage, device);
+  c10::Storage twin = MakeFakeStorage(MetaOf(original).storage, device,
+                                      {.reason = Origin::Reason::kRealInput});
   twin.unsafeGetStorageImpl()->set_resizable(original.resizable());
   return twin;
 }
@@ -61,10 +63,7 @@ TensorMeta StateOf(const at::Tensor& tensor) {
 // A tensor with the given layout whose history ends in a leaf of its own.
 at::Tensor WithHistory(const TensorMeta& meta, c10::Storage storage) {
   const TensorMeta dense = Empty(meta.sizes, meta.options());
-  at::Tensor tensor =
-      MakeFakeTensor(dense, MakeFakeStorage(dense.storage, dense.device))
-          .set_requires_grad(true)
-          .clone();
+  at::Tensor tensor = MakeFakeTensorLike(dense).set_requires_grad(true).clone();
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   impl.set_storage_keep_dtype(std::move(storage));
   SetLayout(impl, meta);
@@ -129,6 +128,28 @@ at::Tensor Converter::Convert(const at::Tensor& real) {
   if (IsFake(*real.unsafeGetTensorImpl())) return real;
   CheckConvertible(real);
   const std::scoped_lock lock(mutex_);
+  if (!copies_values_ || !real.has_storage() || real.requires_grad()) {
+    return TwinOf(real);
+  }
+  const void* key = real.storage().unsafeGetStorageImpl();
+  const bool is_new = !storages_.contains(key);
+  at::Tensor twin = TwinOf(real);
+  FakeStorage& storage = *StorageOf(twin);
+  auto& copied = storages_.at(key).copied;
+  if (is_new || (storage.contents() && storage.contents() == copied.lock())) {
+    storage.set_contents(ContentsOfReal(real, /*literal=*/false));
+    copied = storage.contents();
+  }
+  return twin;
+}
+
+void Converter::ForgetValues(const at::Tensor& real) {
+  if (!real.has_storage()) return;
+  FakeStorage::Find(TwinOf(real.storage()))
+      ->Forget({.reason = Origin::Reason::kRealInput});
+}
+
+at::Tensor Converter::TwinOf(const at::Tensor& real) {
   TensorMeta meta = StateOf(real);
   const void* key = real.unsafeGetTensorImpl();
   if (const auto known = tensors_.find(key);
@@ -158,7 +179,9 @@ c10::Storage Converter::TwinOf(const c10::Storage& real) {
                 .first;
   }
   const c10::Storage& twin = known->second.twin;
-  twin.set_nbytes(twin.sym_nbytes().max(real.sym_nbytes()));
+  if (twin.sym_nbytes() < real.sym_nbytes()) {
+    FakeStorage::Find(twin)->Reallocate(real.sym_nbytes());
+  }
   return twin;
 }
 

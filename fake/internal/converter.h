@@ -4,6 +4,7 @@
 #define FAUX_FAKE_INTERNAL_CONVERTER_H_
 
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -12,6 +13,7 @@
 #include "c10/core/Storage.h"
 #include "c10/util/intrusive_ptr.h"
 #include "fake/internal/pointer_map.h"
+#include "fake/internal/storage.h"
 #include "meta_kernels/core/tensor_meta.h"
 
 namespace faux::internal {
@@ -44,9 +46,15 @@ class Twins {
 // Remembers its twins, without keeping the real tensors alive. Thread-safe.
 class Converter {
  public:
+  // With `copies_values`, the twins of small tensors know their values.
+  explicit Converter(bool copies_values) : copies_values_(copies_values) {}
+
   // A fake mode must be active.
   at::Tensor Convert(const at::Tensor& real);
   c10::Storage TwinOf(const c10::Storage& real);
+
+  // For a real tensor that a call on fake ones would have written to.
+  void ForgetValues(const at::Tensor& real);
 
  private:
   struct TensorEntry {
@@ -58,12 +66,16 @@ class Converter {
   struct StorageEntry {
     c10::weak_intrusive_ptr<c10::StorageImpl> real;
     c10::Storage twin;
+    // The twin follows the real values until it is written to.
+    std::weak_ptr<const Contents> copied;
   };
 
+  at::Tensor TwinOf(const at::Tensor& real);
   at::Tensor MakeTwin(const at::Tensor& real);
   at::Tensor MakeView(const at::Tensor& real);
   void ForgetDeadTensors();
 
+  const bool copies_values_;
   std::recursive_mutex mutex_;
   absl::flat_hash_map<const void*, TensorEntry> tensors_;
   absl::flat_hash_map<const void*, StorageEntry> storages_;

@@ -13,7 +13,9 @@
 #include "ATen/native/MaxPooling.h"
 #include "ATen/native/Resize.h"
 #include "ATen/ops/empty.h"
+#include "ATen/ops/one_hot_native.h"
 #include "ATen/ops/tensor.h"
+#include "ATen/ops/zeros.h"
 #include "c10/core/Storage.h"
 #include "c10/core/StorageImpl.h"
 #include "fake/cuda/stand_ins.h"
@@ -21,6 +23,8 @@
 #include "fake/internal/mode.h"
 #include "fake/internal/redirect.h"
 #include "fake/internal/tensor.h"
+#include "fake/values/known_values.h"
+#include "fake/values/recipe.h"
 #include "meta_kernels/core/check.h"
 #include "meta_kernels/core/dtypes.h"
 #include "meta_kernels/core/validate.h"
@@ -44,9 +48,7 @@ void ResizeBytes(c10::StorageImpl* storage, size_t nbytes) {
   if (!IsFake(*storage)) return original<ResizeBytes>(storage, nbytes);
   FAUX_CHECK(storage->resizable(), "the storage is not resizable, but needs ",
              nbytes, " bytes");
-  // That drops any known values.
-  storage->reset();
-  storage->set_nbytes(nbytes);
+  FakeStorage::Find(storage)->Reallocate(static_cast<int64_t>(nbytes));
 }
 
 std::ostream& Print(std::ostream& out, const at::Tensor& tensor,
@@ -65,7 +67,25 @@ at::Tensor TensorOfValues(c10::ArrayRef<T> values,
   if (FakedGpu() == nullptr) return original<kSelf>(values, options);
   at::Tensor result = at::empty({std::ssize(values)}, options);
   CheckKernelDtype(MetaOf(result), kNumbers - kHalfFloats);
+  if (CanHaveValues(*result.unsafeGetTensorImpl())) {
+    const Backstage backstage;
+    RememberLiteral(result,
+                    original<kSelf>(values, at::TensorOptions(result.dtype())));
+  }
   return result;
+}
+
+// On the CPU, LibTorch reads the values only to refuse those out of range.
+at::Tensor OneHot(const at::Tensor& self, int64_t classes) {
+  const c10::TensorImpl& impl = *self.unsafeGetTensorImpl();
+  if (!IsFake(impl) || HasKnownValues(impl) || !self.is_cpu() || classes <= 0 ||
+      self.scalar_type() != kLong) {
+    return original<OneHot>(self, classes);
+  }
+  c10::SymDimVector sizes(self.sym_sizes());
+  sizes.emplace_back(classes);
+  return at::zeros_symint(sizes, self.options())
+      .scatter_(-1, self.unsqueeze(-1), 1);
 }
 
 // With no gradient to compute, max_pool1d allocates its result and calls the
@@ -87,6 +107,7 @@ void RedirectDataAccess() {
   Redirect<ShareData>(c10::isSharedStorageAlias);
   Redirect<ResizeBytes>(at::native::resize_bytes_cpu);
   Redirect<Print>(at::print);
+  Redirect<OneHot>(at::native::one_hot);
 #define FAUX_REDIRECT(T, unused) Redirect<&TensorOfValues<T>>(at::tensor);
   AT_FORALL_SCALAR_TYPES_AND3(Bool, Half, BFloat16, FAUX_REDIRECT)
   AT_FORALL_COMPLEX_TYPES(FAUX_REDIRECT)

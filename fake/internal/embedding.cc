@@ -54,9 +54,12 @@ TensorInfo InfoOf(const c10::TensorImpl& tensor, uint64_t storage) {
 
 }  // namespace
 
-IsolatedMode::IsolatedMode(const FakeModeOptions& options, bool grad_enabled)
+IsolatedMode::IsolatedMode(const FakeModeOptions& options, bool grad_enabled,
+                           bool profiled)
     : keys_(c10::default_included_set, c10::default_excluded_set),
-      scope_(std::make_shared<FakeState>(options)) {
+      scope_(std::make_shared<FakeState>(
+          options,
+          profiled ? FakeState::Owner::kUser : FakeState::Owner::kEngine)) {
   // The guards put both back. Calls with no symbols skip the key's boxing.
   c10::impl::tls_set_dispatch_key_included(kSymbolicKey, false);
   c10::GradMode::set_enabled(grad_enabled);
@@ -92,8 +95,7 @@ TensorMeta MetaOf(const TensorInfo& info) {
 
 Value ValueOf(const c10::IValue& value,
               absl::FunctionRef<uint64_t(const c10::Storage&)> id_of) {
-  if (value.isList() &&
-      (value.isTensorList() || value.isOptionalTensorList())) {
+  if (value.isTensorList() || value.isOptionalTensorList()) {
     Value::List list;
     for (const c10::IValue& item : value.toListRef()) {
       list.push_back(ValueOf(item, id_of));
@@ -110,11 +112,8 @@ Value ValueOf(const c10::IValue& value,
 }
 
 void CallBoxed(const Operator& op, Stack& stack) {
-  // LibTorch's one_hot reads values, so even plain sizes take the other form.
   std::optional<c10::impl::IncludeDispatchKeyGuard> symbolic;
-  if (std::ranges::any_of(stack, IsSymbolic) || op.name() == "aten::one_hot") {
-    symbolic.emplace(kSymbolicKey);
-  }
+  if (std::ranges::any_of(stack, IsSymbolic)) symbolic.emplace(kSymbolicKey);
   if (op.plan().out_count == 0) return op.handle().callBoxed(stack);
   // A boxed kernel with several outs drops them before it returns them.
   const Stack alive = stack;

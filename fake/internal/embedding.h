@@ -22,7 +22,9 @@ namespace faux::internal {
 // A fake mode with no autocast, inference mode or dispatch mode around it.
 class IsolatedMode {
  public:
-  IsolatedMode(const FakeModeOptions& options, bool grad_enabled);
+  // Unless it is `profiled`, no profile sees its calls.
+  IsolatedMode(const FakeModeOptions& options, bool grad_enabled,
+               bool profiled = false);
 
  private:
   c10::InferenceMode inference_{false};

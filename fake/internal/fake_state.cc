@@ -6,15 +6,17 @@
 
 #include "fake/internal/call_text.h"
 #include "fake/internal/hook.h"
-#include "fake/internal/known_values.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/run_kernel.h"
 #include "fake/internal/run_rule.h"
 #include "fake/internal/tensor.h"
+#include "fake/profiling/recorder.h"
 #include "fake/sparse/placeholders.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "fake/symbols.h"
+#include "fake/values/follow_call.h"
+#include "fake/values/known_values.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -31,7 +33,7 @@ bool NeedsTwin(const at::Tensor& tensor, const Slot& slot) {
 
 at::Tensor TwinOfLiteral(const at::Tensor& literal) {
   at::Tensor twin = Twins().Of(literal);
-  RememberValues(twin, literal);
+  RememberLiteral(twin, literal);
   return twin;
 }
 
@@ -39,7 +41,7 @@ struct Inputs {
   c10::DispatchKeySet keys;
   bool need_twins = false;
   bool ask_for_other_layout = false;
-  bool any_known_values = false;
+  bool any_contents = false;
 };
 
 Inputs Survey(const Plan& plan, Values arguments) {
@@ -50,8 +52,7 @@ Inputs Survey(const Plan& plan, Values arguments) {
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
         inputs.need_twins |= NeedsTwin(tensor, slot);
         inputs.keys = inputs.keys | tensor.key_set();
-        inputs.any_known_values |=
-            HasKnownValues(*tensor.unsafeGetTensorImpl());
+        inputs.any_contents |= HasContents(*tensor.unsafeGetTensorImpl());
       });
     } else if (slot.type == Slot::Type::kLayout) {
       inputs.ask_for_other_layout |=
@@ -65,12 +66,22 @@ Inputs Survey(const Plan& plan, Values arguments) {
   return inputs;
 }
 
-void RunStrided(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
+void Run(const Operator& op, c10::DispatchKeySet keys, const Inputs& inputs,
+         bool keeps_values, Stack& stack) {
+  if (op.has_user_rules()) [[unlikely]] {
+    if (RunUserRule(op, keys, stack)) return;
+  }
+  if (inputs.ask_for_other_layout || HasOtherLayout(inputs.keys)) [[unlikely]] {
+    return RunOpaque(op, stack,
+                     [&] { RunOtherLayout(op, inputs.keys, stack); });
+  }
   switch (op.plan().strategy) {
     case Strategy::kRule:
     case Strategy::kInPlaceForm:
     case Strategy::kOutForm:
-      return RunPlannedRule(op, stack);
+      return inputs.any_contents || (keeps_values && op.plan().starts_values)
+                 ? RunRuleWithValues(op, keeps_values, stack)
+                 : RunPlannedRule(op, stack);
     case Strategy::kDecompose:
     case Strategy::kDecomposeImplicitly:
       return RunComposite(op, stack);
@@ -85,9 +96,15 @@ void RunStrided(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
 
 }  // namespace
 
-FakeState::FakeState(const FakeModeOptions& options) : options_(options) {
-  if (options.symbols != nullptr) symbols_ = options.symbols->internal_table();
-}
+FakeState::FakeState(const FakeModeOptions& options, Owner owner)
+    : allow_real_inputs_(options.allow_real_inputs),
+      keeps_values_(owner != Owner::kEngine && options.symbols == nullptr),
+      cuda_(options.cuda),
+      size_hint_(options.size_hint),
+      symbols_(options.symbols != nullptr ? options.symbols->internal_table()
+                                          : nullptr),
+      storages_(owner == Owner::kUser ? StorageList::Make() : nullptr),
+      converter_(keeps_values_) {}
 
 void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
                        Stack& stack) {
@@ -103,20 +120,11 @@ void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
   if (inputs.need_twins || (all_real && plan.lifts_literal)) [[unlikely]] {
     return HandleRealInputs(op, keys, stack);
   }
-  if (inputs.any_known_values) [[unlikely]] {
-    const bool plain = !op.has_user_rules() && !inputs.ask_for_other_layout &&
-                       !HasOtherLayout(inputs.keys);
-    if (plain && plan.rule != nullptr) return RunRuleOnKnownValues(op, stack);
-    // A composite writes through rules, which keep the values up to date.
-    if (!plain || plan.strategy == Strategy::kForeign) {
-      ForgetWrittenValues(op, torch::jit::last(stack, plan.arguments.size()));
-    }
+  const auto run = [&] { Run(op, keys, inputs, keeps_values_, stack); };
+  if (StorageWatcher::AnyActive()) [[unlikely]] {
+    return RunRecorded(op, stack, run);
   }
-  if (op.has_user_rules() && RunUserRule(op, keys, stack)) return;
-  if (inputs.ask_for_other_layout || HasOtherLayout(inputs.keys)) [[unlikely]] {
-    return RunOtherLayout(op, inputs.keys, stack);
-  }
-  RunStrided(op, keys, stack);
+  run();
 }
 
 void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
@@ -127,8 +135,8 @@ void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
   for (size_t i = 0; i < plan.arguments.size(); ++i) {
     const auto admit = [&] {
       FAUX_CHECK(
-          options_.allow_real_inputs, "argument '",
-          op.schema().arguments()[i].name(), "' of ", op.name(),
+          allow_real_inputs_, "argument '", op.schema().arguments()[i].name(),
+          "' of ", op.name(),
           " is real, among fake tensors. Convert it with FromTensor ",
           "(from_tensor in Python), or set allow_real_inputs. The call: ",
           DescribeCall(op, stack));
@@ -144,6 +152,7 @@ void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
       if (!NeedsTwin(tensor, plan.arguments[i])) return tensor;
       admit();
       if (!plan.arguments[i].written) return FromTensor(tensor);
+      converter_.ForgetValues(tensor);
       // A throwaway twin, since the real tensor cannot follow a change.
       return written.emplace_back(tensor, Twins().Of(tensor)).second;
     });

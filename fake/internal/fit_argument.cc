@@ -27,7 +27,7 @@ Fitted Fit(const c10::Type& type, IValue value);
 at::Tensor NumberAsTensor(const c10::Scalar& number) {
   if (number.isSymbolic()) {
     const TensorMeta meta = WrappedNumber(number);
-    return MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+    return MakeFakeTensorLike(meta);
   }
   at::Tensor tensor =
       at::detail::scalar_tensor_static(number, number.type(), at::kCPU);

@@ -25,7 +25,7 @@
 #include "fake/internal/tensor.h"
 #include "fake/internal/typed_kernels.h"
 #include "fake/symbolic/entry.h"
-#include "fake/symbolic/unknowns.h"
+#include "fake/values/dynamic_sizes.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -42,7 +42,8 @@ constexpr DispatchKeySet Below(DispatchKey key) {
 // real tensors there, which the user cannot help.
 std::shared_ptr<Mode> ImplicitMode() {
   return std::make_shared<FakeState>(
-      FakeModeOptions{.allow_real_inputs = IsInBackward()});
+      FakeModeOptions{.allow_real_inputs = IsInBackward()},
+      FakeState::Owner::kCall);
 }
 
 // Where the Python key is below ours, its own fallback would switch ours off
@@ -151,7 +152,7 @@ class OperatorTable {
   OperatorTable() {
     InstallFakeCuda();
     RedirectDataAccess();
-    InstallUnknowns();
+    InstallDynamicSizes();
     auto& dispatcher = c10::Dispatcher::singleton();
     registrations_.push_back(dispatcher.registerFallback(
         kEntryKey,

@@ -10,11 +10,13 @@
 #include "c10/core/DispatchKeySet.h"
 #include "c10/core/impl/LocalDispatchKeySet.h"
 #include "c10/util/ThreadLocalDebugInfo.h"
+#include "fake/fake_mode.h"
 #include "meta_kernels/device_profile.h"
 
 namespace faux::internal {
 
 class Operator;
+class StorageList;
 class SymbolTable;
 
 class Mode : public c10::DebugInfoBase {
@@ -28,6 +30,10 @@ class Mode : public c10::DebugInfoBase {
 
   // Where unknowns go; null if there are to be none.
   virtual SymbolTable* symbols() const { return nullptr; }
+  virtual const SizeHint* size_hint() const { return nullptr; }
+
+  // Null unless the user can profile this mode.
+  virtual StorageList* storages() const { return nullptr; }
 };
 
 // The innermost mode, or null.

@@ -126,7 +126,9 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   Plan plan;
   bool takes_tensors = false;
   for (const c10::Argument& argument : op.schema().arguments()) {
-    const Slot slot = {TypeOf(argument), IsWritten(argument)};
+    const Slot slot = {TypeOf(argument), IsWritten(argument),
+                       EffectOn(op, plan.arguments.size())};
+    plan.starts_values |= slot.effect == Effect::kOverwritten;
     plan.arguments.push_back(slot);
     plan.writes |= slot.written;
     plan.out_count += argument.is_out() ? 1 : 0;
@@ -138,6 +140,9 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   }
   plan.lifts_literal =
       name == "aten::lift_fresh" || name == "aten::lift_fresh_copy";
+  plan.source = SourceOf(op);
+  plan.starts_values |= !takes_tensors || plan.source != Source::kInputs;
+  plan.changes_layout_only = op.hasTag(at::Tag::inplace_view);
   if (!takes_tensors && !plan.returns_tensors) {
     plan.strategy = Strategy::kPassBy;
   } else if (absl::ConsumePrefix(&name, kAten)) {
@@ -145,6 +150,9 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   } else {
     plan.strategy = Strategy::kForeign;
   }
+  plan.dynamic_sizes =
+      plan.rule != nullptr &&
+      (plan.rule->reads_data || op.hasTag(at::Tag::dynamic_output_shape));
   return plan;
 }
 

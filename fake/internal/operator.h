@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
+#include "fake/internal/stack.h"
+#include "fake/values/effects.h"
 #include "meta_kernels/core/registry.h"
 
 namespace faux::internal {
@@ -48,6 +50,7 @@ struct Slot {
   };
   Type type = Type::kOther;
   bool written = false;
+  Effect effect = Effect::kRead;
 };
 
 struct Plan {
@@ -61,6 +64,13 @@ struct Plan {
   bool returns_tensors = false;
   // lift_fresh: its real argument is a literal, such as torch.tensor([1, 2]).
   bool lifts_literal = false;
+  Source source = Source::kInputs;
+  // It needs the values of no tensor, or overwrites one.
+  bool starts_values = false;
+  // Such as t_, set_ and resize_.
+  bool changes_layout_only = false;
+  // Its rule may ask for a DynamicSize.
+  bool dynamic_sizes = false;
 };
 
 // One word for the user: "rule", "derived", "composite", "data-dependent",
@@ -107,6 +117,16 @@ class Operator {
   mutable std::unique_ptr<const Plan> owned_plan_;
   std::vector<UserRule> user_rules_;
 };
+
+// Calls `visit` with each tensor among the arguments, and its Effect.
+template <typename Visit>
+void ForEachInput(const Operator& op, Values arguments, const Visit& visit) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
+      visit(tensor, op.plan().arguments[i].effect);
+    });
+  }
+}
 
 }  // namespace faux::internal
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -18,6 +19,8 @@
 #include "fake/symbolic/composites.h"
 #include "fake/symbolic/plain_kernels.h"
 #include "fake/symbolic/symbol_table.h"
+#include "fake/values/follow_call.h"
+#include "fake/values/known_values.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -36,7 +39,9 @@ class Snapshot {
       if (!plan.arguments[i].written) continue;
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
         if (!tensor.has_storage()) return;
-        entries_.push_back({tensor, tensor.storage(), MetaOf(tensor)});
+        const FakeStorage* fake = StorageOf(tensor);
+        entries_.push_back({tensor, tensor.storage(), MetaOf(tensor),
+                            fake != nullptr ? fake->contents() : nullptr});
         const TensorMeta& meta = entries_.back().meta;
         Own(meta.sizes);
         Own(meta.strides);
@@ -46,7 +51,10 @@ class Snapshot {
   }
 
   void Restore() const {
-    for (const auto& [tensor, storage, meta] : entries_) {
+    for (const auto& [tensor, storage, meta, contents] : entries_) {
+      if (FakeStorage* fake = FakeStorage::Find(storage)) {
+        fake->set_contents(contents);
+      }
       storage.set_nbytes(meta.storage.nbytes.sym());
       tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
       SetLayout(*tensor.unsafeGetTensorImpl(), meta);
@@ -58,6 +66,7 @@ class Snapshot {
     at::Tensor tensor;
     c10::Storage storage;
     TensorMeta meta;
+    std::shared_ptr<const Contents> contents;
   };
 
   // A TensorMeta only borrows its symbols.
@@ -79,8 +88,8 @@ void RunGuarded(const Operator& op, Stack& stack,
   const Snapshot snapshot(op.plan(), arguments);
   try {
     try {
+      const OperatorScope scope(op.handle().operator_name());
       if (SymbolTable::AnyAlive()) [[unlikely]] {
-        const OperatorScope scope(op.handle().operator_name());
         SpecializeIfRefused(stack, arguments.size(), [&] { run(arguments); });
       } else {
         run(arguments);
@@ -96,6 +105,12 @@ void RunGuarded(const Operator& op, Stack& stack,
     error.add_context("in " + DescribeCall(op, arguments));
     throw;
   }
+}
+
+// For a kernel that infers metadata, by whatever calls give that.
+void RunStandIn(const Operator& op, Stack& stack,
+                absl::FunctionRef<void(Values)> run) {
+  RunOpaque(op, stack, [&] { RunGuarded(op, stack, run); });
 }
 
 bool HasComposite(const c10::OperatorHandle& op) {
@@ -198,7 +213,7 @@ void RunComposite(const Operator& op, Stack& stack) {
 }
 
 void RunForeign(const Operator& op, Stack& stack) {
-  RunGuarded(op, stack, [&](Values arguments) {
+  RunStandIn(op, stack, [&](Values arguments) {
     const FakeKernels* kernels = fake_kernels.load();
     if (kernels != nullptr && kernels->run(op, stack)) {
       AdoptResults(op, arguments, stack);
@@ -223,7 +238,7 @@ bool RunUserRule(const Operator& op, DispatchKeySet keys, Stack& stack) {
   if (rule == rules.rend()) return false;
   running.push_back(rule->get());
   const absl::Cleanup finish = [] { running.pop_back(); };
-  RunGuarded(op, stack, [&](Values arguments) {
+  RunStandIn(op, stack, [&](Values arguments) {
     (*rule)->callBoxed(op.handle(), keys, &stack);
     AdoptResults(op, arguments, stack);
   });

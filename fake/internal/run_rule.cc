@@ -6,6 +6,7 @@
 #include <exception>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "c10/util/SmallVector.h"
@@ -74,12 +75,10 @@ void ComputeResults(const Plan& plan, const Call& call, Results& results) {
 [[gnu::noinline]] bool ComputeOnSymbols(const Operator& op, const Call& call,
                                         Results& results) {
   SymbolTable* table = TableOf(call);
-  if (table == nullptr && (op.plan().rule->reads_data ||
-                           op.handle().hasTag(at::Tag::dynamic_output_shape))) {
+  if (table == nullptr && op.plan().dynamic_sizes) {
     table = CurrentMode()->symbols();
   }
   if (table == nullptr) return false;
-  const OperatorScope scope(op.handle().operator_name());
   RunOnSymbols(
       *table, [&](Results& one) { ComputeResults(op.plan(), call, one); },
       results);
@@ -87,7 +86,9 @@ void ComputeResults(const Plan& plan, const Call& call, Results& results) {
 }
 
 void Compute(const Operator& op, const Call& call, Results& results) {
-  if (SymbolTable::AnyAlive()) [[unlikely]] {
+  std::optional<OperatorScope> scope;
+  if (SymbolTable::AnyAlive() || op.plan().dynamic_sizes) [[unlikely]] {
+    scope.emplace(op.handle().operator_name());
     if (ComputeOnSymbols(op, call, results)) return;
   }
   ComputeResults(op.plan(), call, results);
@@ -102,7 +103,19 @@ bool PushUnknownItem(const Operator& op, Stack& stack) {
   return item.has_value();
 }
 
-c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
+Origin OriginOfFirstInput(const Call& call) {
+  for (const Argument& argument : call.arguments) {
+    for (const TensorMeta& input : argument.tensors()) {
+      if (const FakeStorage* storage = FakeStorage::Find(InputStorage(input))) {
+        return storage->origin();
+      }
+    }
+  }
+  return {};
+}
+
+c10::Storage StorageFor(const Call& call, const TensorMeta& result,
+                        TensorList earlier,
                         std::span<const at::Tensor> wrapped) {
   // A view of a real CPU scalar must not reach its data.
   if (c10::StorageImpl* input = InputStorage(result); input && IsFake(*input)) {
@@ -116,7 +129,8 @@ c10::Storage StorageFor(const TensorMeta& result, TensorList earlier,
       }
     }
   }
-  return MakeFakeStorage(result.storage, result.device);
+  return MakeFakeStorage(result.storage, result.device,
+                         OriginOfFirstInput(call));
 }
 
 // Unlike ==, it leaves no guard.
@@ -125,18 +139,22 @@ bool SameBits(Sizes a, Sizes b) {
                             std::bit_cast<int64_t, Size>);
 }
 
-at::Tensor UpdateInput(const TensorMeta& result, TensorList earlier,
+at::Tensor UpdateInput(const Call& call, const TensorMeta& result,
+                       TensorList earlier,
                        std::span<const at::Tensor> wrapped) {
   auto& input =
       *static_cast<c10::TensorImpl*>(const_cast<void*>(result.origin));
   if (IsFake(input)) {
     const c10::Storage& storage = input.unsafe_storage();
     if (storage.unsafeGetStorageImpl() != result.storage.id) {
-      input.set_storage_keep_dtype(StorageFor(result, earlier, wrapped));
+      input.set_storage_keep_dtype(StorageFor(call, result, earlier, wrapped));
     }
     const Size nbytes(storage.sym_nbytes());
     if (!SameBits(nbytes, result.storage.nbytes)) {
-      storage.set_nbytes(Max(nbytes, result.storage.nbytes).sym());
+      const Size needed = Max(nbytes, result.storage.nbytes);
+      if (!SameBits(nbytes, needed)) {
+        FakeStorage::Find(storage)->Reallocate(needed.sym());
+      }
     }
     if (!SameBits(AsSizes(input.sym_sizes()), result.sizes) ||
         !SameBits(AsSizes(input.sym_strides()), result.strides) ||
@@ -150,15 +168,15 @@ at::Tensor UpdateInput(const TensorMeta& result, TensorList earlier,
                          c10::UndefinedTensorImpl>::reclaim_copy(&input));
 }
 
-void Wrap(TensorList results, std::span<at::Tensor> wrapped) {
+void Wrap(const Call& call, TensorList results, std::span<at::Tensor> wrapped) {
   for (size_t i = 0; i < results.size(); ++i) {
     const TensorMeta& result = results[i];
     if (!result.defined()) continue;
     const TensorList earlier(results.data(), i);
-    wrapped[i] =
-        result.same_tensor
-            ? UpdateInput(result, earlier, wrapped)
-            : MakeFakeTensor(result, StorageFor(result, earlier, wrapped));
+    wrapped[i] = result.same_tensor
+                     ? UpdateInput(call, result, earlier, wrapped)
+                     : MakeFakeTensor(
+                           result, StorageFor(call, result, earlier, wrapped));
   }
 }
 
@@ -209,13 +227,18 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   try {
     const UnboxedArguments unboxed(
         plan, torch::jit::last(stack, plan.arguments.size()));
-    Compute(op, unboxed.call(), results);
+    const Call call = unboxed.call();
+    Compute(op, call, results);
     wrapped.resize(results.tensors.size());
-    Wrap(results.tensors, wrapped);
+    Wrap(call, results.tensors, wrapped);
     if (plan.returns_written.empty()) BumpVersions(results.tensors, wrapped);
   } catch (const OwnError& error) {
+    const std::string origins =
+        error.kind() == ErrorKind::kDataDependent
+            ? DescribeOrigins(torch::jit::last(stack, plan.arguments.size()))
+            : "";
     Throw(error.kind(),
-          error.reason() + " (in " + DescribeCall(op, stack) + ")");
+          error.reason() + origins + " (in " + DescribeCall(op, stack) + ")");
   } catch (c10::Error& error) {
     error.add_context("in " + DescribeCall(op, stack));
     throw;
@@ -231,7 +254,7 @@ void RunPlannedRule(const Operator& op, Stack& stack) {
   try {
     Compute(op, call, results);
     if (results.tensors.size() != tensors.size()) return false;
-    Wrap(results.tensors, tensors);
+    Wrap(call, results.tensors, tensors);
   } catch (const std::exception&) {
     return false;
   }

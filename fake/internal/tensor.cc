@@ -1,10 +1,8 @@
 #include "fake/internal/tensor.h"
 
-#include <cstddef>
 #include <cstdint>
 #include <utility>
 
-#include "c10/core/Allocator.h"
 #include "fake/symbolic/entry.h"
 #include "fake/symbolic/tensor_impl.h"
 #include "meta_kernels/core/allocate.h"
@@ -14,32 +12,6 @@ namespace faux::internal {
 namespace {
 
 using c10::DispatchKey;
-
-// Marks a storage as fake, and refuses to give it data.
-class NoDataAllocator final : public c10::Allocator {
- public:
-  c10::DataPtr allocate(size_t nbytes) override {
-    ThrowDataDependent({"a fake storage cannot hold ", nbytes, " real bytes"});
-  }
-  void copy_data(void* /*dest*/, const void* /*src*/,
-                 size_t /*count*/) const override {
-    ThrowDataDependent({"a fake storage has no data to copy"});
-  }
-};
-
-constinit NoDataAllocator pageable;
-constinit NoDataAllocator pinned;
-
-// The public way to set this flag also allocates room for a message, which
-// costs a tenth of a call. An explicit instantiation may name a private member.
-bool& ThrowsOnAccess(c10::StorageImpl& storage);
-template <bool c10::StorageImpl::* kFlag>
-struct FlagAccess {
-  friend bool& ThrowsOnAccess(c10::StorageImpl& storage) {
-    return storage.*kFlag;
-  }
-};
-template struct FlagAccess<&c10::StorageImpl::throw_on_immutable_data_ptr_>;
 
 c10::DispatchKeySet BackendKeys(c10::Device device) {
   if (device.is_cpu()) return c10::DispatchKeySet(DispatchKey::CPU);
@@ -75,14 +47,10 @@ c10::IntArrayRef AsIntegers(Sizes sizes) {
 StorageMeta ReadStorage(const c10::StorageImpl& storage) {
   return {.id = &storage,
           .nbytes = Size(storage.sym_nbytes()),
-          .pinned = storage.allocator() == &pinned};
+          .pinned = storage.allocator() == &pinned_allocator};
 }
 
 }  // namespace
-
-bool IsFake(const c10::StorageImpl& storage) {
-  return storage.allocator() == &pageable || storage.allocator() == &pinned;
-}
 
 [[gnu::flatten]] TensorMeta MetaOf(const c10::TensorImpl& tensor) {
   const c10::Storage& storage = tensor.unsafe_storage();
@@ -119,17 +87,6 @@ TensorMeta MetaOf(const c10::Storage& storage) {
   TensorMeta meta = Empty({bytes.nbytes}, {kByte, storage.device()});
   meta.storage = bytes;
   return meta;
-}
-
-[[gnu::flatten]] c10::Storage MakeFakeStorage(const StorageMeta& meta,
-                                              c10::Device device) {
-  auto storage = c10::make_intrusive<c10::StorageImpl>(
-      c10::StorageImpl::use_byte_size_t(), meta.nbytes.sym(),
-      c10::DataPtr(nullptr, device), meta.pinned ? &pinned : &pageable,
-      /*resizable=*/true);
-  ThrowsOnAccess(*storage) = true;
-  storage->set_throw_on_mutable_data_ptr();
-  return c10::Storage(std::move(storage));
 }
 
 [[gnu::flatten]] at::Tensor MakeFakeTensor(const TensorMeta& meta,

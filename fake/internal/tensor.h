@@ -1,5 +1,5 @@
 // The fake tensor: a TensorImpl with its backend's keys and ours, over a
-// storage that has the true byte size and throws when its data is asked for.
+// FakeStorage.
 
 #ifndef FAUX_FAKE_INTERNAL_TENSOR_H_
 #define FAUX_FAKE_INTERNAL_TENSOR_H_
@@ -8,6 +8,7 @@
 #include "c10/core/DispatchKeySet.h"
 #include "c10/core/Storage.h"
 #include "c10/core/TensorImpl.h"
+#include "fake/internal/storage.h"  // IWYU pragma: export
 #include "meta_kernels/core/tensor_meta.h"
 
 namespace faux::internal {
@@ -22,8 +23,6 @@ inline constexpr c10::DispatchKeySet kFakeTensorKeys({c10::DispatchKey::Fake,
 inline bool IsFake(const c10::TensorImpl& tensor) {
   return tensor.key_set().has(c10::DispatchKey::Fake);
 }
-
-bool IsFake(const c10::StorageImpl& storage);
 
 // LibTorch turns numbers into real 0-dim CPU tensors behind the hook's back, so
 // such a tensor may be read beside fake ones.
@@ -42,14 +41,17 @@ inline TensorMeta MetaOf(const at::Tensor& tensor) {
 // A storage as a tensor of its bytes.
 TensorMeta MetaOf(const c10::Storage& storage);
 
-c10::Storage MakeFakeStorage(const StorageMeta& meta, c10::Device device);
-
 // A view shares the inference state of `meta.origin`; a new tensor takes that
 // of the thread.
 at::Tensor MakeFakeTensor(const TensorMeta& meta, c10::Storage storage);
 
 // A tensor with the metadata of `meta`, that is a view of nothing.
 at::Tensor MakeFakeTensorLike(TensorMeta meta, c10::Storage storage);
+
+// The same on a storage of its own.
+inline at::Tensor MakeFakeTensorLike(const TensorMeta& meta) {
+  return MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+}
 
 void SetLayout(c10::TensorImpl& tensor, const TensorMeta& meta);
 

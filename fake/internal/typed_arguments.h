@@ -19,9 +19,9 @@
 #include "c10/util/SmallVector.h"
 #include "fake/cuda/device_guard.h"
 #include "fake/internal/arguments.h"
-#include "fake/internal/known_values.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/tensor.h"
+#include "fake/values/known_values.h"
 #include "meta_kernels/core/call.h"
 
 namespace faux::internal {
@@ -44,7 +44,8 @@ class TypedArguments {
   }
   // The call writes to it.
   bool Add(at::Tensor& tensor) {
-    return IsFake(*tensor.unsafeGetTensorImpl()) && Add(std::as_const(tensor));
+    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+    return IsFake(impl) && !HasContents(impl) && Add(std::as_const(tensor));
   }
   bool Add(const at::ITensorListRef& tensors) {
     return PushTensorList(tensors.size()) &&
@@ -128,7 +129,8 @@ class TypedArguments {
     if (tensors_.size() == tensors_.capacity() ||
         (tensor.defined() &&
          (HasOtherLayout(impl.key_set()) ||
-          (IsFake(impl) ? HasKnownValues(impl) : !IsNumber(impl))))) {
+          (IsFake(impl) ? HasContents(impl) && !IsWeight(impl)
+                        : !IsNumber(impl))))) {
       return false;
     }
     new (tensors_.end()) TensorMeta(MetaOf(tensor));

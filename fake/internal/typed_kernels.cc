@@ -21,7 +21,7 @@ bool FollowsPlainRule(const Operator& op, c10::DispatchKeySet keys) {
   const Strategy strategy = op.plan().strategy;
   return (strategy == Strategy::kRule || strategy == Strategy::kInPlaceForm) &&
          !op.has_user_rules() && !keys.has(c10::DispatchKey::Python) &&
-         CurrentFakeCuda() != nullptr;
+         !StorageWatcher::AnyActive() && CurrentFakeCuda() != nullptr;
 }
 
 template <typename Signature>

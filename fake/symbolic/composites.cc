@@ -207,7 +207,7 @@ Answer MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
   return Stack{results[0].toTensor().clone(MemoryFormat::Contiguous)};
 }
 
-// LibTorch's reads the values, only to refuse those out of range.
+// LibTorch's reads plain sizes.
 Answer OneHot(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   if (arguments[1].toInt() <= 0 || self.scalar_type() != kLong)
@@ -272,8 +272,7 @@ bool RunSymbolicComposite(const OperatorHandle& op, Stack& stack) {
   if (found == Composites().end()) return false;
   const size_t count = op.schema().arguments().size();
   const Values arguments = torch::jit::last(stack, count);
-  bool applies =
-      std::ranges::any_of(arguments, IsSymbolic) || found->second == OneHot;
+  bool applies = std::ranges::any_of(arguments, IsSymbolic);
   bool strided = true;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
     applies |= tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();

@@ -43,6 +43,8 @@ OperatorScope::OperatorScope(const c10::OperatorName& name)
 
 OperatorScope::~OperatorScope() { current_operator = outer_; }
 
+const c10::OperatorName* OperatorScope::Outermost() { return current_operator; }
+
 std::shared_ptr<SymbolTable> SymbolTable::Make() {
   auto table = std::make_shared<SymbolTable>();
   return {table.get(), [table](SymbolTable* /*same*/) mutable {

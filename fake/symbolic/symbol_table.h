@@ -35,6 +35,9 @@ class OperatorScope {
   OperatorScope& operator=(const OperatorScope&) = delete;
   ~OperatorScope();
 
+  // Null outside any scope.
+  static const c10::OperatorName* Outermost();
+
  private:
   const c10::OperatorName* const outer_;
 };

@@ -11,7 +11,6 @@
 #include "fake/symbolic/node.h"
 #include "fake/symbolic/symbol_table.h"
 #include "fake/symbolic/symbolic_rule.h"
-#include "meta_kernels/core/dynamic_size.h"
 
 namespace faux::internal {
 namespace {
@@ -23,19 +22,6 @@ thread_local UnknownsOfCall* unknowns_of_call = nullptr;
 SymbolTable* TableOfMode() {
   const Mode* mode = CurrentMode();
   return mode != nullptr ? mode->symbols() : nullptr;
-}
-
-std::optional<Size> MakeUnknown(Size low, std::optional<Size> high,
-                                const void* mask) {
-  if (unknowns_of_call != nullptr)
-    return unknowns_of_call->Next(low, high, mask);
-  SymbolTable* table = TableOfMode();
-  if (table == nullptr) return std::nullopt;
-  const auto lock = table->Lock();
-  UnknownsOfCall alone(*table);
-  const Size size = alone.Next(low, high, mask);
-  table->facts().Learn(alone.TakeBounds().front());
-  return size;
 }
 
 Interval RangeOf(Dtype dtype) {
@@ -79,7 +65,18 @@ Size UnknownsOfCall::Next(Size low, std::optional<Size> high,
   return Size(SymIntOf(table_, symbol));
 }
 
-void InstallUnknowns() { SetUnknownSizeMaker(MakeUnknown); }
+std::optional<Size> MakeUnknownSize(Size low, std::optional<Size> high,
+                                    const void* mask) {
+  if (unknowns_of_call != nullptr)
+    return unknowns_of_call->Next(low, high, mask);
+  SymbolTable* table = TableOfMode();
+  if (table == nullptr) return std::nullopt;
+  const auto lock = table->Lock();
+  UnknownsOfCall alone(*table);
+  const Size size = alone.Next(low, high, mask);
+  table->facts().Learn(alone.TakeBounds().front());
+  return size;
+}
 
 std::optional<c10::Scalar> UnknownItem(const at::Tensor& tensor) {
   SymbolTable* table = TableOfMode();

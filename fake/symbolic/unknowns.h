@@ -37,8 +37,9 @@ class UnknownsOfCall {
   std::vector<Expr> bounds_;
 };
 
-// Lets DynamicSize make unknowns.
-void InstallUnknowns();
+// Empty if neither the mode nor the call has symbols.
+std::optional<Size> MakeUnknownSize(Size low, std::optional<Size> high,
+                                    const void* mask);
 
 // Empty if neither the mode nor the tensor has symbols.
 std::optional<c10::Scalar> UnknownItem(const at::Tensor& tensor);

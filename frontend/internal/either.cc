@@ -33,8 +33,7 @@ class Merger {
                "one way gives ", DescribeValue(a), ", and the other ",
                DescribeValue(b));
     const TensorMeta meta = MetaOf(Merge(first, second));
-    at::Tensor merged =
-        MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+    at::Tensor merged = MakeFakeTensorLike(meta);
     // Gradients reach both.
     if (first.requires_grad || second.requires_grad) {
       merged.copy_(a.toTensor().sum().add(b.toTensor().sum()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -83,7 +84,7 @@ GraphValue Interpreter::Describe(int variable, const c10::IValue& value) {
           ValueOf(value, [&](const c10::Storage& storage) {
             const auto [entry, is_new] = storage_numbers_.try_emplace(
                 storage.unsafeGetStorageImpl(), storages_.size());
-            if (is_new) storages_.push_back(storage);
+            if (is_new) storages_.push_back(storage.getWeakStorageImpl());
             return entry->second;
           })};
 }
@@ -146,7 +147,6 @@ void Interpreter::RunOperator(const Node& node, Stack& stack) {
 
 void Interpreter::RunNode(const Node& node, Stack& stack) {
   const size_t first_new = table_.symbols().size();
-  stack.clear();
   if (node.op != nullptr) {
     RunOperator(node, stack);
   } else if (node.function != nullptr) {
@@ -188,12 +188,15 @@ void Interpreter::RunNodes(const Body& body) {
   Stack stack;
   for (const Node& node : body.nodes) {
     try {
+      std::optional<Profile::Module> module;
+      if (profile_ != nullptr) module.emplace(*profile_, node.module);
       RunNode(node, stack);
     } catch (const std::exception&) {
       std::string inputs;
       DescribeOperands(node.inputs, inputs);
       RethrowAt(node, inputs);
     }
+    stack.clear();
     for (const int variable : node.last_uses) slots_[variable] = c10::IValue();
     if (table_.guards().size() > propagation_.guards.size()) {
       propagation_.guards.resize(table_.guards().size(), {.node = node.name});

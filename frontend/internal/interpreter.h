@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fake/internal/stack.h"
+#include "fake/profile.h"
 #include "frontend/graph.h"
 #include "frontend/internal/bindings.h"
 #include "frontend/internal/program.h"
@@ -34,6 +35,8 @@ class Interpreter {
   SymbolTable& table() const { return table_; }
   // As the exporter has it. The real kernel returns its input.
   void set_dropout_copies(bool copies) { dropout_copies_ = copies; }
+  // It learns the module of each node.
+  void set_profile(Profile* profile) { profile_ = profile; }
   Device Retargeted(Device device) const;
 
   c10::IValue Get(const Operand& operand) const;
@@ -64,11 +67,12 @@ class Interpreter {
   Propagation& propagation_;
   SymbolTable& table_;
   bool dropout_copies_ = false;
+  Profile* profile_ = nullptr;
   std::vector<c10::IValue> slots_;
   std::vector<int> recorded_;
   absl::flat_hash_map<const void*, uint64_t> storage_numbers_;
   // Or a freed storage's address could come back as a new one's.
-  std::vector<c10::Storage> storages_;
+  std::vector<c10::weak_intrusive_ptr<c10::StorageImpl>> storages_;
 };
 
 }  // namespace faux::internal

@@ -1,8 +1,10 @@
 #include "frontend/internal/propagate.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <exception>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -62,10 +64,14 @@ class Run {
       interpreter_.Set(input,
                        MakeInput(program_.variables[input], inputs_need_grad));
     }
+    std::optional<Profile> profile;
+    if (options_.profile) LabelInputs(profile.emplace());
+    interpreter_.set_profile(profile ? &*profile : nullptr);
     interpreter_.RunNodes(program_.bodies.front());
     CollectOutputs();
     CollectMutations();
     if (options_.backward) RunBackward();
+    if (profile) CollectProfile(*profile);
     if (options_.check) CheckStored(program_, interpreter_, bindings_, result_);
     std::vector<Guard> guards = result_.symbols.guards();
     result_.guards.resize(guards.size());
@@ -110,8 +116,7 @@ class Run {
     }
     try {
       const TensorMeta meta = MetaOf(info);
-      at::Tensor tensor =
-          MakeFakeTensorLike(meta, MakeFakeStorage(meta.storage, meta.device));
+      at::Tensor tensor = MakeFakeTensorLike(meta);
       if (IsDifferentiable(info.dtype) &&
           (stored.requires_grad || (inputs_need_grad && input.op == "input"))) {
         tensor.set_requires_grad(true);
@@ -120,6 +125,35 @@ class Run {
     } catch (const std::exception&) {
       RethrowAt(
           {.name = input.name, .target = input.op, .module = input.module}, "");
+    }
+  }
+
+  void LabelInputs(Profile& profile) const {
+    for (const int input : program_.inputs) {
+      const Variable& variable = program_.variables[input];
+      ForEachTensor(interpreter_.Get(input), [&](const at::Tensor& tensor) {
+        profile.Label(
+            tensor,
+            variable.op == "parameter" ? MemoryKind::kParameters
+                                       : MemoryKind::kOther,
+            variable.module.empty() ? variable.name : variable.module);
+      });
+    }
+  }
+
+  void CollectProfile(const Profile& profile) {
+    ProfileReport& report = result_.profile.emplace(profile.report());
+    const bool branches = std::ranges::any_of(program_.bodies, [](auto& body) {
+      return std::ranges::any_of(body.nodes, [](const Node& node) {
+        return std::ranges::any_of(
+            std::array{".cond", ".while_loop", ".map_impl", ".scan"},
+            [&](const char* name) { return node.target.ends_with(name); });
+      });
+    });
+    if (branches) {
+      report.notes.emplace_back(
+          "a loop's body counts once, and both sides of an undecided cond "
+          "count");
     }
   }
 
@@ -184,7 +218,7 @@ Propagation RunAs(const Program& program, const PropagateOptions& options,
                   Tracing tracing) {
   Propagation result;
   const IsolatedMode mode({.cuda = options.cuda, .symbols = &result.symbols},
-                          tracing.grad_enabled);
+                          tracing.grad_enabled, options.profile);
   const auto lock = result.symbols.internal_table()->Lock();
   Run(program, options, tracing, result).All();
   return result;
@@ -193,7 +227,7 @@ Propagation RunAs(const Program& program, const PropagateOptions& options,
 // Leaves the differences that remain in a run as the exporter made it.
 void ExplainDifferences(const Program& program, PropagateOptions options,
                         Propagation& result) {
-  options.backward = false;
+  options.backward = options.profile = false;
   std::vector<Difference> fewest = result.differences;
   const char* reason = nullptr;
   for (const Tracing& tracing : kOtherTracings) {

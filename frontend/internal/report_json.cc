@@ -146,6 +146,9 @@ std::string JsonOf(const Propagation& propagation, bool checked) {
                  {"guards", std::move(guards)},
                  {"check", checked ? Check(propagation) : Json()},
                  {"notes", propagation.notes},
+                 {"profile", propagation.profile
+                                 ? Json::parse(propagation.profile->ToJson())
+                                 : Json()},
                  {"values", Described(propagation.values)},
                  {"alias_groups", AliasGroups(propagation.values)}});
 }

@@ -20,7 +20,7 @@ Size UnknownSize(Size low, std::optional<Size> high, const void* mask) {
     return *size;
   ThrowDataDependent(
       {"a result's size depends on values, which a fake tensor does not have. "
-       "A mode with symbols gives it one"});
+       "Give the mode a size_hint, or symbols"});
 }
 
 }  // namespace

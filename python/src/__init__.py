@@ -21,11 +21,13 @@ from fauxtensor._engine import (
     Skipped,
     SymbolInfo,
     Symbols,
+    UnknownSize,
     evaluate,
     prove,
 )
 from fauxtensor._errors import DataDependentError, MismatchError, UnsupportedOperatorError
 from fauxtensor._modes import CrossRefMode, FakeMode, is_fake
+from fauxtensor._profile import Profile, profile
 from fauxtensor._rules import RuleRegistration, register_rule
 
 __all__ = [
@@ -40,16 +42,19 @@ __all__ = [
     "Guard",
     "MismatchError",
     "Note",
+    "Profile",
     "Report",
     "RuleRegistration",
     "Skipped",
     "SymbolInfo",
     "Symbols",
+    "UnknownSize",
     "UnsupportedOperatorError",
     "audit",
     "check_model",
     "evaluate",
     "is_fake",
+    "profile",
     "prove",
     "register_rule",
 ]

@@ -58,9 +58,34 @@ def _lazy_init() -> object:
     return _StillUninitialized() if _current_device() == 0 else None
 
 
+# By capability, the nominal GiB, multiprocessors, memory clock in MHz and bus width in bits of the
+# V100, T4, A100, L40S, H100 and B200. Libraries choose between implementations by them.
+_CARDS = {
+    70: (32, 80, 877, 4096),
+    75: (16, 40, 5001, 256),
+    80: (80, 108, 1593, 5120),
+    89: (48, 142, 9001, 384),
+    90: (80, 132, 2619, 5120),
+    100: (180, 148, 3996, 7680),
+}
+
+
 def _properties(device: torch.types.Device = None) -> object:
-    major, minor = divmod(_engine.cuda_profile().capability, 10)
-    return types.SimpleNamespace(name=f"Faux sm_{major}{minor}", major=major, minor=minor)
+    capability = _engine.cuda_profile().capability
+    major, minor = divmod(capability, 10)
+    nearest = max((each for each in _CARDS if each <= capability), default=min(_CARDS))
+    gibibytes, multiprocessors, megahertz, bus_width = _CARDS[nearest]
+    return types.SimpleNamespace(
+        name=f"Faux sm_{major}{minor}",
+        major=major,
+        minor=minor,
+        total_memory=gibibytes << 30,
+        multi_processor_count=multiprocessors,
+        memory_clock_rate=1000 * megahertz,
+        memory_bus_width=bus_width,
+        warp_size=32,
+        is_integrated=0,
+    )
 
 
 def _rng_state(device: torch.types.Device = None) -> torch.Tensor:

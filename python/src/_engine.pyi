@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 
@@ -83,11 +83,80 @@ class Symbols:
 def prove(condition: torch.SymBool | bool) -> bool | None: ...
 def evaluate(expression: torch.SymInt | torch.SymBool | int, values: dict[str, int]) -> int: ...
 
+class UnknownSize:
+    op: str
+    min: int
+    max: int | None
+
 class FakeState(Mode):
     def __init__(
-        self, allow_real_inputs: bool, cuda: DeviceProfile, symbols: Symbols | None, /
+        self,
+        allow_real_inputs: bool,
+        cuda: DeviceProfile,
+        symbols: Symbols | None,
+        size_hint: Callable[[UnknownSize], int | None] | None,
+        /,
     ) -> None: ...
     def from_tensor(self, tensor: torch.Tensor, /) -> torch.Tensor: ...
+
+class MemoryKind:
+    parameters: ClassVar[MemoryKind]
+    optimizer_state: ClassVar[MemoryKind]
+    other: ClassVar[MemoryKind]
+
+class MemorySample:
+    call: int
+    total: int
+    parameters: int
+    gradients: int
+    optimizer_state: int
+    activations: int
+    other: int
+    workspace: int
+
+class Allocations:
+    kind: str
+    op: str
+    module: str
+    count: int
+    bytes: int
+
+class DeviceMemory:
+    device: torch.device
+    peak: MemorySample
+    peak_op: str
+    peak_module: str
+    at_peak: list[Allocations]
+    peak_tensor_bytes: int
+    live: MemorySample
+    timeline: list[MemorySample]
+
+class OperatorCost:
+    op: str
+    forward_calls: int
+    backward_calls: int
+    forward_flops: int
+    backward_flops: int
+    calls_without_formula: int
+
+class ProfileReport:
+    devices: list[DeviceMemory]
+    operators: list[OperatorCost]
+    notes: list[str]
+    def memory(self, device: torch.device, /) -> DeviceMemory: ...
+    def to_text(self) -> str: ...
+    def to_json(self) -> str: ...
+    def to_html(self) -> str: ...
+
+class Recorder:
+    def stop(self) -> None: ...
+    def label(self, tensor: torch.Tensor, kind: MemoryKind, module: str, /) -> None: ...
+    def enter(self, module: str, /) -> None: ...
+    def leave(self) -> None: ...
+    def report(self) -> ProfileReport: ...
+
+def read_values(tensor: torch.Tensor, read: Callable[..., Any], /) -> Any: ...
+def write_text(path: str, text: str, /) -> None: ...
 
 class FakeSide: ...
 

@@ -4,7 +4,7 @@ import abc
 import os
 import threading
 from collections.abc import Callable
-from typing import Generic, Self, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
 import torch
 
@@ -40,6 +40,19 @@ class _OpenScopes(threading.local):
 _scopes = _OpenScopes()
 _HOPPER = _engine.DeviceProfile()
 
+ChooseSize = Callable[[_engine.UnknownSize], int | None]
+SizeHint = Literal["upper_bound"] | int | ChooseSize | None
+
+
+def _chooser(hint: SizeHint) -> ChooseSize | None:
+    if hint is None or callable(hint):
+        return hint
+    if hint == "upper_bound":
+        return lambda size: size.max
+    if type(hint) is int and hint >= 0:
+        return lambda size: max(size.min, hint if size.max is None else min(hint, size.max))
+    raise ValueError(f"size_hint takes 'upper_bound', a size or a function, not {hint!r}")
+
 
 class FakeMode:
     """Inside it, this thread's factories make fake tensors.
@@ -47,6 +60,8 @@ class FakeMode:
     With `allow_real_inputs`, real inputs are converted where they would be an error.
     `cuda` is the GPU that fake CUDA stands for: a DeviceProfile, or a name such as "ampere".
     With `symbols`, sizes and items that depend on values become unknowns of that set.
+    `size_hint` chooses such sizes instead: "upper_bound", a number that is held within each size's
+    bounds, or a function from an UnknownSize to a number, or to None to leave it unknown.
     """
 
     def __init__(
@@ -55,11 +70,12 @@ class FakeMode:
         allow_real_inputs: bool = False,
         cuda: _engine.DeviceProfile | str = _HOPPER,
         symbols: _engine.Symbols | None = None,
+        size_hint: SizeHint = None,
     ) -> None:
         _cuda.install()
         _tensor_methods.install()
         profile = _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
-        self._state = _engine.FakeState(allow_real_inputs, profile, symbols)
+        self._state = _engine.FakeState(allow_real_inputs, profile, symbols, _chooser(size_hint))
 
     def __enter__(self) -> Self:
         _scopes.open(self, self._state)

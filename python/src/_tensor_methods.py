@@ -35,7 +35,22 @@ def _refuse(original: Method, tensor: torch.Tensor, *_args: object, **_kwargs: o
 def _tolist(original: Method, tensor: torch.Tensor) -> object:
     if tensor.dim() == 0:
         return tensor.item()
+    if (values := _engine.read_values(tensor, original)) is not None:
+        return values
+    # Each item is a symbol, or else raises the error.
     return [_tolist(original, tensor[i]) for i in range(len(tensor))]
+
+
+def _numpy(original: Method, tensor: torch.Tensor, *, force: bool = False) -> object:
+    readable = force or (tensor.is_cpu and not tensor.requires_grad)
+    read = functools.partial(original, force=force)
+    array = _engine.read_values(tensor, read) if readable else None
+    if array is None:
+        _refuse(original, tensor)
+    # A write to it could not reach the tensor.
+    array = array.copy()
+    array.flags.writeable = False
+    return array
 
 
 def _repr(_original: Method, tensor: torch.Tensor, **_kwargs: object) -> str:
@@ -52,8 +67,8 @@ def _deepcopy(original: Method, tensor: torch.Tensor, memo: dict[Any, Any]) -> o
         storage = tensor.untyped_storage()
         copies = memo.setdefault("torch", {})
         if storage._cdata not in copies:
-            twin = tensor.new_empty(storage.nbytes(), dtype=torch.uint8)
-            copies[storage._cdata] = twin.untyped_storage()
+            whole = tensor.new_empty(0, dtype=torch.uint8).set_(storage)
+            copies[storage._cdata] = whole.clone().untyped_storage()
     return original(tensor, memo)
 
 
@@ -80,5 +95,6 @@ def install() -> None:
     _override("tolist", _tolist)
     _override("new", _new)
     _override("new_tensor", _new_tensor)
-    for name in ("numpy", "data_ptr", "__dlpack__"):
+    _override("numpy", _numpy)
+    for name in ("data_ptr", "__dlpack__"):
         _override(name, _refuse)

@@ -163,3 +163,27 @@ def test_integer_and_keyword_inputs(tmp_path):
         4,
     ]
     assert inferred(path, "--input=x=nx4", "--input=times=k")["outputs"][0]["size"] == ["n*k", 4]
+
+
+def test_a_profile_frees_values_after_their_last_use(tmp_path):
+    def chain(model, x):
+        return (x * model.weight).sin().cos().exp() @ x.t()
+
+    path = save(tmp_path, chain, rows=Dim("rows", min=3))
+    flags = [path, "--input=x=1024x4", "--device=cuda", "--profile"]
+    forward, both = inferred(*flags)["profile"], inferred(*flags, "--backward")["profile"]
+    assert (forward["flops"], both["backward_flops"]) == (2 * 1024 * 1024 * 4,) * 2
+    (memory,) = forward["devices"]
+    assert (memory["peak"]["activations"], memory["peak"]["parameters"]) == (4 * 1024 * 1028, 512)
+    assert both["devices"][0]["live"]["gradients"] == 512
+    assert inferred(path)["profile"] is None
+
+    text = infer(path, f"--html={tmp_path}/page.html").stdout
+    assert "Total: 288 FLOP" in text and "count as their hints" in text
+    assert "<svg" in (tmp_path / "page.html").read_text()
+
+
+def test_a_profile_says_what_it_bounded(tmp_path):
+    path = save(tmp_path, lambda model, x: (x.nonzero(), loops(model, x)))
+    notes = " ".join(inferred(path, "--input=x=6x4", "--profile")["profile"]["notes"])
+    assert "upper bounds" in notes and "body counts once" in notes

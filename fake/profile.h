@@ -1,0 +1,59 @@
+// Measures the memory and the FLOPs of work on fake tensors.
+//
+//   faux::FakeMode mode;
+//   faux::Profile profile;
+//   TrainOneStep();
+//   std::cout << profile.report().peak_bytes(at::kCUDA);
+
+#ifndef FAUX_FAKE_PROFILE_H_
+#define FAUX_FAKE_PROFILE_H_
+
+#include <memory>
+#include <string_view>
+
+#include "fake/profile_report.h"  // IWYU pragma: export
+
+namespace at {
+class Tensor;
+}  // namespace at
+
+namespace faux {
+namespace internal {
+class Recorder;
+}  // namespace internal
+
+// While it lives, it records the calls of its thread. It must start inside a
+// FakeMode, whose live tensors count from then on. Profiles nest.
+class Profile {
+ public:
+  // While it lives, calls and their backward belong to the module `name`.
+  class Module {
+   public:
+    Module(Profile& profile, std::string_view name);
+    Module(const Module&) = delete;
+    Module& operator=(const Module&) = delete;
+    ~Module();
+
+   private:
+    std::shared_ptr<internal::Recorder> recorder_;
+  };
+
+  Profile();
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
+
+  // Says what a tensor's storage holds, where its use would not show that.
+  void Label(const at::Tensor& tensor, MemoryKind kind,
+             std::string_view module = {});
+
+  // Up to now.
+  ProfileReport report() const;
+
+ private:
+  std::shared_ptr<internal::Recorder> recorder_;
+};
+
+}  // namespace faux
+
+#endif  // FAUX_FAKE_PROFILE_H_

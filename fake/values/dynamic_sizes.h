@@ -1,0 +1,35 @@
+// Answers DynamicSize: from known values, from the user's hint, or with a
+// symbol, in that order.
+
+#ifndef FAUX_FAKE_VALUES_DYNAMIC_SIZES_H_
+#define FAUX_FAKE_VALUES_DYNAMIC_SIZES_H_
+
+#include "fake/internal/stack.h"
+
+namespace faux::internal {
+
+class Operator;
+
+// While it lives, this thread's rule runs on inputs that are all known, unless
+// `op` is null.
+class KnownCall {
+ public:
+  KnownCall(const Operator* op, Values arguments);
+  KnownCall(const KnownCall&) = delete;
+  KnownCall& operator=(const KnownCall&) = delete;
+  ~KnownCall();
+
+  const Operator* op() const { return op_; }
+  Values arguments() const { return arguments_; }
+
+ private:
+  const Operator* op_;
+  Values arguments_;
+  const KnownCall* outer_;
+};
+
+void InstallDynamicSizes();
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_VALUES_DYNAMIC_SIZES_H_

@@ -1,0 +1,21 @@
+// Gives the storages that a call wrote to or made a recipe, within the bounds
+// on its cost.
+
+#ifndef FAUX_FAKE_VALUES_WRITE_RECIPE_H_
+#define FAUX_FAKE_VALUES_WRITE_RECIPE_H_
+
+#include <optional>
+
+#include "fake/internal/stack.h"
+#include "fake/values/origin.h"
+
+namespace faux::internal {
+
+// For a call that has run, and read only known values. If it returns a reason,
+// no storage has changed.
+std::optional<Origin::Reason> WriteRecipe(const Operator& op, Values arguments,
+                                          Values results);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_FAKE_VALUES_WRITE_RECIPE_H_

@@ -1,0 +1,188 @@
+// Estimates of what CUDA kernels and their libraries allocate beside their
+// results. They follow measurements on Hopper with cuDNN 9.19.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string_view>
+
+#include "meta_kernels/costs/costs.h"
+
+namespace faux::internal {
+namespace {
+
+using Bytes = std::optional<double>;
+
+constexpr int64_t kMiB = int64_t{1} << 20;
+
+double BytesOf(const TensorMeta& tensor) {
+  return Count(tensor.sizes) * Count(Size(tensor.itemsize()));
+}
+
+double IfCopied(const TensorMeta& tensor) {
+  return tensor.is_contiguous() ? 0 : BytesOf(tensor);
+}
+
+template <size_t... kArguments>
+Bytes ContiguousCopies(const FinishedCall& call) {
+  return (IfCopied(call.tensor(kArguments)) + ...);
+}
+
+// It multiplies the gradient by the output first.
+Bytes SoftmaxBackward(const FinishedCall& call) {
+  return BytesOf(call.tensor(0)) + IfCopied(call.tensor(1));
+}
+
+// cuBLAS takes a matrix whose rows or columns are dense, and else a copy.
+template <size_t kLeft>
+Bytes MatrixCopies(const FinishedCall& call) {
+  double bytes = 0;
+  for (const size_t index : {kLeft, kLeft + 1}) {
+    const TensorMeta& matrix = call.tensor(index);
+    const auto dense = [&](int64_t inner, int64_t outer) {
+      return (matrix.stride(inner) == 1 || matrix.size(inner) == 1) &&
+             (matrix.stride(outer) >= matrix.size(inner) ||
+              matrix.size(outer) == 1);
+    };
+    if (!dense(-1, -2) && !dense(-2, -1)) bytes += BytesOf(matrix);
+  }
+  return bytes;
+}
+
+// Long columns are summed in parts, by as many blocks as the GPU holds.
+Bytes Sum(const FinishedCall& call) {
+  const TensorMeta& input = call.tensor(0);
+  const TensorMeta& result = call.results[0];
+  const bool by_columns = input.dim() > 1 && result.dim() > 0 &&
+                          result.size(-1) == input.size(-1) &&
+                          input.stride(-1) == 1;
+  const bool is_long = Count(input.sizes) >= 1024 * Count(result.sizes);
+  return by_columns && is_long ? std::min(8 * Count(input.sizes), 132.0 * kMiB)
+                               : 0;
+}
+
+// Keys and positions, twice.
+Bytes Sort(const FinishedCall& call) {
+  const TensorMeta& input = call.tensor(0);
+  return 2 * (BytesOf(input) + 8 * Count(input.sizes));
+}
+
+// Many indices are sorted, and their gradients summed in segments.
+Bytes EmbeddingBackward(const FinishedCall& call) {
+  const double indices = Count(call.tensor(1).sizes);
+  const double segments =
+      indices / 10 + std::min(indices, Count(call.get<Size>(2)));
+  return IfCopied(call.tensor(0)) +
+         (indices <= 3072
+              ? 0
+              : 32 * indices + 4 * segments * Count(call.tensor(0).size(-1)));
+}
+
+// The query's gradient accumulates in float32. With grouped heads, those of key
+// and value are first computed for each head of the query.
+Bytes AttentionBackward(const FinishedCall& call) {
+  const TensorMeta& query = call.tensor(1);
+  const TensorMeta& key = call.tensor(2);
+  const double rows = Count(query.sizes_but_last(1));
+  const double group = key.empty() ? 1 : Count(query.size(-3) / key.size(-3));
+  return 4 * (Count(query.sizes) + rows) +
+         (group > 1 ? group * (BytesOf(key) + BytesOf(call.tensor(3))) : 0);
+}
+
+// Tensor cores want channels last, so cuDNN transposes all else, unless the
+// convolution is depthwise or a plain product of matrices.
+double Transposes(const TensorMeta& input, const TensorMeta& weight,
+                  const TensorMeta& output) {
+  const bool channels_last =
+      input.suggest_memory_format() != MemoryFormat::Contiguous ||
+      weight.suggest_memory_format() != MemoryFormat::Contiguous;
+  const bool pointwise =
+      Count(Sizes(weight.sizes).slice(2)) == 1 &&
+      Sizes(input.sizes).slice(2) == Sizes(output.sizes).slice(2);
+  if (channels_last || pointwise || weight.size(1) == 1) return 0;
+  return BytesOf(input) + BytesOf(weight) + BytesOf(output);
+}
+
+Bytes Convolution(const FinishedCall& call) {
+  return Transposes(call.tensor(0), call.tensor(1), call.results[0]);
+}
+
+Bytes ConvolutionBackward(const FinishedCall& call) {
+  return Transposes(call.tensor(1), call.tensor(2), call.tensor(0));
+}
+
+// The gates of all steps, for each layer in flight, and a copy of the weights.
+template <size_t kMode>
+Bytes Rnn(const FinishedCall& call) {
+  constexpr double kGates[] = {1, 1, 4, 3};
+  const TensorMeta& input = call.tensor(0);
+  double weights = 0;
+  for (const TensorMeta& weight : call.get<TensorList>(1)) {
+    weights += BytesOf(weight);
+  }
+  return weights + kGates[call.get<int64_t>(kMode)] *
+                       Count(input.sizes_but_last(1)) *
+                       Count({call.get<Size>(kMode + 1),
+                              call.get<Size>(kMode + 3), input.itemsize()});
+}
+
+using Table = std::map<std::string_view, Formula>;
+
+Table MakeTable() {
+  Table table;
+  const auto add = [&](Formula formula,
+                       std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) table[name] = formula;
+  };
+  add(ContiguousCopies<0>, {"_softmax", "_log_softmax", "native_layer_norm",
+                            "_fused_rms_norm", "nll_loss_forward"});
+  add(ContiguousCopies<0, 1>,
+      {"_log_softmax_backward_data", "native_layer_norm_backward",
+       "_fused_rms_norm_backward"});
+  add(SoftmaxBackward, {"_softmax_backward_data"});
+  add(MatrixCopies<0>, {"mm", "bmm"});
+  add(MatrixCopies<1>, {"addmm", "_addmm_activation", "baddbmm"});
+  add(Sum, {"sum", "mean"});
+  add(Sort, {"sort"});
+  add(EmbeddingBackward, {"embedding_dense_backward"});
+  add(AttentionBackward, {"_scaled_dot_product_flash_attention_backward",
+                          "_scaled_dot_product_efficient_attention_backward",
+                          "_scaled_dot_product_cudnn_attention_backward"});
+  add(Convolution, {"convolution", "_convolution"});
+  add(ConvolutionBackward, {"convolution_backward"});
+  add(Rnn<6>, {"_cudnn_rnn"});
+  add(Rnn<10>, {"_cudnn_rnn_backward"});
+  return table;
+}
+
+}  // namespace
+
+Formula TemporaryBytesFormula(std::string_view name) {
+  static const Table& table = *new Table(MakeTable());
+  const auto found = table.find(name);
+  return found != table.end() ? found->second : nullptr;
+}
+
+bool CallsBlas(std::string_view name) {
+  static const auto& names = *new std::set<std::string_view>{
+      "mm",         "addmm",   "_addmm_activation",
+      "bmm",        "baddbmm", "addbmm",
+      "addmv",      "dot",     "_grouped_mm",
+      "_scaled_mm", "_int_mm", "_native_multi_head_attention"};
+  return names.contains(name);
+}
+
+BlasWorkspaces WorkspacesOf(std::string_view name, const FinishedCall& call) {
+  constexpr int64_t kBeforeHopper = 8 * kMiB + kMiB / 8;
+  const bool fuses_bias = (name == "addmm" || name == "_addmm_activation") &&
+                          call.tensor(0).dim() == 1;
+  return {.blas = call.call.environment().cuda.capability >= 90 ? 32 * kMiB
+                                                                : kBeforeHopper,
+          .blas_lt = fuses_bias ? kMiB : 0};
+}
+
+}  // namespace faux::internal

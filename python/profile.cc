@@ -1,0 +1,100 @@
+// The profile's recorder, and its report.
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "crossref/internal/files.h"
+#include "fake/profile_report.h"
+#include "fake/profiling/recorder.h"
+#include "pybind11/stl.h"
+#include "python/bindings.h"
+#include "torch/csrc/utils/pybind.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+
+py::int_ Whole(double flops) {
+  return py::reinterpret_steal<py::int_>(PyLong_FromDouble(flops));
+}
+
+void BindMemory(py::module_& module) {
+  py::enum_<MemoryKind> kinds(module, "MemoryKind");
+  py::class_<MemorySample> sample(module, "MemorySample",
+                                  "The bytes in use at one moment, by kind.");
+  sample.def_readonly("call", &MemorySample::call)
+      .def_property_readonly("total", &MemorySample::total);
+  for (const MemoryKind kind : kMemoryKinds) {
+    const std::string name(NameOf(kind));
+    kinds.value(name.c_str(), kind);
+    sample.def_property_readonly(
+        name.c_str(),
+        [kind](const MemorySample& bytes) { return bytes[kind]; });
+  }
+  py::class_<Allocations>(module, "Allocations")
+      .def_property_readonly(
+          "kind", [](const Allocations& group) { return NameOf(group.kind); })
+      .def_readonly("op", &Allocations::op)
+      .def_readonly("module", &Allocations::module)
+      .def_readonly("count", &Allocations::count)
+      .def_readonly("bytes", &Allocations::bytes);
+  py::class_<DeviceMemory>(module, "DeviceMemory")
+      .def_property_readonly(
+          "device", [](const DeviceMemory& memory) { return memory.device; })
+      .def_readonly("peak", &DeviceMemory::peak)
+      .def_readonly("peak_op", &DeviceMemory::peak_op)
+      .def_readonly("peak_module", &DeviceMemory::peak_module)
+      .def_readonly("at_peak", &DeviceMemory::at_peak)
+      .def_readonly("peak_tensor_bytes", &DeviceMemory::peak_tensor_bytes)
+      .def_readonly("live", &DeviceMemory::live)
+      .def_readonly("timeline", &DeviceMemory::timeline);
+}
+
+void BindProfileReport(py::module_& module) {
+  py::class_<OperatorCost>(module, "OperatorCost")
+      .def_readonly("op", &OperatorCost::op)
+      .def_readonly("forward_calls", &OperatorCost::forward_calls)
+      .def_readonly("backward_calls", &OperatorCost::backward_calls)
+      .def_property_readonly(
+          "forward_flops",
+          [](const OperatorCost& cost) { return Whole(cost.forward_flops); })
+      .def_property_readonly(
+          "backward_flops",
+          [](const OperatorCost& cost) { return Whole(cost.backward_flops); })
+      .def_readonly("calls_without_formula",
+                    &OperatorCost::calls_without_formula);
+  py::class_<ProfileReport>(module, "ProfileReport")
+      .def("memory",
+           [](const ProfileReport& report, c10::Device device) {
+             const DeviceMemory* found = report.memory(device);
+             return found != nullptr ? *found : DeviceMemory{.device = device};
+           })
+      .def("to_text", &ProfileReport::ToText)
+      .def("to_json", &ProfileReport::ToJson)
+      .def("to_html", &ProfileReport::ToHtml)
+      .def_readonly("devices", &ProfileReport::devices)
+      .def_readonly("operators", &ProfileReport::operators)
+      .def_readonly("notes", &ProfileReport::notes);
+}
+
+}  // namespace
+
+void BindProfile(py::module_& module) {
+  BindMemory(module);
+  BindProfileReport(module);
+  py::class_<Recorder>(module, "Recorder")
+      .def(py::init())
+      .def("stop", &Recorder::Stop)
+      .def("label", &Recorder::Label)
+      .def("enter",
+           [](Recorder& recorder, std::string_view name) {
+             recorder.modules().Enter(name);
+           })
+      .def("leave", [](Recorder& recorder) { recorder.modules().Leave(); })
+      .def("report", &Recorder::Report);
+  module.def("write_text", &WriteText);
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,165 @@
+"""Measures the memory and the FLOPs of work on fake tensors."""
+
+import contextlib
+import os
+import pathlib
+import threading
+import weakref
+from typing import Self
+
+import torch
+from torch.nn.modules import module as module_hooks
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils._pytree import tree_leaves
+
+from fauxtensor import _engine
+
+Kind = _engine.MemoryKind
+
+
+class _Names:
+    """Tells the recorder what only Python knows: modules, and an optimizer's state."""
+
+    def __init__(self, recorder: _engine.Recorder) -> None:
+        self._recorder = recorder
+        # The hooks are global, and the profile is its thread's.
+        self._thread = threading.get_ident()
+        self._paths = weakref.WeakKeyDictionary[torch.nn.Module, str]()
+        self._owners: dict[int, str] = {}
+        self._open: list[torch.nn.Module] = []
+
+    def install(self, hooks: contextlib.ExitStack) -> None:
+        hooks.enter_context(module_hooks.register_module_forward_pre_hook(self._enter))
+        hooks.enter_context(
+            module_hooks.register_module_forward_hook(self._leave, always_call=True)
+        )
+        hooks.enter_context(register_optimizer_step_post_hook(self._label_state))
+
+    def _learn(self, root: torch.nn.Module, prefix: str) -> None:
+        for path, module in root.named_modules(prefix=prefix):
+            self._paths[module] = path
+            for parameter in module.parameters(recurse=False):
+                self._owners[id(parameter)] = path
+                self._label(parameter, Kind.parameters, path)
+            for buffer in module.buffers(recurse=False):
+                self._label(buffer, Kind.other, path)
+
+    def _label(self, value: object, kind: _engine.MemoryKind, path: str) -> None:
+        if isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value):
+            self._recorder.label(value, kind, path)
+
+    def _enter(self, module: torch.nn.Module, _args: object) -> None:
+        if threading.get_ident() != self._thread:
+            return
+        if module not in self._paths:
+            outer = f"{self._paths[self._open[-1]]}." if self._open else ""
+            self._learn(module, outer + type(module).__name__)
+        self._open.append(module)
+        self._recorder.enter(self._paths[module])
+
+    def _leave(self, module: torch.nn.Module, _args: object, _result: object) -> None:
+        if threading.get_ident() == self._thread and self._open and self._open[-1] is module:
+            self._open.pop()
+            self._recorder.leave()
+
+    def _label_state(self, optimizer: torch.optim.Optimizer, *_call: object) -> None:
+        if threading.get_ident() != self._thread:
+            return
+        for parameter, state in optimizer.state.items():
+            for value in tree_leaves(state):
+                self._label(value, Kind.optimizer_state, self._owners.get(id(parameter), ""))
+
+
+class Profile:
+    """What a `with profile()` block has measured so far. `str` gives a summary.
+
+    A device with no index, such as "cuda", is the one of its type with the highest peak.
+    """
+
+    def __init__(self) -> None:
+        self._recorder: _engine.Recorder | None = None
+        self._final: _engine.ProfileReport | None = None
+        self._hooks = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._recorder is not None:
+            raise RuntimeError("this profile is already running")
+        self._recorder, self._final = _engine.Recorder(), None
+        _Names(self._recorder).install(self._hooks)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        recorder, self._recorder = self._recorder, None
+        self._hooks.close()
+        if recorder is not None:
+            recorder.stop()
+            self._final = recorder.report()
+
+    @property
+    def _report(self) -> _engine.ProfileReport:
+        report = self._final if self._recorder is None else self._recorder.report()
+        if report is None:
+            raise RuntimeError("nothing was measured: use `with FakeMode(), profile() as p`")
+        return report
+
+    def memory(self, device: torch.device | str | int) -> _engine.DeviceMemory:
+        """The peak and what is live at it, the live bytes, and the timeline."""
+        return self._report.memory(
+            torch.device(f"cuda:{device}" if type(device) is int else device)
+        )
+
+    def peak_bytes(self, device: torch.device | str | int) -> int:
+        """With the estimate of workspaces, like torch.cuda.max_memory_allocated."""
+        return self.memory(device).peak.total
+
+    def live_bytes(self, device: torch.device | str | int) -> int:
+        return self.memory(device).live.total
+
+    @property
+    def operators(self) -> list[_engine.OperatorCost]:
+        """Calls and FLOPs, most FLOPs first."""
+        return self._report.operators
+
+    @property
+    def forward_flops(self) -> int:
+        return sum(cost.forward_flops for cost in self.operators)
+
+    @property
+    def backward_flops(self) -> int:
+        return sum(cost.backward_flops for cost in self.operators)
+
+    @property
+    def flops(self) -> int:
+        return sum(cost.forward_flops + cost.backward_flops for cost in self.operators)
+
+    @property
+    def without_formula(self) -> list[str]:
+        """The operators whose arithmetic `flops` leaves out."""
+        return sorted(cost.op for cost in self.operators if cost.calls_without_formula)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._report.notes
+
+    def __str__(self) -> str:
+        return self._report.to_text()
+
+    def to_json(self) -> str:
+        return self._report.to_json()
+
+    def to_html(self) -> str:
+        return self._report.to_html()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes JSON, HTML or text, by the name's ending."""
+        report = self._report
+        forms = {".json": report.to_json, ".html": report.to_html, ".txt": report.to_text}
+        form = forms.get(pathlib.Path(path).suffix.lower())
+        if form is None:
+            raise ValueError(f"the name must end in .json, .html or .txt, not '{os.fspath(path)}'")
+        _engine.write_text(os.fspath(path), form())
+
+
+def profile() -> Profile:
+    """A context manager for inside a FakeMode. That mode's live tensors count from the start."""
+    return Profile()
