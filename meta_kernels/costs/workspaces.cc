@@ -115,19 +115,27 @@ Bytes ConvolutionBackward(const FinishedCall& call) {
   return Transposes(call.tensor(1), call.tensor(2), call.tensor(0));
 }
 
-// The gates of all steps, for each layer in flight, and a copy of the weights.
+// A copy of the weights, and scratch for the hidden states of all steps.
+// Outside training it also holds what the reserve would.
 template <size_t kMode>
 Bytes Rnn(const FinishedCall& call) {
-  constexpr double kGates[] = {1, 1, 4, 3};
+  constexpr double kKeptPerLayer[] = {2, 2, 6, 7};
   const TensorMeta& input = call.tensor(0);
+  const bool batch_first = call.get<bool>(kMode + 4);
+  const bool train = call.get<bool>(kMode + 6);
+  const bool bidirectional = call.get<bool>(kMode + 7);
+  const double kept = kKeptPerLayer[call.get<int64_t>(kMode)] *
+                          Count(call.get<Size>(kMode + 3)) -
+                      1;
+  const double states =
+      (bidirectional ? 15 : 5.5) + (train ? 0 : bidirectional ? 2 * kept : kept);
   double weights = 0;
   for (const TensorMeta& weight : call.get<TensorList>(1)) {
     weights += BytesOf(weight);
   }
-  return weights + kGates[call.get<int64_t>(kMode)] *
-                       Count(input.sizes_but_last(1)) *
-                       Count({call.get<Size>(kMode + 1),
-                              call.get<Size>(kMode + 3), input.itemsize()});
+  return weights + (batch_first ? BytesOf(input) : 0) +
+         states * Count(input.sizes_but_last(1)) *
+             Count({call.get<Size>(kMode + 1), input.itemsize()});
 }
 
 using Table = std::map<std::string_view, Formula>;

@@ -153,8 +153,12 @@ TensorMeta Index(const TensorMeta& self, TensorList indices) {
       ThrowDataDependent(
           {"the values of a mask decide whether the indices broadcast"});
     }
-    selection.sizes.back() = DynamicSize(0, selection.most_selected,
-                                         std::ranges::find_if(indices, IsMask));
+    const TensorMeta* mask = std::ranges::find_if(indices, IsMask);
+    selection.sizes.back() = DynamicSize(0, selection.most_selected, mask);
+    const int64_t first =
+        std::ranges::count_if(indices.begin(), mask, &TensorMeta::defined);
+    std::fill_n(selection.indices.begin() + first, mask->dim(),
+                Empty({selection.sizes.back()}, self.options(kLong)));
   }
   const TensorMeta source = Restrided(self, selection);
   AlignIndices(source.dim(), selection);

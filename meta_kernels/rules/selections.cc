@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "meta_kernels/core/dynamic_size.h"
+#include "meta_kernels/core/forms.h"
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/indexing.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -14,8 +16,22 @@ constexpr DtypeSet kComparable = kReal | kBool | kWideUnsigned;
 TensorMeta Nonzero(const TensorMeta& self) {
   CheckKernelDtype(self, kIndexable | kComplexHalf);
   const Size count = DynamicSize(0, self.numel(), &self);
-  return EmptyStrided({count, self.dim()}, {1, Max(count, 1)},
+  return EmptyStrided({count, self.dim()},
+                      {1, self.is_cuda() ? Max(count, 1) : count},
                       self.options(kLong));
+}
+
+// CUDA resizes out to the transposed sizes, unless it has to copy into it.
+TensorMeta NonzeroOut(const TensorMeta& self, const TensorMeta& out) {
+  const TensorMeta result = Nonzero(self);
+  if (!self.is_cuda()) CheckNoOverlap(out, self);
+  if (!self.is_cuda() ||
+      (out.sizes == result.sizes && !Transpose(out, 0, 1).is_contiguous())) {
+    return WriteOut(out, result, {.overlap = Overlap::kWithItself});
+  }
+  CheckSameDevice("out", out, self.device);
+  CheckDtype("out", out, kLong);
+  return Itself(Transpose(Resized(out, {self.dim(), result.size(0)}), 0, 1));
 }
 
 TensorMeta MaskedSelect(const TensorMeta& self, const TensorMeta& mask) {
@@ -44,16 +60,25 @@ TensorMeta Bincount(const TensorMeta& self, OptionalTensor weights,
 
 Size DistinctAmong(Size count) { return DynamicSize(Min(count, 1), count); }
 
-TensorTriple DistinctElements(const TensorMeta& self, bool return_inverse,
+// A kernel that allocates for the worst case, and then shrinks its result.
+TensorMeta Shrunk(Size length, std::optional<Size> capacity, Options options) {
+  TensorMeta result = Empty({length}, options);
+  if (capacity) result.storage = Empty({*capacity}, options).storage;
+  return result;
+}
+
+TensorTriple DistinctElements(const TensorMeta& self,
+                              std::optional<Size> capacity, bool return_inverse,
                               bool return_counts) {
   CheckKernelDtype(self, kComparable);
   const Size distinct = DistinctAmong(self.numel());
   const Options positions = self.options(kLong);
-  return {Empty({distinct}, self.options()),
+  return {Shrunk(distinct, capacity, self.options()),
           return_inverse || (self.is_cuda() && self.empty())
               ? Empty(self.sizes, positions)
               : Empty({0}, positions),
-          Empty({return_counts ? distinct : 0}, positions)};
+          return_counts ? Shrunk(distinct, capacity, positions)
+                        : Empty({0}, positions)};
 }
 
 // CUDA has a kernel of its own for bool, which always counts.
@@ -61,8 +86,10 @@ TensorTriple UniqueElements(const TensorMeta& self, Unused /*sorted*/,
                             bool return_inverse, bool return_counts) {
   const bool counts_bools =
       self.is_cuda() && self.dtype == kBool && !self.empty();
-  TensorTriple results =
-      DistinctElements(self, return_inverse, return_counts || counts_bools);
+  std::optional<Size> capacity;
+  if (self.is_cuda()) capacity = counts_bools ? 2 : self.numel();
+  TensorTriple results = DistinctElements(self, capacity, return_inverse,
+                                          return_counts || counts_bools);
   if (counts_bools && !return_inverse) std::get<1>(results) = {};
   return results;
 }
@@ -74,7 +101,8 @@ TensorPair UniqueWithoutCounts(const TensorMeta& self, Unused sorted,
   return {values, inverse};
 }
 
-// The CPU returns the inverse and the counts even if not asked to.
+// The CPU stacks the slices, and returns the inverse and the counts even if not
+// asked to.
 TensorTriple UniqueSlices(const TensorMeta& self, int64_t dim,
                           bool return_inverse, bool return_counts) {
   CheckKernelDtype(self, kComparable);
@@ -84,12 +112,20 @@ TensorTriple UniqueSlices(const TensorMeta& self, int64_t dim,
       "only dimension ", dim, " may be empty, but self has sizes ",
       Sizes(self.sizes));
   const Size distinct = DistinctAmong(length);
+  dim = WrapDim(dim, self.dim());
   SizeVector sizes = self.sizes;
-  sizes[WrapDim(dim, self.dim())] = distinct;
+  sizes[dim] = distinct;
   const Options positions = self.options(kLong);
-  return {Empty(sizes, self.options()),
-          Empty({return_inverse || !self.is_cuda() ? length : 0}, positions),
-          Empty({return_counts || !self.is_cuda() ? distinct : 0}, positions)};
+  if (self.is_cuda() || self.empty()) {
+    return {Empty(sizes, self.options()),
+            Empty({return_inverse ? length : 0}, positions),
+            Empty({return_counts ? distinct : 0}, positions)};
+  }
+  std::rotate(sizes.begin(), sizes.begin() + dim, sizes.begin() + dim + 1);
+  TensorMeta values = Empty(sizes, self.options());
+  for (int64_t i = 0; i < dim; ++i) values = Transpose(values, i, i + 1);
+  return {values, Empty({length}, positions),
+          Shrunk(distinct, length, positions)};
 }
 
 TensorTriple SortedUniqueSlices(const TensorMeta& self, int64_t dim,
@@ -101,14 +137,16 @@ TensorTriple SortedUniqueSlices(const TensorMeta& self, int64_t dim,
 TensorTriple UniqueRuns(const TensorMeta& self, bool return_inverse,
                         bool return_counts, std::optional<int64_t> dim) {
   if (!dim || (*dim == 0 && self.dim() == 1 && !self.is_cuda())) {
-    return DistinctElements(self, return_inverse, return_counts);
+    return DistinctElements(self, self.numel(), return_inverse, return_counts);
   }
   return UniqueSlices(self, *dim, return_inverse, return_counts);
 }
 
 FAUX_RULES(rules) {
   rules.ReadsData("nonzero", Nonzero);
-  rules.ReadsData("masked_select", MaskedSelect);
+  rules.ReadsData("nonzero.out", NonzeroOut);
+  rules.Add("masked_select", MaskedSelect, {.overlap = Overlap::kWithInputs},
+            /*reads_data=*/true);
   rules.ReadsData("bincount", Bincount);
   rules.ReadsData("_unique", UniqueWithoutCounts);
   rules.ReadsData("_unique2", UniqueElements);

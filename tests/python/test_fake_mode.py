@@ -84,7 +84,7 @@ def test_errors_keep_their_types():
 def test_errors_keep_their_types_through_backward():
     with FakeMode():
         x = torch.empty(2, requires_grad=True)
-        x.register_hook(lambda gradient: gradient.nonzero())
+        x.register_hook(lambda gradient: (gradient * x).nonzero())
         with pytest.raises(DataDependentError):
             x.sum().backward()
 
@@ -111,7 +111,7 @@ def test_literals_keep_their_values_until_an_unknown_is_written():
         with pytest.raises(DataDependentError):
             last.item()
         with pytest.raises(DataDependentError):
-            torch.tensor([0.0] * 1000)[0].item()
+            torch.tensor([0.0] * 2000)[0].item()
 
 
 @pytest.mark.parametrize("options", [{}, {"foreach": True}, {"fused": True}])
