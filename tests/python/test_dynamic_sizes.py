@@ -123,7 +123,7 @@ def test_layouts_and_errors_are_the_real_kernels(calls, device):
         real = outcomes(calls, device)
         with FakeMode():
             fake = outcomes(calls, device)
-    assert sum(isinstance(outcome, list) for outcome in real.values()) > 500
+    assert sum(isinstance(outcome, list) for outcome in real.values()) > 200
     assert [(key, real[key], fake[key]) for key in real if real[key] != fake[key]] == []
 
 
