@@ -127,8 +127,9 @@ Bytes Rnn(const FinishedCall& call) {
   const double kept = kKeptPerLayer[call.get<int64_t>(kMode)] *
                           Count(call.get<Size>(kMode + 3)) -
                       1;
-  const double states =
-      (bidirectional ? 15 : 5.5) + (train ? 0 : bidirectional ? 2 * kept : kept);
+  const double states = (bidirectional ? 15 : 5.5) + (train           ? 0
+                                                      : bidirectional ? 2 * kept
+                                                                      : kept);
   double weights = 0;
   for (const TensorMeta& weight : call.get<TensorList>(1)) {
     weights += BytesOf(weight);
