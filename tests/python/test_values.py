@@ -22,7 +22,7 @@ PROGRAMS = {
     "deepcopy": lambda: copy.deepcopy(torch.arange(6)[1::2]),
     "conj": lambda: torch.tensor([1 + 2j]).conj().imag,
     "bits": lambda: torch.ones(2).view(torch.int32),
-    "nonzero": lambda: (torch.arange(12).view(3, 4) % 5 == 0).nonzero(),
+    "nonzero": lambda: torch.nonzero(torch.arange(12).view(3, 4) % 5 == 0),
     "masked": lambda: torch.arange(9)[torch.arange(9) % 2 == 1],
     "unique": lambda: (torch.arange(12).view(2, 6) % 3).unique(dim=1),
     "repeats": lambda: torch.arange(3).repeat_interleave(torch.tensor([2, 0, 3])),
