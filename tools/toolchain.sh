@@ -9,6 +9,7 @@ readonly PYTHON_PACKAGES=(numpy expecttest pytest)
 readonly LINT_PACKAGES=(
   clang=22 clang-tools=22 clang-format=22 buildifier=8.5 ruff=0.16 mypy=1.20 python=3.12
 )
+readonly PACKAGING_PACKAGES=(patchelf python=3.12 wheel)
 readonly CACHE=${FAUX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faux}
 
 find_conda() {
@@ -63,8 +64,14 @@ use_toolchain() {
     FAUX_LIBTORCH=$prefix/lib/python3.12/site-packages/torch
   fi
   export FAUX_LIBTORCH FAUX_PREFIX=$prefix PYTHONNOUSERSITE=1
+  export FAUX_PYTHON_HEADERS=${FAUX_PYTHON_HEADERS:-$prefix/include/python3.12}
   export PATH=$prefix/bin:$PATH JAVA_HOME=$prefix/lib/jvm
   export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc
+}
+
+use_packaging_tools() {
+  environment packaging "${PACKAGING_PACKAGES[@]}"
+  export PATH=$prefix/bin:$PATH
 }
 
 use_linters() {

@@ -34,6 +34,14 @@ bool Write(const std::string& path, std::string_view text, bool compress) {
          gzclose(file.release()) == Z_OK;
 }
 
+// The file behind a link. /dev/stdout and its like name a descriptor instead.
+std::string Followed(const std::string& path) {
+  if (path.starts_with("/dev/") || path.starts_with("/proc/")) return path;
+  std::error_code absent;
+  const std::string file = std::filesystem::canonical(path, absent);
+  return absent ? path : file;
+}
+
 }  // namespace
 
 std::string ReadText(const std::string& path) {
@@ -60,13 +68,14 @@ std::string ReadText(const std::string& path) {
 void WriteText(const std::string& path, std::string_view text) {
   const bool compress = path.ends_with(".gz");
   std::error_code absent;
-  const auto status = std::filesystem::symlink_status(path, absent);
+  const std::string file = Followed(path);
+  const auto status = std::filesystem::symlink_status(file, absent);
   // Renaming would replace a link or a device, such as /dev/stdout.
   const bool direct = is_symlink(status) || is_other(status);
-  const std::string partial = absl::StrCat(path, ".", getpid(), ".partial");
+  const std::string partial = absl::StrCat(file, ".", getpid(), ".partial");
   if (direct ? Write(path, text, compress)
              : Write(partial, text, compress) &&
-                   std::rename(partial.c_str(), path.c_str()) == 0) {
+                   std::rename(partial.c_str(), file.c_str()) == 0) {
     return;
   }
   const std::string trouble = std::strerror(errno);

@@ -27,7 +27,9 @@ void CheckConvertible(const at::Tensor& real) {
   }
   if (real.key_set().has(c10::DispatchKey::Python) ||
       (!sparse && !real.has_storage())) {
-    ThrowUnsupported({"a tensor subclass or wrapper cannot be made fake"});
+    ThrowUnsupported(
+        {"a tensor subclass or wrapper, such as one of PyTorch's "
+         "FakeTensorMode, cannot be made fake"});
   }
 }
 

@@ -20,7 +20,9 @@
 #include "fake/internal/fake_state.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
+#include "fake/internal/preconditions.h"
 #include "fake/internal/redirect.h"
+#include "fake/internal/run_kernel.h"
 #include "fake/internal/stack.h"
 #include "fake/internal/tensor.h"
 #include "fake/internal/typed_kernels.h"
@@ -46,6 +48,23 @@ std::shared_ptr<Mode> ImplicitMode() {
       FakeState::Owner::kCall);
 }
 
+void CheckOneKindOfFake(const Operator& op, Values arguments) {
+  bool ours = false;
+  bool theirs = false;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+    ours |= IsFake(impl);
+    // Theirs have a meta storage, and the keys of the device that they claim.
+    theirs |= !IsFake(impl) && impl.is_python_dispatch() &&
+              impl.unsafe_storage() &&
+              impl.unsafe_storage().device_type() == c10::kMeta &&
+              !impl.key_set().has_backend(c10::BackendComponent::MetaBit);
+  });
+  FAUX_CHECK(!(ours && theirs), op.name(),
+             " got fake tensors of Faux and of PyTorch's ",
+             "FakeTensorMode, which do not mix");
+}
+
 // Where the Python key is below ours, its own fallback would switch ours off
 // for whatever a dispatch mode or a tensor subclass goes on to call.
 void CallPython(const c10::OperatorHandle& op, Stack* stack) {
@@ -64,6 +83,8 @@ class HookKernel final : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& handle, DispatchKeySet keys,
                   Stack* stack) {
     if (keys.has(DispatchKey::Python)) [[unlikely]] {
+      CheckOneKindOfFake(
+          op_, torch::jit::last(*stack, handle.schema().arguments().size()));
       CallPython(handle, stack);
     } else if (Mode* mode = CurrentMode()) [[likely]] {
       mode->Handle(op_, keys, *stack);
@@ -82,6 +103,37 @@ void EnterImplicitMode(const c10::OperatorHandle& op, DispatchKeySet keys,
   const ModeScope scope(ImplicitMode());
   op.redispatchBoxed((keys & Below(kEntryKey)).add(DispatchKey::Fake), stack);
 }
+
+// Stands before a composite that trusts its input, or that may fail after it
+// has written to one.
+class ScreenKernel final : public c10::OperatorKernel {
+ public:
+  static bool IsNeeded(const c10::OperatorHandle& op) {
+    return PreconditionOf(op.schema()) != nullptr ||
+           (op.schema().name().starts_with("aten::") &&
+            op.hasKernelForDispatchKey(
+                DispatchKey::CompositeImplicitAutograd) &&
+            op.schema().is_mutable());
+  }
+
+  ScreenKernel(const Operator& op, DispatchKey key)
+      : op_(op), key_(key), precondition_(PreconditionOf(op.schema())) {}
+
+  void operator()(const c10::OperatorHandle& handle, DispatchKeySet keys,
+                  Stack* stack) {
+    const auto run = [&] {
+      if (key_ == kEntryKey) return EnterImplicitMode(handle, keys, stack);
+      handle.redispatchBoxed(keys & Below(key_), stack);
+    };
+    const bool is_real = key_ != kEntryKey && CurrentFakeCuda() == nullptr;
+    is_real ? run() : RunScreened(op_, precondition_, *stack, run);
+  }
+
+ private:
+  const Operator& op_;
+  const DispatchKey key_;
+  const Precondition precondition_;
+};
 
 void HookAndContinue(const c10::OperatorHandle& op, DispatchKeySet keys,
                      Stack* stack) {
@@ -181,7 +233,15 @@ class OperatorTable {
     add(DispatchKey::Fake,
         WithTypedKernel(*op, c10::BoxedKernel::makeFromFunctor(
                                  std::make_unique<HookKernel>(*op))));
-    add(kUnhookedOperatorKey, c10::KernelFunction::makeFallthrough());
+    if (ScreenKernel::IsNeeded(*handle)) {
+      for (const DispatchKey key : {kUnhookedOperatorKey, kEntryKey}) {
+        add(key, c10::KernelFunction::makeFromBoxedKernel(
+                     c10::BoxedKernel::makeFromFunctor(
+                         std::make_unique<ScreenKernel>(*op, key))));
+      }
+    } else {
+      add(kUnhookedOperatorKey, c10::KernelFunction::makeFallthrough());
+    }
     const std::scoped_lock lock(mutex_);
     const std::string_view key = op->name();
     operators_.emplace(key, std::move(op));

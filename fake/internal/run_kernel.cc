@@ -38,7 +38,9 @@ class Snapshot {
     for (size_t i = 0; plan.writes && i < arguments.size(); ++i) {
       if (!plan.arguments[i].written) continue;
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
-        if (!tensor.has_storage()) return;
+        if (!tensor.has_storage() || !IsFake(*tensor.unsafeGetTensorImpl())) {
+          return;
+        }
         const FakeStorage* fake = StorageOf(tensor);
         entries_.push_back({tensor, tensor.storage(), MetaOf(tensor),
                             fake != nullptr ? fake->contents() : nullptr});
@@ -81,19 +83,14 @@ class Snapshot {
 };
 
 // `run` gets a copy of the arguments, since it consumes those on the stack.
-void RunGuarded(const Operator& op, Stack& stack,
-                absl::FunctionRef<void(Values)> run) {
+void RunRestoring(const Operator& op, Stack& stack,
+                  absl::FunctionRef<void(Values)> run) {
   const Values top = torch::jit::last(stack, op.plan().arguments.size());
   const c10::SmallVector<c10::IValue, 8> arguments(top);
   const Snapshot snapshot(op.plan(), arguments);
   try {
     try {
-      const OperatorScope scope(op.handle().operator_name());
-      if (SymbolTable::AnyAlive()) [[unlikely]] {
-        SpecializeIfRefused(stack, arguments.size(), [&] { run(arguments); });
-      } else {
-        run(arguments);
-      }
+      run(arguments);
     } catch (...) {
       snapshot.Restore();
       throw;
@@ -105,6 +102,18 @@ void RunGuarded(const Operator& op, Stack& stack,
     error.add_context("in " + DescribeCall(op, arguments));
     throw;
   }
+}
+
+void RunGuarded(const Operator& op, Stack& stack,
+                absl::FunctionRef<void(Values)> run) {
+  RunRestoring(op, stack, [&](Values arguments) {
+    const OperatorScope scope(op.handle().operator_name());
+    if (SymbolTable::AnyAlive()) [[unlikely]] {
+      SpecializeIfRefused(stack, arguments.size(), [&] { run(arguments); });
+    } else {
+      run(arguments);
+    }
+  });
 }
 
 // For a kernel that infers metadata, by whatever calls give that.
@@ -209,6 +218,14 @@ void RunComposite(const Operator& op, Stack& stack) {
     }
     // With no CPU kernel, that entry of the table is the composite.
     op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);
+  });
+}
+
+void RunScreened(const Operator& op, Precondition precondition, Stack& stack,
+                 absl::FunctionRef<void()> run) {
+  RunRestoring(op, stack, [&](Values arguments) {
+    if (precondition != nullptr) precondition({op.schema(), arguments});
+    run();
   });
 }
 

@@ -5,7 +5,9 @@
 #ifndef FAUX_FAKE_INTERNAL_RUN_KERNEL_H_
 #define FAUX_FAKE_INTERNAL_RUN_KERNEL_H_
 
+#include "absl/functional/function_ref.h"
 #include "c10/core/DispatchKeySet.h"
+#include "fake/internal/preconditions.h"
 #include "fake/internal/stack.h"
 
 namespace faux::internal {
@@ -13,6 +15,10 @@ namespace faux::internal {
 class Operator;
 
 void RunComposite(const Operator& op, Stack& stack);
+
+// For a composite that autograd is about to run, above the hook.
+void RunScreened(const Operator& op, Precondition precondition, Stack& stack,
+                 absl::FunctionRef<void()> run);
 
 void RunForeign(const Operator& op, Stack& stack);
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "c10/util/SmallVector.h"
+#include "c10/util/safe_numerics.h"
 #include "fake/internal/arguments.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/mode.h"
@@ -48,6 +49,14 @@ void PrepareWrites(const Plan& plan, Results& results) {
     if (!result.same_tensor) continue;
     if (result.origin == nullptr) {
       ThrowUnsupported({"the rule returns a new tensor for one written to"});
+    }
+    // LibTorch counts the elements after it has stored the sizes.
+    if (result.empty() && std::ranges::all_of(result.sizes, &Size::is_plain)) {
+      const auto sizes = C10_AS_INTARRAYREF_SLOW(AsSymInts(result.sizes));
+      uint64_t numel = 0;
+      FAUX_CHECK(!c10::safe_multiplies_u64(sizes, &numel),
+                 "the product of the sizes ", Sizes(result.sizes),
+                 " overflows");
     }
     const c10::StorageImpl* storage = InputStorage(result);
     FAUX_CHECK(storage == nullptr || storage->resizable() ||

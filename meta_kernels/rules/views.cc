@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "meta_kernels/core/piece_count.h"
 #include "meta_kernels/core/rule.h"
 
 namespace faux::internal {
@@ -125,15 +126,6 @@ std::vector<TensorMeta> SplitWithSizes(const TensorMeta& self,
   FAUX_CHECK(start == self.sizes[dim], "split_sizes ", split_sizes,
              " must add up to ", self.sizes[dim]);
   return pieces;
-}
-
-// Each piece is a tensor, so their number has to fit in memory.
-int64_t PieceCount(Size count) {
-  constexpr int64_t kMostPieces = int64_t{1} << 24;
-  if (count > kMostPieces) {
-    ThrowUnsupported({count, " results are above the limit of ", kMostPieces});
-  }
-  return count.value();
 }
 
 std::vector<TensorMeta> Split(const TensorMeta& self, Size split_size,

@@ -4,9 +4,10 @@ with fauxtensor.FakeMode():
     y = torch.empty(8, 3, 224, 224).permute(0, 2, 3, 1) + 1
 """
 
-# The engine needs the libraries that torch loads.
+# The engine needs the libraries that torch loads, from the release that it was built for.
 import torch as _torch  # noqa: F401
 
+from fauxtensor import _torch_release  # noqa: F401
 from fauxtensor._audit import audit
 from fauxtensor._bisector import Bisector
 from fauxtensor._check_model import check_model

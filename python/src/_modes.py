@@ -1,6 +1,7 @@
 """FakeMode and CrossRefMode as context managers."""
 
 import abc
+import atexit
 import os
 import threading
 from collections.abc import Callable
@@ -36,8 +37,14 @@ class _OpenScopes(threading.local):
         self.stack.pop()
         torch._C._set_only_lift_cpu_tensors(lifted_on_cpu)
 
+    def close_all(self) -> None:
+        while self.stack:
+            self.close(self.stack[-1][0])
+
 
 _scopes = _OpenScopes()
+# A mode may hold Python's objects, and the thread's state outlives the interpreter.
+atexit.register(_scopes.close_all)
 _HOPPER = _engine.DeviceProfile()
 
 ChooseSize = Callable[[_engine.UnknownSize], int | None]

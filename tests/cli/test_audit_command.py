@@ -1,8 +1,11 @@
+import contextlib
 import json
 import os
 import pathlib
 import pty
+import signal
 import subprocess
+import time
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -74,6 +77,33 @@ def test_expected_failures_are_strict(tmp_path, line, op, status, message):
     done = faux("audit", UNRULY, f"--op={op}", f"--expected={tmp_path}/known.txt")
     assert done.returncode == status
     assert message in done.stdout + done.stderr
+
+
+def has_child(parent):
+    for path in pathlib.Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"PPid:\t{parent}\n" in path.read_text(errors="replace"):
+                return True
+    return False
+
+
+def test_ctrl_c_ends_the_sweep_and_its_child_and_keeps_the_old_report(tmp_path):
+    (tmp_path / "a.json").write_text("good")
+    command = ["cli/faux", "audit", UNRULY, "--op=hangs", "--json", tmp_path / "a.json"]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+    ) as sweep:
+        while not has_child(sweep.pid):
+            assert sweep.poll() is None
+            time.sleep(0.05)
+        sweep.send_signal(signal.SIGINT)
+        # The output ends only when the child, which shares it, has gone too.
+        output, _ = sweep.communicate(timeout=30)
+    assert (sweep.returncode, output) == (-signal.SIGINT, b"")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["good"]
 
 
 def test_shards_deal_the_operators_out(tmp_path):

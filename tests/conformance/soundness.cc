@@ -32,6 +32,7 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "fake/symbolic/node.h"
+#include "tests/conformance/fake_arguments.h"
 #include "tests/conformance/sample.h"
 #include "tests/conformance/variations.h"
 #include "torch/csrc/autograd/autograd.h"
@@ -45,19 +46,6 @@ namespace {
 
 constexpr int kDraws = 40;
 constexpr size_t kMostSizesPerCall = 5;
-
-Stack FakeArguments(const ParsedCall& call) {
-  std::map<int64_t, c10::Storage> shared;
-  return BuildArguments(call, [&](const TensorLiteral& literal) {
-    const TensorMeta meta = literal.Meta();
-    c10::Storage storage = MakeFakeStorage(meta.storage, meta.device);
-    if (literal.storage) {
-      storage = shared.try_emplace(*literal.storage, storage).first->second;
-    }
-    return MakeFakeTensorLike(meta, storage)
-        .set_requires_grad(meta.requires_grad);
-  });
-}
 
 // The twins with numbers in place of their symbols.
 Stack StaticTwins(const SymbolicTwins& symbolic, const SymbolValues& values) {

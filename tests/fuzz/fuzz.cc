@@ -1,0 +1,220 @@
+// Runs drawn calls on fake tensors, in child processes. A call fails if it
+// crashes, hangs, allocates real memory, or raises after changing an input.
+//
+//   fuzz [--calls=N] [--seed=N] [--compare] [--op=REGEX] [--known=FILE]
+//        SAMPLES...
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstring>
+#include <iostream>
+#include <map>
+#include <memory>
+#include <new>
+#include <optional>
+#include <regex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "c10/core/CPUAllocator.h"
+#include "crossref/internal/checker.h"
+#include "crossref/internal/real_arguments.h"
+#include "fake/fake_mode.h"
+#include "fake/internal/call_text.h"
+#include "fake/internal/hook.h"
+#include "fake/internal/operator.h"
+#include "fake/internal/silenced_warnings.h"
+#include "fake/values/known_values.h"
+#include "tests/conformance/fake_arguments.h"
+#include "tests/conformance/sample.h"
+#include "tests/fuzz/draw.h"
+
+ABSL_FLAG(int64_t, calls, 50000, "how many to draw");
+ABSL_FLAG(uint64_t, seed, 0, "chooses the calls");
+ABSL_FLAG(bool, compare, false, "draw small calls, and run the real kernel");
+ABSL_FLAG(std::string, op, "", "a regular expression for operators' names");
+ABSL_FLAG(int, show, 1, "calls to print for each operator and kind of failure");
+
+namespace faux::internal {
+namespace {
+
+constexpr int kSecondsUntilHang = 10;
+constexpr rlim_t kMostHeapBytes = rlim_t{1} << 31;
+
+class WatchedAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    largest = std::max(largest, bytes);
+    return c10::GetDefaultCPUAllocator()->allocate(bytes);
+  }
+  c10::DeleterFnPtr raw_deleter() const override {
+    return c10::GetDefaultCPUAllocator()->raw_deleter();
+  }
+  void copy_data(void* to, const void* from, size_t count) const override {
+    default_copy_data(to, from, count);
+  }
+
+  size_t largest = 0;
+};
+
+WatchedAllocator allocator;
+
+// Shared with the child, and so still there when it has crashed.
+struct Progress {
+  int64_t next;
+  int64_t answered;
+  int64_t refused;
+  int64_t undrawable;
+  char failure[256];
+};
+
+// What is wrong with the call, or nothing.
+std::string RunFake(const ParsedCall& call, Progress& progress) {
+  const FakeMode mode;
+  const Stack arguments = FakeArguments(call);
+  // Not the arguments themselves, since a kernel may edit a list that it gets.
+  std::vector<at::Tensor> inputs;
+  ForEachTensor(Values(arguments),
+                [&](const at::Tensor& input) { inputs.push_back(input); });
+  const std::string before = DescribeValue(inputs);
+  allocator.largest = 0;
+  try {
+    Stack stack = arguments;
+    call.op->handle().callBoxed(stack);
+    ++progress.answered;
+  } catch (const std::bad_alloc&) {
+    return "fills the heap";
+  } catch (const std::exception&) {
+    ++progress.refused;
+    if (DescribeValue(inputs) != before) return "changes an input";
+  }
+  // Small constants are computed if a composite reads them.
+  return std::cmp_greater(allocator.largest, kMostKnownBytes) ? "allocates"
+                                                              : "";
+}
+
+std::string Compare(const ParsedCall& call, Progress& progress) {
+  const Stack arguments = RealArguments(call);
+  const auto checker = std::make_shared<Checker>(
+      CrossRefOptions{.exact = true, .keep_going = true});
+  try {
+    const ModeScope scope(checker);
+    Stack stack = arguments;
+    call.op->handle().callBoxed(stack);
+    ++progress.answered;
+  } catch (const std::exception&) {
+    ++progress.refused;
+  }
+  const Report report = checker->report();
+  if (report.ok()) return "";
+  const Finding& first = report.findings.front();
+  return c10::str(first.field, "\n  ", first.op,
+                  " real: ", first.real.substr(0, 100),
+                  " fake: ", first.fake.substr(0, 100));
+}
+
+std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
+  return DrawCall(corpus, (absl::GetFlag(FLAGS_seed) << 32) + index,
+                  absl::GetFlag(FLAGS_compare));
+}
+
+// Ends at the first failure.
+[[noreturn]] void RunChild(const Corpus& corpus, Progress& progress) {
+  const rlimit heap = {kMostHeapBytes, kMostHeapBytes};
+  const rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_DATA, &heap);
+  setrlimit(RLIMIT_CORE, &no_core);
+  const SilencedWarnings quiet;
+  for (; progress.next < absl::GetFlag(FLAGS_calls); ++progress.next) {
+    alarm(kSecondsUntilHang);
+    const std::optional<ParsedCall> call = CallAt(corpus, progress.next);
+    progress.undrawable += call ? 0 : 1;
+    if (!call) continue;
+    const std::string failure = absl::GetFlag(FLAGS_compare)
+                                    ? Compare(*call, progress)
+                                    : RunFake(*call, progress);
+    if (failure.empty()) continue;
+    failure.copy(progress.failure, sizeof(progress.failure) - 1);
+    break;
+  }
+  _exit(0);
+}
+
+Corpus ReadCorpus(c10::ArrayRef<char*> paths) {
+  const std::regex wanted(absl::GetFlag(FLAGS_op));
+  Corpus corpus;
+  for (const Operator* op : AllOperators()) {
+    if (op->name().starts_with("aten::") &&
+        op->plan().strategy != Strategy::kPassBy &&
+        std::regex_search(op->name(), wanted)) {
+      corpus.operators.push_back(op);
+    }
+  }
+  for (const char* path : paths) {
+    for (const Sample& sample : ReadSamples(path)) {
+      if (!sample.invalid && !sample.call.arguments.empty() &&
+          std::regex_search(sample.call.op->name(), wanted)) {
+        corpus.samples.push_back(sample.call);
+      }
+    }
+  }
+  return corpus;
+}
+
+int Main(c10::ArrayRef<char*> paths) {
+  std::cout << std::unitbuf;
+  c10::SetCPUAllocator(&allocator, /*priority=*/1);
+  const Corpus corpus = ReadCorpus(paths);
+  auto& progress = *static_cast<Progress*>(
+      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE,
+           MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  std::map<std::string, int> failures;
+  for (;; ++progress.next) {
+    std::memset(progress.failure, 0, sizeof(progress.failure));
+    const pid_t child = fork();
+    if (child == 0) RunChild(corpus, progress);
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (progress.next == absl::GetFlag(FLAGS_calls)) break;
+    const ParsedCall call = CallAt(corpus, progress.next).value();
+    const std::string failure = status == 0 ? progress.failure
+                                : WTERMSIG(status) == SIGALRM
+                                    ? "hangs"
+                                    : strsignal(WTERMSIG(status));
+    if (++failures[call.op->name() + " " +
+                   failure.substr(0, failure.find('\n'))] <=
+        absl::GetFlag(FLAGS_show)) {
+      const FakeMode mode;
+      std::cout << StatusOf(call.op->plan())
+                << (call.op->plan().strategy == Strategy::kDecomposeImplicitly
+                        ? "-implicit "
+                        : " ")
+                << failure << ": "
+                << DescribeCall(*call.op, FakeArguments(call)) << "\n";
+    }
+  }
+  std::cout << progress.answered << " calls answered, " << progress.refused
+            << " refused, " << progress.undrawable << " not drawn; "
+            << failures.size() << " kinds of failure\n";
+  return failures.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace faux::internal
+
+int main(int argc, char** argv) {
+  const std::vector<char*> paths = absl::ParseCommandLine(argc, argv);
+  try {
+    return faux::internal::Main(c10::ArrayRef(paths).slice(1));
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << "\n";
+    return 2;
+  }
+}

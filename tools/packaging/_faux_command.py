@@ -1,0 +1,21 @@
+"""The wheel's faux command, which starts the program on the installed torch's libraries."""
+
+import os
+import pathlib
+import runpy
+import signal
+import sys
+
+
+def main() -> int:
+    package = pathlib.Path(__file__).with_name("fauxtensor")
+    try:
+        torch = runpy.run_path(str(package / "_torch_release.py"))["TORCH_FOLDER"]
+    except ImportError as error:
+        print(f"faux: {error}", file=sys.stderr)
+        return 2
+    folders = [str(torch / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
+    # Python ignores it, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(package / "_faux", ["faux", *sys.argv[1:]])

@@ -1,0 +1,70 @@
+"""Packs the built Python package and the faux command into a wheel."""
+
+import argparse
+import os
+import pathlib
+import re
+import subprocess
+import sys
+import tempfile
+
+from bundle import BUILT, PROJECT, ROOT, copy, copy_binary
+
+
+def python_tag() -> str:
+    header = (pathlib.Path(os.environ["FAUX_PYTHON_HEADERS"]) / "patchlevel.h").read_text()
+    return "cp" + "".join(re.findall(r"#define PY_M(?:AJ|IN)OR_VERSION\s+(\d+)", header))
+
+
+def add_files(tree: pathlib.Path) -> None:
+    built, package = BUILT / "python/fauxtensor", tree / "fauxtensor"
+    sources = [path.name for path in (ROOT / "python/src").iterdir() if path.is_file()]
+    for name in [*sources, "_torch_release.txt"]:
+        copy(built / name, package / name)
+    copy(ROOT / "tools/packaging/_faux_command.py", tree / "_faux_command.py")
+    copy_binary(built / "_engine.so", package / "_engine.so", package / "_libraries")
+    copy_binary(BUILT / "cli/faux", package / "_faux", package / "_libraries")
+
+
+def add_metadata(tree: pathlib.Path) -> None:
+    torch = (tree / "fauxtensor/_torch_release.txt").read_text().strip()
+    files = {
+        "METADATA": [
+            "Metadata-Version: 2.1",
+            f"Name: {PROJECT['name']}",
+            f"Version: {PROJECT['version']}",
+            f"Summary: {PROJECT['description']}",
+            f"Requires-Python: {PROJECT['requires-python']}",
+            f"Requires-Dist: torch=={torch}",
+        ],
+        "WHEEL": [
+            "Wheel-Version: 1.0",
+            "Generator: faux",
+            "Root-Is-Purelib: false",
+            f"Tag: {python_tag()}-{python_tag()}-linux_x86_64",
+        ],
+        "entry_points.txt": [
+            "[console_scripts]",
+            *(f"{name} = {function}" for name, function in PROJECT["scripts"].items()),
+        ],
+    }
+    folder = tree / f"{PROJECT['name']}-{PROJECT['version']}.dist-info"
+    folder.mkdir()
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev wheel", description=__doc__)
+    parser.add_argument("folder", type=pathlib.Path)
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as tree:
+        add_files(pathlib.Path(tree))
+        add_metadata(pathlib.Path(tree))
+        pack = [sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", folder]
+        subprocess.run(pack, check=True, stdout=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
