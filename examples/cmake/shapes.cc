@@ -16,7 +16,7 @@ bool TrainsOnFakeCuda() {
   const at::Tensor weight = at::empty({1 << 20, 1 << 20}, at::kCUDA);
   weight.set_requires_grad(true);
   at::mm(at::randn({8, 1 << 20}, at::kCUDA), weight).sum().backward();
-  std::cout << weight.grad() << "\n" << profile.report();
+  std::cout << weight.grad() << "\n" << profile.report().ToText();
   return faux::IsFake(weight.grad()) && weight.grad().is_cuda();
 }
 

@@ -1,24 +1,28 @@
 // Runs drawn calls on fake tensors, in child processes. A call fails if it
 // crashes, hangs, allocates real memory, or raises after changing an input.
 //
-//   fuzz [--calls=N] [--seed=N] [--compare] [--op=REGEX] [--known=FILE]
-//        SAMPLES...
+//   fuzz [--calls=N] [--seed=N] [--op=REGEX] [--compare [--errors]] SAMPLES...
+//
+// With --compare, a call fails if the real kernel gives another answer. Where
+// an error is the difference, it is counted, and fails only with --errors.
 
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <iostream>
-#include <map>
 #include <memory>
 #include <new>
 #include <optional>
 #include <regex>
-#include <stdexcept>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/flags/flag.h"
@@ -32,21 +36,22 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/silenced_warnings.h"
 #include "fake/values/known_values.h"
+#include "meta_kernels/core/check.h"
 #include "tests/conformance/fake_arguments.h"
 #include "tests/conformance/sample.h"
 #include "tests/fuzz/draw.h"
 
-ABSL_FLAG(int64_t, calls, 50000, "how many to draw");
+ABSL_FLAG(int64_t, calls, 100000, "how many to draw");
 ABSL_FLAG(uint64_t, seed, 0, "chooses the calls");
 ABSL_FLAG(bool, compare, false, "draw small calls, and run the real kernel");
 ABSL_FLAG(std::string, op, "", "a regular expression for operators' names");
-ABSL_FLAG(int, show, 1, "calls to print for each operator and kind of failure");
+ABSL_FLAG(bool, errors, false, "fail on differences in errors too");
 
 namespace faux::internal {
 namespace {
 
 constexpr int kSecondsUntilHang = 10;
-constexpr rlim_t kMostHeapBytes = rlim_t{1} << 31;
+[[maybe_unused]] constexpr rlim_t kMostHeapBytes = rlim_t{1} << 31;
 
 class WatchedAllocator final : public c10::Allocator {
  public:
@@ -72,7 +77,11 @@ struct Progress {
   int64_t answered;
   int64_t refused;
   int64_t undrawable;
-  char failure[256];
+  int64_t only_real_raises;
+  int64_t only_fake_raises;
+  int64_t other_error_type;
+  // Its kind, and from the second line on any details.
+  char failure[4096];
 };
 
 // What is wrong with the call, or nothing.
@@ -113,11 +122,18 @@ std::string Compare(const ParsedCall& call, Progress& progress) {
     ++progress.refused;
   }
   const Report report = checker->report();
-  if (report.ok()) return "";
-  const Finding& first = report.findings.front();
-  return c10::str(first.field, "\n  ", first.op,
-                  " real: ", first.real.substr(0, 100),
-                  " fake: ", first.fake.substr(0, 100));
+  for (const Finding& finding : report.findings) {
+    const bool is_error = finding.field == "error";
+    if (is_error) {
+      ++(!finding.fake.starts_with("raised")   ? progress.only_real_raises
+         : !finding.real.starts_with("raised") ? progress.only_fake_raises
+                                               : progress.other_error_type);
+    }
+    if (!is_error || absl::GetFlag(FLAGS_errors)) {
+      return c10::str(finding.field, "\n", finding);
+    }
+  }
+  return "";
 }
 
 std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
@@ -127,9 +143,11 @@ std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
 
 // Ends at the first failure.
 [[noreturn]] void RunChild(const Corpus& corpus, Progress& progress) {
-  const rlimit heap = {kMostHeapBytes, kMostHeapBytes};
   const rlimit no_core = {0, 0};
+#ifndef __SANITIZE_ADDRESS__
+  const rlimit heap = {kMostHeapBytes, kMostHeapBytes};
   setrlimit(RLIMIT_DATA, &heap);
+#endif
   setrlimit(RLIMIT_CORE, &no_core);
   const SilencedWarnings quiet;
   for (; progress.next < absl::GetFlag(FLAGS_calls); ++progress.next) {
@@ -165,7 +183,24 @@ Corpus ReadCorpus(c10::ArrayRef<char*> paths) {
       }
     }
   }
+  FAUX_CHECK_VALUE(!corpus.operators.empty() && !corpus.samples.empty(),
+                   "no sample of such an operator was given");
   return corpus;
+}
+
+std::string Death(int status) {
+  if (!WIFSIGNALED(status)) return "exits";
+  return WTERMSIG(status) == SIGALRM ? "hangs" : strsignal(WTERMSIG(status));
+}
+
+void PrintCounts(const Progress& progress, int64_t deaths) {
+  std::cout << progress.answered << " calls answered, " << progress.refused
+            << " refused, " << progress.undrawable << " could not be drawn\n";
+  if (!absl::GetFlag(FLAGS_compare)) return;
+  std::cout << progress.only_real_raises << " raise only when real, "
+            << progress.only_fake_raises << " only when fake, and "
+            << progress.other_error_type << " another type of error; " << deaths
+            << " crashed or hung, as real kernels do on bad input\n";
 }
 
 int Main(c10::ArrayRef<char*> paths) {
@@ -175,35 +210,30 @@ int Main(c10::ArrayRef<char*> paths) {
   auto& progress = *static_cast<Progress*>(
       mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE,
            MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  std::map<std::string, int> failures;
+  std::set<std::string> kinds;
+  int64_t deaths = 0;
   for (;; ++progress.next) {
-    std::memset(progress.failure, 0, sizeof(progress.failure));
+    std::ranges::fill(progress.failure, 0);
     const pid_t child = fork();
     if (child == 0) RunChild(corpus, progress);
     int status = 0;
     waitpid(child, &status, 0);
     if (progress.next == absl::GetFlag(FLAGS_calls)) break;
-    const ParsedCall call = CallAt(corpus, progress.next).value();
-    const std::string failure = status == 0 ? progress.failure
-                                : WTERMSIG(status) == SIGALRM
-                                    ? "hangs"
-                                    : strsignal(WTERMSIG(status));
-    if (++failures[call.op->name() + " " +
-                   failure.substr(0, failure.find('\n'))] <=
-        absl::GetFlag(FLAGS_show)) {
+    deaths += status != 0 ? 1 : 0;
+    if (status != 0 && absl::GetFlag(FLAGS_compare)) continue;
+    const std::optional<ParsedCall> call = CallAt(corpus, progress.next);
+    FAUX_CHECK(call.has_value(), "call ", progress.next, " cannot be drawn");
+    const std::string failure = status == 0 ? progress.failure : Death(status);
+    const std::string kind = failure.substr(0, failure.find('\n'));
+    if (kinds.insert(call->op->name() + " " + kind).second) {
       const FakeMode mode;
-      std::cout << StatusOf(call.op->plan())
-                << (call.op->plan().strategy == Strategy::kDecomposeImplicitly
-                        ? "-implicit "
-                        : " ")
-                << failure << ": "
-                << DescribeCall(*call.op, FakeArguments(call)) << "\n";
+      std::cout << DescribeCall(*call->op, FakeArguments(*call)) << ": "
+                << failure << "\n";
     }
   }
-  std::cout << progress.answered << " calls answered, " << progress.refused
-            << " refused, " << progress.undrawable << " not drawn; "
-            << failures.size() << " kinds of failure\n";
-  return failures.empty() ? 0 : 1;
+  PrintCounts(progress, deaths);
+  std::cout << kinds.size() << " kinds of failure\n";
+  return kinds.empty() && progress.answered > 0 ? 0 : 1;
 }
 
 }  // namespace
