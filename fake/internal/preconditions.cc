@@ -120,9 +120,15 @@ void CellBackward(const NamedArguments& call) {
     FAUX_CHECK(Defined(call, name).dim() == 2 && width % kGates == 0, name,
                " must be a matrix with a multiple of ", kGates, " columns");
   }
+  for (const char* name : {"input_bias", "hidden_bias"}) {
+    ForEachTensor(Get(call, name), [&](const at::Tensor& bias) {
+      FAUX_CHECK(bias.dim() == 1, name, " must be a vector");
+    });
+  }
 }
 
 void Lstm(const NamedArguments& call) {
+  CheckSteps(NumberOf(call, "num_layers"));
   const std::vector<at::Tensor> states = Get(call, "hx").toTensorVector();
   if (states.size() != 2) return;
   const Number hidden = SizeOf(states[0], 0);
@@ -133,7 +139,7 @@ void Lstm(const NamedArguments& call) {
 
 void GroupedAttention(const NamedArguments& call) {
   FAUX_CHECK(
-      !Get(call, "enable_gqa").toBool() || SizeOf(call, "query", -3) == 0 ||
+      !Get(call, "enable_gqa").toBool() ||
           (SizeOf(call, "key", -3) != 0 && SizeOf(call, "value", -3) != 0),
       "with enable_gqa, key and value must have heads");
 }
@@ -203,7 +209,7 @@ Table MakeTable() {
     FAUX_CHECK(NumberOf(call, "groups") != 0, "groups must be positive, not 0");
   };
   table["_batch_norm_impl_index_backward"] = [](Call call) {
-    Defined(call, "input");
+    FAUX_CHECK(Defined(call, "input").dim() > 1, "input must have channels");
   };
   for (const char* cell :
        {"quantized_lstm_cell", "quantized_gru_cell", "quantized_rnn_relu_cell",

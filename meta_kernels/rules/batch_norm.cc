@@ -64,6 +64,13 @@ TensorTriple CpuBatchNorm(const TensorMeta& input, OptionalTensor weight,
              Sizes(input.sizes), " has no statistics");
   FAUX_CHECK(training || (running_mean != nullptr && running_var != nullptr),
              "evaluation needs running_mean and running_var");
+  for (const OptionalTensor parameter : parameters) {
+    // Some of the kernel's paths broadcast the input to it.
+    if (parameter != nullptr && parameter->sizes[0] != input.sizes[1] &&
+        input.sizes[1] == 1) {
+      ThrowUnsupported({"input has one channel, unlike ", *parameter});
+    }
+  }
   const TensorMeta statistic =
       Empty({training ? input.sizes[1] : 0}, input.options(dtype));
   return {CpuResultLike(input, AllContiguous(parameters)), statistic,

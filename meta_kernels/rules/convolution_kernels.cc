@@ -143,6 +143,8 @@ TensorMeta SlowConv(const TensorMeta& self, const TensorMeta& weight,
   CheckRank("self", self, kRank + 2);
   CheckImages("self", self, kRank);
   CheckKernelSize(weight, kernel_size, kRank);
+  CheckValueCount("stride", stride, kRank);
+  CheckValueCount("padding", padding, kRank);
   // Only the 3-d kernel has groups, which it reads from the channels.
   const Size groups = kRank == 3 ? self.size(1) / Max(weight.size(1), 1) : 1;
   return Convolve(kUnfolded, self, weight, bias,

@@ -86,6 +86,7 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
     const TensorMeta& offsets, Unused /*scale_grad_by_freq*/, int64_t mode,
     Unused /*sparse*/, OptionalTensor per_sample_weights,
     bool include_last_offset, int64_t padding_idx) {
+  FAUX_CHECK(mode >= kSum && mode <= kMax, "mode must be 0 to 2, not ", mode);
   CheckRank("indices", indices, 1, 2);
   CheckRank("offsets", offsets, 1);
   CheckRank("weight", weight, 2);

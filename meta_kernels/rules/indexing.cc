@@ -90,8 +90,7 @@ Selection ReadIndices(const TensorMeta& self, TensorList indices) {
     }
   }
   FAUX_CHECK(!selection.dims.empty(), "indices hold no index");
-  FAUX_CHECK_INDEX(selection.dims.back() < self.dim(),
-                   "indices reach past the ", self.dim(),
+  FAUX_CHECK_INDEX(dim <= self.dim(), "indices reach past the ", self.dim(),
                    " dimensions of self");
   return selection;
 }

@@ -83,7 +83,7 @@ TensorMeta HuberLossOut(const TensorMeta& self, const TensorMeta& target,
   const TensorMeta losses = Elementwise({&self, &target});
   TensorMeta written = WriteOut(out, losses, kIteratorTraits);
   CheckKernelDtype(losses, kFloating);
-  return Shrunk(std::move(written), reduction);
+  return reduction == kUnreducedLoss ? written : Resized(written, {});
 }
 
 TensorMeta HuberLoss(const TensorMeta& self, const TensorMeta& target,

@@ -61,7 +61,8 @@ TensorMeta Bincount(const TensorMeta& self, OptionalTensor weights,
 Size DistinctAmong(Size count) { return DynamicSize(Min(count, 1), count); }
 
 // A kernel that allocates for the worst case, and then shrinks its result.
-TensorMeta Shrunk(Size length, std::optional<Size> capacity, Options options) {
+TensorMeta WithCapacity(Size length, std::optional<Size> capacity,
+                        Options options) {
   TensorMeta result = Empty({length}, options);
   if (capacity) result.storage = Empty({*capacity}, options).storage;
   return result;
@@ -73,11 +74,11 @@ TensorTriple DistinctElements(const TensorMeta& self,
   CheckKernelDtype(self, kComparable);
   const Size distinct = DistinctAmong(self.numel());
   const Options positions = self.options(kLong);
-  return {Shrunk(distinct, capacity, self.options()),
+  return {WithCapacity(distinct, capacity, self.options()),
           return_inverse || (self.is_cuda() && self.empty())
               ? Empty(self.sizes, positions)
               : Empty({0}, positions),
-          return_counts ? Shrunk(distinct, capacity, positions)
+          return_counts ? WithCapacity(distinct, capacity, positions)
                         : Empty({0}, positions)};
 }
 
@@ -125,7 +126,7 @@ TensorTriple UniqueSlices(const TensorMeta& self, int64_t dim,
   TensorMeta values = Empty(sizes, self.options());
   for (int64_t i = 0; i < dim; ++i) values = Transpose(values, i, i + 1);
   return {values, Empty({length}, positions),
-          Shrunk(distinct, length, positions)};
+          WithCapacity(distinct, length, positions)};
 }
 
 TensorTriple SortedUniqueSlices(const TensorMeta& self, int64_t dim,
