@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <initializer_list>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -150,6 +150,19 @@ void SparseFactory(const NamedArguments& call) {
              "out must be sparse");
 }
 
+void MaskedIndex(const NamedArguments& call) {
+  const int64_t count = std::ssize(Get(call, "indices").toListRef());
+  const int64_t rank = Defined(call, "self").dim();
+  FAUX_CHECK_INDEX(count <= rank, count, " indices are too many for ", rank,
+                   " dimensions");
+}
+
+// Its loop never ends for an exponent that cannot be negated.
+void MatrixPower(const NamedArguments& call) {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  CheckBetween(call, "n", -kMost, kMost);
+}
+
 void Set(const NamedArguments& call) {
   if (!Get(call, "source").isTensor()) return;
   FAUX_CHECK(Defined(call, "self").dtype() == Defined(call, "source").dtype(),
@@ -189,6 +202,10 @@ Table MakeTable() {
       {"_scaled_dot_product_attention_math", GroupedAttention},
       {"sparse_coo_tensor", SparseFactory},
       {"set", Set},
+      {"_unsafe_masked_index", MaskedIndex},
+      {"_unsafe_masked_index_put_accumulate", MaskedIndex},
+      {"matrix_power", MatrixPower},
+      {"linalg_matrix_power", MatrixPower},
   };
   AddLimitsOnSteps(table);
   table["_new_zeros_with_same_feature_meta"] = [](Call call) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <span>
@@ -32,6 +33,16 @@ c10::StorageImpl* InputStorage(const TensorMeta& result) {
   return static_cast<c10::StorageImpl*>(const_cast<void*>(result.storage.id));
 }
 
+// LibTorch counts the elements only after it has stored the sizes.
+void CheckCountable(Sizes sizes) {
+  if (!std::ranges::all_of(sizes, &Size::is_plain)) return;
+  uint64_t count = 0;
+  const bool overflows = c10::safe_multiplies_u64(
+      c10::asIntArrayRefUnchecked(AsSymInts(sizes)), &count);
+  FAUX_CHECK(!overflows && std::in_range<int64_t>(count),
+             "the product of the sizes ", sizes, " overflows");
+}
+
 // Marks the results that the schema says are inputs, and checks that they can
 // take their new metadata.
 void PrepareWrites(const Plan& plan, Results& results) {
@@ -50,14 +61,7 @@ void PrepareWrites(const Plan& plan, Results& results) {
     if (result.origin == nullptr) {
       ThrowUnsupported({"the rule returns a new tensor for one written to"});
     }
-    // LibTorch counts the elements after it has stored the sizes.
-    if (result.empty() && std::ranges::all_of(result.sizes, &Size::is_plain)) {
-      const auto sizes = C10_AS_INTARRAYREF_SLOW(AsSymInts(result.sizes));
-      uint64_t numel = 0;
-      FAUX_CHECK(!c10::safe_multiplies_u64(sizes, &numel),
-                 "the product of the sizes ", Sizes(result.sizes),
-                 " overflows");
-    }
+    CheckCountable(result.sizes);
     const c10::StorageImpl* storage = InputStorage(result);
     FAUX_CHECK(storage == nullptr || storage->resizable() ||
                    result.storage.nbytes <= Size(storage->sym_nbytes()),
