@@ -4,15 +4,14 @@ With --record, on a machine with a GPU, it measures the real peaks instead.
 """
 
 import argparse
-import concurrent.futures
 import importlib
 import importlib.metadata
 import json
-import multiprocessing
 import pathlib
 import sys
 
 import torch
+from processes import in_new_process
 
 HERE = pathlib.Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "tests" / "models"))
@@ -33,20 +32,15 @@ def real_peak(name: str, autocast: bool) -> int:
     return torch.cuda.max_memory_allocated()
 
 
-def in_new_process(name: str, autocast: bool) -> int:
-    """So that no workspace or cached block of another model counts."""
-    fork = multiprocessing.get_context("fork")
-    with concurrent.futures.ProcessPoolExecutor(1, mp_context=fork) as child:
-        return child.submit(real_peak, name, autocast).result()
-
-
 def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name).partition("+")[0] for name in LIBRARIES}
 
 
 def record(path: pathlib.Path) -> None:
     peaks = {
-        name: {precision: in_new_process(name, on) for precision, on in PRECISIONS.items()}
+        name: {
+            precision: in_new_process(real_peak, name, on) for precision, on in PRECISIONS.items()
+        }
         for name in zoo.MODELS
     }
     recording = {"gpu": torch.cuda.get_device_name(), "versions": versions(), "peaks": peaks}

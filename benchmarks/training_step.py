@@ -1,17 +1,16 @@
 """Times a training step of Llama-8B from Python, bare and profiled, beside PyTorch's tools."""
 
 import argparse
-import concurrent.futures
 import contextlib
 import importlib
-import multiprocessing
 import pathlib
 import resource
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
+from processes import in_new_process
 from torch._subclasses import FakeTensorMode
 from torch.distributed._tools.mem_tracker import MemTracker
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,7 +20,6 @@ import fauxtensor
 transformers = importlib.import_module("transformers")
 
 LAYERS = 32
-T = TypeVar("T")
 
 
 class Trainer:
@@ -92,12 +90,6 @@ def growth(steps: int) -> float:
         before = resident_megabytes()
         trainer.fastest(contextlib.nullcontext, steps)
         return resident_megabytes() - before
-
-
-def in_new_process(function: Callable[..., T], *arguments: int) -> T:
-    fork = multiprocessing.get_context("fork")
-    with concurrent.futures.ProcessPoolExecutor(1, mp_context=fork) as child:
-        return child.submit(function, *arguments).result()
 
 
 def main() -> None:

@@ -163,10 +163,12 @@ void MatrixPower(const NamedArguments& call) {
   CheckBetween(call, "n", -kMost, kMost);
 }
 
+// The out= form may fail after it has grown the storage of `source`.
 void Set(const NamedArguments& call) {
-  if (!Get(call, "source").isTensor()) return;
-  FAUX_CHECK(Defined(call, "self").dtype() == Defined(call, "source").dtype(),
-             "self and source must have one dtype");
+  if (Get(call, "source").isTensor() && Get(call, "out").isTensor() &&
+      Defined(call, "self").itemsize() > Defined(call, "source").itemsize()) {
+    ThrowUnsupported({"self has wider elements than source"});
+  }
 }
 
 using Table = std::map<std::string_view, Precondition>;

@@ -6,6 +6,8 @@
 #define FAUX_META_KERNELS_COSTS_COSTS_H_
 
 #include <cstddef>
+#include <initializer_list>
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -30,6 +32,20 @@ struct FinishedCall {
 
 // Empty if the cost depends on values.
 using Formula = std::optional<double> (*)(const FinishedCall&);
+
+class FormulaTable {
+ public:
+  void Add(Formula formula, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) formulas_[name] = formula;
+  }
+  Formula Find(std::string_view name) const {
+    const auto found = formulas_.find(name);
+    return found != formulas_.end() ? found->second : nullptr;
+  }
+
+ private:
+  std::map<std::string_view, Formula> formulas_;
+};
 
 // Each takes a name with no overload, such as "addmm", and may return null.
 Formula FlopsFormula(std::string_view name);

@@ -3,8 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <map>
 #include <optional>
 #include <string_view>
 
@@ -119,86 +117,84 @@ Flops LstmLayer(const FinishedCall& call) {
   return kPasses * Recur(call.tensor(0), {call.tensor(1), call.tensor(2)}, 2);
 }
 
-using Table = std::map<std::string_view, Formula>;
-
-Table MakeTable() {
-  Table table;
-  const auto add = [&](Formula formula,
-                       std::initializer_list<std::string_view> names) {
-    for (const std::string_view name : names) table[name] = formula;
-  };
-  add(SumsOverLast<0>,
+FormulaTable MakeTable() {
+  FormulaTable table;
+  table.Add(
+      SumsOverLast<0>,
       {"mm", "bmm", "dot", "vdot", "_int_mm", "_scaled_mm", "_scaled_mm_v2",
        "_weight_int4pack_mm", "_weight_int4pack_mm_for_cpu",
        "_weight_int8pack_mm", "_dyn_quant_matmul_4bit"});
-  add(SumsOverLast<1>, {"addmm", "_addmm_activation", "baddbmm", "addmv"});
-  add(Addbmm, {"addbmm"});
-  add(Outer, {"addr"});
-  add(Grouped, {"_grouped_mm", "_scaled_grouped_mm", "_scaled_grouped_mm_v2"});
+  table.Add(SumsOverLast<1>,
+            {"addmm", "_addmm_activation", "baddbmm", "addmv"});
+  table.Add(Addbmm, {"addbmm"});
+  table.Add(Outer, {"addr"});
+  table.Add(Grouped,
+            {"_grouped_mm", "_scaled_grouped_mm", "_scaled_grouped_mm_v2"});
 
-  add(Convolution, {"convolution", "_convolution"});
-  add(Direct, {"cudnn_convolution", "cudnn_convolution_relu",
-               "cudnn_convolution_add_relu", "mkldnn_convolution",
-               "_nnpack_spatial_convolution", "_slow_conv2d_forward",
-               "slow_conv3d_forward", "slow_conv_dilated2d",
-               "slow_conv_dilated3d", "_conv_depthwise2d", "conv_depthwise3d"});
-  add(Transposed, {"cudnn_convolution_transpose", "slow_conv_transpose2d",
-                   "slow_conv_transpose3d"});
-  add(ConvolutionBackward, {"convolution_backward"});
-  add(SlowConvolutionBackward, {"_slow_conv2d_backward"});
+  table.Add(Convolution, {"convolution", "_convolution"});
+  table.Add(Direct,
+            {"cudnn_convolution", "cudnn_convolution_relu",
+             "cudnn_convolution_add_relu", "mkldnn_convolution",
+             "_nnpack_spatial_convolution", "_slow_conv2d_forward",
+             "slow_conv3d_forward", "slow_conv_dilated2d",
+             "slow_conv_dilated3d", "_conv_depthwise2d", "conv_depthwise3d"});
+  table.Add(Transposed, {"cudnn_convolution_transpose", "slow_conv_transpose2d",
+                         "slow_conv_transpose3d"});
+  table.Add(ConvolutionBackward, {"convolution_backward"});
+  table.Add(SlowConvolutionBackward, {"_slow_conv2d_backward"});
 
-  add(Attention<false, -2>, {"_scaled_dot_product_flash_attention",
-                             "_scaled_dot_product_flash_attention_for_cpu",
-                             "_scaled_dot_product_efficient_attention",
-                             "_scaled_dot_product_cudnn_attention"});
-  add(Attention<true, -2>,
-      {"_scaled_dot_product_flash_attention_backward",
-       "_scaled_dot_product_flash_attention_for_cpu_backward",
-       "_scaled_dot_product_efficient_attention_backward",
-       "_scaled_dot_product_cudnn_attention_backward"});
-  add(Attention<false, -3, 3>, {"_flash_attention_forward"});
-  add(Attention<true, -3, 6>,
-      {"_flash_attention_backward", "_efficient_attention_backward"});
-  add(Attention<false, -3, 4>, {"_efficient_attention_forward"});
-  add(Attention<false, -2, 4>, {"_cudnn_attention_forward"});
-  add(Attention<true, -2, 9>, {"_cudnn_attention_backward"});
-  add(MultiHeadAttention, {"_native_multi_head_attention"});
+  table.Add(Attention<false, -2>,
+            {"_scaled_dot_product_flash_attention",
+             "_scaled_dot_product_flash_attention_for_cpu",
+             "_scaled_dot_product_efficient_attention",
+             "_scaled_dot_product_cudnn_attention"});
+  table.Add(Attention<true, -2>,
+            {"_scaled_dot_product_flash_attention_backward",
+             "_scaled_dot_product_flash_attention_for_cpu_backward",
+             "_scaled_dot_product_efficient_attention_backward",
+             "_scaled_dot_product_cudnn_attention_backward"});
+  table.Add(Attention<false, -3, 3>, {"_flash_attention_forward"});
+  table.Add(Attention<true, -3, 6>,
+            {"_flash_attention_backward", "_efficient_attention_backward"});
+  table.Add(Attention<false, -3, 4>, {"_efficient_attention_forward"});
+  table.Add(Attention<false, -2, 4>, {"_cudnn_attention_forward"});
+  table.Add(Attention<true, -2, 9>, {"_cudnn_attention_backward"});
+  table.Add(MultiHeadAttention, {"_native_multi_head_attention"});
 
-  add(CudnnRnn, {"_cudnn_rnn"});
-  add(CudnnRnnBackward, {"_cudnn_rnn_backward"});
-  add(LstmLayer<1>, {"mkldnn_rnn_layer"});
-  add(LstmLayer<2>, {"mkldnn_rnn_layer_backward"});
+  table.Add(CudnnRnn, {"_cudnn_rnn"});
+  table.Add(CudnnRnnBackward, {"_cudnn_rnn_backward"});
+  table.Add(LstmLayer<1>, {"mkldnn_rnn_layer"});
+  table.Add(LstmLayer<2>, {"mkldnn_rnn_layer_backward"});
 
   // These only move data.
-  add(None, {"_to_copy",
-             "clone",
-             "copy",
-             "fill",
-             "zero",
-             "cat",
-             "embedding",
-             "index",
-             "index_select",
-             "gather",
-             "flip",
-             "roll",
-             "tril",
-             "triu",
-             "_unsafe_view",
-             "_foreach_copy",
-             "_foreach_zero",
-             "scalar_tensor",
-             "_local_scalar_dense",
-             "_cudnn_rnn_flatten_weight"});
+  table.Add(None, {"_to_copy",
+                   "clone",
+                   "copy",
+                   "fill",
+                   "zero",
+                   "cat",
+                   "embedding",
+                   "index",
+                   "index_select",
+                   "gather",
+                   "flip",
+                   "roll",
+                   "tril",
+                   "triu",
+                   "_unsafe_view",
+                   "_foreach_copy",
+                   "_foreach_zero",
+                   "scalar_tensor",
+                   "_local_scalar_dense",
+                   "_cudnn_rnn_flatten_weight"});
   return table;
 }
 
 }  // namespace
 
 Formula FlopsFormula(std::string_view name) {
-  static const Table& table = *new Table(MakeTable());
-  const auto found = table.find(name);
-  return found != table.end() ? found->second : nullptr;
+  static const auto& table = *new FormulaTable(MakeTable());
+  return table.Find(name);
 }
 
 }  // namespace faux::internal

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <map>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -139,41 +137,36 @@ Bytes Rnn(const FinishedCall& call) {
              Count({call.get<Size>(kMode + 1), input.itemsize()});
 }
 
-using Table = std::map<std::string_view, Formula>;
-
-Table MakeTable() {
-  Table table;
-  const auto add = [&](Formula formula,
-                       std::initializer_list<std::string_view> names) {
-    for (const std::string_view name : names) table[name] = formula;
-  };
-  add(ContiguousCopies<0>, {"_softmax", "_log_softmax", "native_layer_norm",
-                            "_fused_rms_norm", "nll_loss_forward"});
-  add(ContiguousCopies<0, 1>,
-      {"_log_softmax_backward_data", "native_layer_norm_backward",
-       "_fused_rms_norm_backward"});
-  add(SoftmaxBackward, {"_softmax_backward_data"});
-  add(MatrixCopies<0>, {"mm", "bmm"});
-  add(MatrixCopies<1>, {"addmm", "_addmm_activation", "baddbmm"});
-  add(Sum, {"sum", "mean"});
-  add(Sort, {"sort"});
-  add(EmbeddingBackward, {"embedding_dense_backward"});
-  add(AttentionBackward, {"_scaled_dot_product_flash_attention_backward",
-                          "_scaled_dot_product_efficient_attention_backward",
-                          "_scaled_dot_product_cudnn_attention_backward"});
-  add(Convolution, {"convolution", "_convolution"});
-  add(ConvolutionBackward, {"convolution_backward"});
-  add(Rnn<6>, {"_cudnn_rnn"});
-  add(Rnn<10>, {"_cudnn_rnn_backward"});
+FormulaTable MakeTable() {
+  FormulaTable table;
+  table.Add(ContiguousCopies<0>,
+            {"_softmax", "_log_softmax", "native_layer_norm", "_fused_rms_norm",
+             "nll_loss_forward"});
+  table.Add(ContiguousCopies<0, 1>,
+            {"_log_softmax_backward_data", "native_layer_norm_backward",
+             "_fused_rms_norm_backward"});
+  table.Add(SoftmaxBackward, {"_softmax_backward_data"});
+  table.Add(MatrixCopies<0>, {"mm", "bmm"});
+  table.Add(MatrixCopies<1>, {"addmm", "_addmm_activation", "baddbmm"});
+  table.Add(Sum, {"sum", "mean"});
+  table.Add(Sort, {"sort"});
+  table.Add(EmbeddingBackward, {"embedding_dense_backward"});
+  table.Add(AttentionBackward,
+            {"_scaled_dot_product_flash_attention_backward",
+             "_scaled_dot_product_efficient_attention_backward",
+             "_scaled_dot_product_cudnn_attention_backward"});
+  table.Add(Convolution, {"convolution", "_convolution"});
+  table.Add(ConvolutionBackward, {"convolution_backward"});
+  table.Add(Rnn<6>, {"_cudnn_rnn"});
+  table.Add(Rnn<10>, {"_cudnn_rnn_backward"});
   return table;
 }
 
 }  // namespace
 
 Formula TemporaryBytesFormula(std::string_view name) {
-  static const Table& table = *new Table(MakeTable());
-  const auto found = table.find(name);
-  return found != table.end() ? found->second : nullptr;
+  static const auto& table = *new FormulaTable(MakeTable());
+  return table.Find(name);
 }
 
 bool CallsBlas(std::string_view name) {
