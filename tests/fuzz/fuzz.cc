@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstdint>
 #include <cstring>
+#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <new>
@@ -207,6 +208,8 @@ int Main(c10::ArrayRef<char*> paths) {
   std::cout << std::unitbuf;
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
   const Corpus corpus = ReadCorpus(paths);
+  // Real kernels such as from_file create the files that they are given.
+  std::filesystem::current_path(std::filesystem::temp_directory_path());
   auto& progress = *static_cast<Progress*>(
       mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE,
            MAP_SHARED | MAP_ANONYMOUS, -1, 0));
