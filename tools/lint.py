@@ -39,7 +39,7 @@ def compiler_flags() -> list[str]:
         f"{torch}/include",
         f"{torch}/include/torch/csrc/api/include",
         f"{prefix}/include",
-        f"{prefix}/include/python3.12",
+        os.environ["FAUX_PYTHON_HEADERS"],
     ]
     return [
         "-std=c++20",

@@ -42,7 +42,8 @@ environment() {
     echo "dev: setting up $prefix (once; a few minutes)"
     rm -rf "$prefix"
     "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
-      --channel conda-forge "${packages[@]}"
+      --channel conda-forge "${packages[@]}" ||
+      { echo "dev: conda-forge could not supply ${packages[*]}" && exit 1; }
     if (($# > 1)); then
       "$prefix/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2}"
     fi
@@ -52,19 +53,26 @@ environment() {
 
 # Sets the variables by hand, since `micromamba run bazel` never returns.
 use_toolchain() {
-  local torch=${FAUX_TORCH:-torch==2.11.0}
+  local torch=${FAUX_TORCH:-torch==2.11.0} python=
   if [[ -d $torch ]]; then
     environment toolchain "${BUILD_PACKAGES[@]}" -- "${PYTHON_PACKAGES[@]}"
     FAUX_LIBTORCH=$(realpath "$torch")
     if [[ -e $FAUX_LIBTORCH/__init__.py ]]; then
       export PYTHONPATH=${FAUX_LIBTORCH%/*}${PYTHONPATH:+:$PYTHONPATH}
     fi
+  elif [[ $torch == pytorch* ]]; then
+    # Apart from the toolchain, since it needs another Abseil than Bazel does.
+    environment torch "$torch" pip -- "${PYTHON_PACKAGES[@]}"
+    FAUX_LIBTORCH=$prefix python=$prefix
+    environment toolchain "${BUILD_PACKAGES[@]}" -- "${PYTHON_PACKAGES[@]}"
   else
     environment toolchain "${BUILD_PACKAGES[@]}" -- "${PYTHON_PACKAGES[@]}" "$torch"
     FAUX_LIBTORCH=$prefix/lib/python3.12/site-packages/torch
   fi
   export FAUX_LIBTORCH FAUX_PREFIX=$prefix PYTHONNOUSERSITE=1
-  export FAUX_PYTHON_HEADERS=${FAUX_PYTHON_HEADERS:-$prefix/include/python3.12}
+  python=${python:-$prefix}
+  export FAUX_PYTHON=$python/bin/python
+  export FAUX_PYTHON_HEADERS=${FAUX_PYTHON_HEADERS:-$(echo "$python"/include/python3.*)}
   export PATH=$prefix/bin:$PATH JAVA_HOME=$prefix/lib/jvm
   export CC=$prefix/bin/x86_64-conda-linux-gnu-gcc
 }
