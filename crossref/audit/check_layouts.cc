@@ -3,17 +3,16 @@
 #include <algorithm>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "crossref/audit/checks.h"
 #include "crossref/audit/edits.h"
 #include "crossref/internal/copies.h"
 #include "crossref/values/compare_values.h"
 #include "crossref/values/repeatable.h"
 #include "crossref/values/twins.h"
+#include "fake/internal/contains_any.h"
 #include "fake/internal/tensor.h"
 
 namespace faux::internal {
@@ -22,12 +21,9 @@ namespace {
 
 // Whether the operator is defined by its input's storage or lazy bits.
 bool AddressesStorage(const Operator& op) {
-  constexpr std::string_view kParts[] = {
-      "as_strided",     "resize",  "::set_",   "::set.",
-      "_reshape_alias", "::_conj", "_neg_view"};
-  return IsAten(op) && std::ranges::any_of(kParts, [&](std::string_view part) {
-           return absl::StrContains(op.name(), part);
-         });
+  return IsAten(op) &&
+         ContainsAny(op.name(), {"as_strided", "resize", "::set_", "::set.",
+                                 "_reshape_alias", "::_conj", "_neg_view"});
 }
 
 Stack DenseCopies(Values arguments) {

@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "ATen/detail/CUDAHooksInterface.h"
-#include "absl/strings/match.h"
 #include "c10/core/impl/DeviceGuardImplInterface.h"
 #include "crossref/internal/copies.h"
 #include "crossref/internal/symbolic_twins.h"
 #include "fake/cuda_runtime.h"
+#include "fake/internal/contains_any.h"
 #include "fake/internal/converter.h"
 #include "fake/internal/fake_state.h"
 #include "fake/internal/operator.h"
@@ -117,13 +117,6 @@ class SymbolicSide final : public RulesSide {
   }
 };
 
-bool MentionsAny(std::string_view text,
-                 std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
-    return absl::StrContains(text, phrase);
-  });
-}
-
 class MetaSide final : public RulesSide {
  public:
   using RulesSide::RulesSide;
@@ -143,11 +136,11 @@ class MetaSide final : public RulesSide {
     }
     Outcome outcome = OnMetaDevice(op, arguments);
     // LibTorch has no error types for these.
-    if (MentionsAny(outcome.error_message,
+    if (ContainsAny(outcome.error_message,
                     {"from the 'Meta' backend", "no fake impl"})) {
       return Refusal(kUnsupported);
     }
-    if (MentionsAny(outcome.error_message,
+    if (ContainsAny(outcome.error_message,
                     {"meta tensor", "data-independent", "data-dependent"})) {
       return Refusal(kDataDependent);
     }

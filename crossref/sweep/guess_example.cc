@@ -1,16 +1,14 @@
 #include "crossref/sweep/guess_example.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "crossref/audit/reproducer.h"
 #include "crossref/audit/trial.h"
 #include "crossref/internal/fake_side.h"
+#include "fake/internal/contains_any.h"
 #include "fake/internal/operator.h"
 #include "meta_kernels/core/allocate.h"
 
@@ -29,18 +27,12 @@ struct Recipe {
   bool first = true;
 };
 
-bool NamesAny(const c10::Argument& argument,
-              std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) {
-    return absl::StrContains(argument.name(), part);
-  });
-}
-
 Literal TensorFor(const c10::Argument& argument, Recipe& recipe) {
   Options options = recipe.options;
-  if (NamesAny(argument, {"index", "indices", "offsets"}))
+  if (ContainsAny(argument.name(), {"index", "indices", "offsets"}))
     options.dtype = kLong;
-  if (NamesAny(argument, {"mask", "condition"})) options.dtype = kBool;
+  if (ContainsAny(argument.name(), {"mask", "condition"}))
+    options.dtype = kBool;
   if (argument.is_out()) return {TensorLiteral{.meta = Empty({0}, options)}};
   const SizeVector& sizes =
       std::exchange(recipe.first, false) ? recipe.sizes : recipe.other_sizes;
@@ -56,7 +48,7 @@ Literal ValueFor(const c10::Argument& argument, const c10::Type& type,
       return TensorFor(argument, recipe);
     case TypeKind::ListType: {
       const c10::Type& element = *type.containedType(0);
-      const int usual = NamesAny(argument, {"dim"}) ? 1 : 2;
+      const int usual = ContainsAny(argument.name(), {"dim"}) ? 1 : 2;
       std::vector<Literal> items;
       for (int i = argument.N().value_or(usual); i > 0; --i)
         items.push_back(ValueFor(argument, element, recipe));
@@ -64,13 +56,14 @@ Literal ValueFor(const c10::Argument& argument, const c10::Type& type,
     }
     case TypeKind::IntType:
     case TypeKind::SymIntType:
-      return {c10::IValue(NamesAny(argument, {"dim"}) ? 0 : recipe.number)};
+      return {c10::IValue(
+          ContainsAny(argument.name(), {"dim"}) ? 0 : recipe.number)};
     case TypeKind::NumberType:
       return {c10::IValue(recipe.number)};
     case TypeKind::FloatType:
       return {c10::IValue(0.5)};
     case TypeKind::BoolType:
-      return {c10::IValue(NamesAny(argument, {"mask"}))};
+      return {c10::IValue(ContainsAny(argument.name(), {"mask"}))};
     case TypeKind::ScalarTypeType:
       return {c10::IValue(kFloat)};
     case TypeKind::DeviceObjType:

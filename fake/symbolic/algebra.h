@@ -41,6 +41,9 @@ using Atoms = absl::InlinedVector<Expr, 4>;
 // Oldest first, and repeated for a power.
 Atoms FactorsOf(Expr monomial);
 
+// Of the coefficients, but the constant.
+int64_t CommonDivisor(const Terms& terms);
+
 class Algebra {
  public:
   Algebra() = default;

@@ -21,7 +21,13 @@ bool IsLargest(Expr a) {
   return a->is_constant() && a->value == std::numeric_limits<int64_t>::max();
 }
 
-// Of the coefficients, but the constant.
+void CheckCondition(Expr a) {
+  FAUX_CHECK_TYPE(a->sort == Sort::kCondition, ToString(a),
+                  " is not a condition");
+}
+
+}  // namespace
+
 int64_t CommonDivisor(const Terms& terms) {
   int64_t common = 0;
   for (const auto& [coefficient, monomial] : terms) {
@@ -30,13 +36,6 @@ int64_t CommonDivisor(const Terms& terms) {
   }
   return common;
 }
-
-void CheckCondition(Expr a) {
-  FAUX_CHECK_TYPE(a->sort == Sort::kCondition, ToString(a),
-                  " is not a condition");
-}
-
-}  // namespace
 
 Expr Algebra::IsZero(Expr a) {
   Terms terms = TermsOf(a);

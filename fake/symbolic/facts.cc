@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -56,11 +55,7 @@ Facts::Scaled Facts::CoreOf(Expr integer) {
     offset = terms.back().coefficient;
     terms.pop_back();
   }
-  int64_t scale = 0;
-  for (const Term& term : terms) {
-    scale =
-        std::gcd(scale, Max(term.coefficient, -Size(term.coefficient)).value());
-  }
+  int64_t scale = CommonDivisor(terms);
   if (terms.front().coefficient < 0) scale = -scale;
   for (Term& term : terms) term.coefficient /= scale;
   return {algebra_.FromTerms(std::move(terms)), scale, offset};

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
-#include "absl/strings/match.h"
+#include "fake/internal/contains_any.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -13,13 +12,9 @@ namespace {
 
 // LibTorch has no error type for these.
 bool RefusesSymbols(const c10::Error& error) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{
-          "only concrete integers", "with symbolic sizes",
-          "expected int but got", "size_bytes_is_heap_allocated_"},
-      [&](std::string_view phrase) {
-        return absl::StrContains(error.msg(), phrase);
-      });
+  return ContainsAny(error.msg(),
+                     {"only concrete integers", "with symbolic sizes",
+                      "expected int but got", "size_bytes_is_heap_allocated_"});
 }
 
 }  // namespace
