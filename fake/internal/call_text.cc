@@ -11,6 +11,7 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "fake/sparse/sparse_tensor.h"
+#include "meta_kernels/core/check.h"
 #include "meta_kernels/core/dtypes.h"
 
 namespace faux::internal {
@@ -143,6 +144,18 @@ std::string DescribeCall(const Operator& op, Values values) {
   std::ostringstream out;
   printer.PrintCall(out, op, arguments);
   return out.str();
+}
+
+void RethrowWithCall(const Operator& op, Values values) {
+  try {
+    throw;
+  } catch (const OwnError& error) {
+    Throw(error.kind(),
+          error.reason() + " (in " + DescribeCall(op, values) + ")");
+  } catch (c10::Error& error) {
+    error.add_context("in " + DescribeCall(op, values));
+    throw;
+  }
 }
 
 std::string DescribeValue(const c10::IValue& value) {

@@ -47,6 +47,9 @@ class ValuePrinter {
 // The arguments are the last of `values`. Those at their default are left out.
 std::string DescribeCall(const Operator& op, Values values);
 
+// Throws the error that is being handled again, with the call in its message.
+[[noreturn]] void RethrowWithCall(const Operator& op, Values values);
+
 // The name of a dtype, layout or memory format, which are boxed as integers.
 // Empty for any other argument.
 std::string_view EnumName(const c10::Argument& argument,

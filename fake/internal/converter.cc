@@ -11,6 +11,7 @@
 #include "c10/core/impl/LocalDispatchKeySet.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/tensor.h"
+#include "fake/internal/pytorch_fakes.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "fake/values/known_values.h"
 #include "meta_kernels/core/allocate.h"
@@ -26,6 +27,7 @@ void CheckConvertible(const at::Tensor& real) {
         {OtherLayoutName(real.key_set()), " tensors cannot be made fake"});
   }
   if (real.key_set().has(c10::DispatchKey::Python) ||
+      IsFakeOfPyTorch(*real.unsafeGetTensorImpl()) ||
       (!sparse && !real.has_storage())) {
     ThrowUnsupported(
         {"a tensor subclass or wrapper, such as one of PyTorch's "

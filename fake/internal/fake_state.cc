@@ -8,6 +8,7 @@
 #include "fake/internal/hook.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
+#include "fake/internal/pytorch_fakes.h"
 #include "fake/internal/run_kernel.h"
 #include "fake/internal/run_rule.h"
 #include "fake/internal/tensor.h"
@@ -130,6 +131,7 @@ void FakeState::Handle(const Operator& op, c10::DispatchKeySet keys,
 void FakeState::HandleRealInputs(const Operator& op, c10::DispatchKeySet keys,
                                  Stack& stack) {
   const Plan& plan = op.plan();
+  CheckOneKindOfFake(op, stack);
   const size_t first = stack.size() - plan.arguments.size();
   std::vector<std::pair<at::Tensor, at::Tensor>> written;
   for (size_t i = 0; i < plan.arguments.size(); ++i) {

@@ -21,6 +21,7 @@
 #include "fake/internal/mode.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/preconditions.h"
+#include "fake/internal/pytorch_fakes.h"
 #include "fake/internal/redirect.h"
 #include "fake/internal/run_kernel.h"
 #include "fake/internal/stack.h"
@@ -48,23 +49,6 @@ std::shared_ptr<Mode> ImplicitMode() {
       FakeState::Owner::kCall);
 }
 
-void CheckOneKindOfFake(const Operator& op, Values arguments) {
-  bool ours = false;
-  bool theirs = false;
-  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
-    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    ours |= IsFake(impl);
-    // Theirs have a meta storage, and the keys of the device that they claim.
-    theirs |= !IsFake(impl) && impl.is_python_dispatch() &&
-              impl.unsafe_storage() &&
-              impl.unsafe_storage().device_type() == c10::kMeta &&
-              !impl.key_set().has_backend(c10::BackendComponent::MetaBit);
-  });
-  FAUX_CHECK(!(ours && theirs), op.name(),
-             " got fake tensors of Faux and of PyTorch's ",
-             "FakeTensorMode, which do not mix");
-}
-
 // Where the Python key is below ours, its own fallback would switch ours off
 // for whatever a dispatch mode or a tensor subclass goes on to call.
 void CallPython(const c10::OperatorHandle& op, Stack* stack) {
@@ -78,17 +62,16 @@ void CallPython(const c10::OperatorHandle& op, Stack* stack) {
 
 class HookKernel final : public c10::OperatorKernel {
  public:
-  explicit HookKernel(const Operator& op) : op_(op) {}
+  explicit HookKernel(const Operator& op) : op_(op), pytorch_(op) {}
 
   void operator()(const c10::OperatorHandle& handle, DispatchKeySet keys,
                   Stack* stack) {
     if (keys.has(DispatchKey::Python)) [[unlikely]] {
-      CheckOneKindOfFake(
-          op_, torch::jit::last(*stack, handle.schema().arguments().size()));
+      CheckOneKindOfFake(op_, *stack);
       CallPython(handle, stack);
     } else if (Mode* mode = CurrentMode()) [[likely]] {
       mode->Handle(op_, keys, *stack);
-    } else {
+    } else if (!pytorch_.TakeCall(keys, *stack)) {
       const ModeScope scope(ImplicitMode());
       CurrentMode()->Handle(op_, keys, *stack);
     }
@@ -96,6 +79,7 @@ class HookKernel final : public c10::OperatorKernel {
 
  private:
   const Operator& op_;
+  const PyTorchFakeKernel pytorch_;
 };
 
 void EnterImplicitMode(const c10::OperatorHandle& op, DispatchKeySet keys,

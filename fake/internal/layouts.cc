@@ -144,7 +144,7 @@ std::string_view OtherLayoutName(DispatchKeySet keys) {
   if (keys.has(DispatchKey::NestedTensor)) return kNestedOnly.name;
   if (keys.has(DispatchKey::Quantized)) return kQuantizedOnly.name;
   if (keys.has(DispatchKey::MkldnnCPU)) return kMkldnnOnly.name;
-  if (keys.has(DispatchKey::Named)) return "named";
+  if (keys.has_any(release::kNamedTensorKeys)) return "named";
   return kSparse;
 }
 
@@ -165,12 +165,8 @@ void RunOtherLayout(const Operator& op, DispatchKeySet keys, Stack& stack) {
   }
   try {
     RunSparse(op, CpuKey(keys), arguments, stack);
-  } catch (const OwnError& error) {
-    Throw(error.kind(),
-          error.reason() + " (in " + DescribeCall(op, arguments) + ")");
-  } catch (c10::Error& error) {
-    error.add_context("in " + DescribeCall(op, arguments));
-    throw;
+  } catch (...) {
+    RethrowWithCall(op, arguments);
   }
   ForEachTensor(torch::jit::last(stack, plan.returns_written.size()),
                 AdoptSparse);

@@ -7,6 +7,7 @@
 
 #include "c10/core/DispatchKeySet.h"
 #include "fake/internal/stack.h"
+#include "meta_kernels/core/release.h"
 
 namespace faux::internal {
 
@@ -15,9 +16,11 @@ class Operator;
 // Sparse, nested, quantized, mkldnn or named.
 inline bool HasOtherLayout(c10::DispatchKeySet keys) {
   using c10::DispatchKey;
-  constexpr c10::DispatchKeySet kOther(
-      {DispatchKey::Sparse, DispatchKey::SparseCsr, DispatchKey::NestedTensor,
-       DispatchKey::Quantized, DispatchKey::MkldnnCPU, DispatchKey::Named});
+  constexpr c10::DispatchKeySet kOther =
+      c10::DispatchKeySet({DispatchKey::Sparse, DispatchKey::SparseCsr,
+                           DispatchKey::NestedTensor, DispatchKey::Quantized,
+                           DispatchKey::MkldnnCPU}) |
+      release::kNamedTensorKeys;
   return (keys.raw_repr() & kOther.raw_repr()) != 0;
 }
 

@@ -7,13 +7,12 @@
 #include "fake/internal/hook.h"
 #include "fake/internal/tensor.h"
 #include "fake/symbolic/entry.h"
+#include "meta_kernels/core/release.h"
 
 namespace faux::internal {
 namespace {
 
-// Beyond the kinds that LibTorch defines.
-// NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
-constexpr auto kModeKind = static_cast<c10::DebugInfoKind>(0xFA);
+using release::kModeKind;
 
 constexpr c10::DispatchKeySet kIncluded({c10::DispatchKey::Fake,
                                          kUnhookedOperatorKey});

@@ -89,18 +89,10 @@ void RunRestoring(const Operator& op, Stack& stack,
   const c10::SmallVector<c10::IValue, 8> arguments(top);
   const Snapshot snapshot(op.plan(), arguments);
   try {
-    try {
-      run(arguments);
-    } catch (...) {
-      snapshot.Restore();
-      throw;
-    }
-  } catch (const OwnError& error) {
-    Throw(error.kind(),
-          error.reason() + " (in " + DescribeCall(op, arguments) + ")");
-  } catch (c10::Error& error) {
-    error.add_context("in " + DescribeCall(op, arguments));
-    throw;
+    run(arguments);
+  } catch (...) {
+    snapshot.Restore();
+    RethrowWithCall(op, arguments);
   }
 }
 

@@ -20,14 +20,16 @@ inline constexpr c10::DispatchKey kEntryKey = c10::DispatchKey::DeferredInit;
 inline constexpr c10::DispatchKeySet kFakeTensorKeys({c10::DispatchKey::Fake,
                                                       kEntryKey});
 
+// The Fake key alone would also be true of PyTorch's own fake tensors.
 inline bool IsFake(const c10::TensorImpl& tensor) {
-  return tensor.key_set().has(c10::DispatchKey::Fake);
+  return tensor.key_set().has_all(kFakeTensorKeys);
 }
 
 // LibTorch turns numbers into real 0-dim CPU tensors behind the hook's back, so
 // such a tensor may be read beside fake ones.
 inline bool IsNumber(const c10::TensorImpl& tensor) {
-  return tensor.dim() == 0 && tensor.is_cpu() && !tensor.requires_grad();
+  return tensor.dim() == 0 && tensor.is_cpu() && !tensor.requires_grad() &&
+         !tensor.key_set().has(c10::DispatchKey::Fake);
 }
 
 // Of a strided tensor, real or fake.

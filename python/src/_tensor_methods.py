@@ -87,8 +87,15 @@ def _new(original: Method, tensor: torch.Tensor, *args: Any, **options: Any) -> 
     return _new_tensor(original, tensor, *args, **options)
 
 
+def _disown(is_fake_of_pytorch: Callable[[torch.Tensor], bool]) -> Callable[[torch.Tensor], bool]:
+    """Later releases take any tensor with the Fake key for one of their own."""
+    return lambda tensor: is_fake_of_pytorch(tensor) and not _engine.is_fake(tensor)
+
+
 @functools.cache
 def install() -> None:
+    if original := vars(torch._C).get("_is_fake_tensor"):
+        vars(torch._C)["_is_fake_tensor"] = _disown(original)
     _override("__repr__", _repr)
     _override("__format__", _format)
     _override("__deepcopy__", _deepcopy)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import torch
-from torch._subclasses import FakeTensor, FakeTensorMode
+from torch._subclasses import fake_tensor
 
 import fauxtensor
 from fauxtensor import FakeMode, is_fake
@@ -30,13 +30,21 @@ def test_another_release_of_torch_is_named(tmp_path):
     assert f"built for torch 2.1.0, but this is torch {torch.__version__}" in done.stderr
 
 
-def test_pytorchs_mode_works_before_and_after():
+@pytest.fixture(params=["FakeTensorMode", "CppFakeTensorMode"])
+def pytorch_mode(request):
+    if not hasattr(fake_tensor, request.param):
+        pytest.skip(f"this release has no {request.param}")
+    return getattr(fake_tensor, request.param)
+
+
+def test_pytorchs_mode_works_before_and_after(pytorch_mode):
     for _ in range(2):
-        with FakeTensorMode():
+        with pytorch_mode():
             theirs = torch.empty(2, 3).t().sin()
         with FakeMode():
             ours = torch.empty(2, 3).t().sin()
-        assert isinstance(theirs, FakeTensor) and not is_fake(theirs)
+        assert fake_tensor.is_fake(theirs) and not is_fake(theirs)
+        assert not fake_tensor.is_fake(ours)
         assert is_fake(ours) and ours.stride() == theirs.stride()
 
 
@@ -51,8 +59,8 @@ MIXES = {
 
 @pytest.mark.parametrize("inside", [False, True])
 @pytest.mark.parametrize("name", MIXES)
-def test_the_two_kinds_of_fake_tensor_do_not_mix(name, inside):
-    with FakeTensorMode():
+def test_the_two_kinds_of_fake_tensor_do_not_mix(pytorch_mode, name, inside):
+    with pytorch_mode():
         theirs = torch.empty(2, 3)
     with FakeMode() as mode:
         ours = torch.empty(2, 3)
