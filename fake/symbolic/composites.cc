@@ -42,12 +42,6 @@ Stack Called(std::string_view name, Stack stack) {
   return Called(FindOperator(name).handle(), std::move(stack));
 }
 
-bool AreEqual(c10::SymIntArrayRef a, c10::SymIntArrayRef b) {
-  return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) {
-    return x.sym_eq(y).expect_true(__FILE__, __LINE__);
-  });
-}
-
 Answer AssertMetadata(const OperatorHandle& op, Values arguments) {
   const at::Tensor& tensor = arguments[0].toTensor();
   for (const auto& [index, actual] :
@@ -262,6 +256,12 @@ const auto& Composites() {
 }
 
 }  // namespace
+
+bool AreEqual(c10::SymIntArrayRef a, c10::SymIntArrayRef b) {
+  return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) {
+    return x.sym_eq(y).expect_true(__FILE__, __LINE__);
+  });
+}
 
 bool HasSymbolicComposite(const OperatorHandle& op) {
   return Composites().contains(&op.operator_name());

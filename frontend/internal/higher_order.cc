@@ -230,12 +230,7 @@ class HigherOrderCall {
     if (!before.isTensor() && !after.isTensor()) return;
     const at::Tensor a = TensorOf(before);
     const at::Tensor b = TensorOf(after);
-    FAUX_CHECK(a.dtype() == b.dtype() &&
-                   std::ranges::equal(a.sym_sizes(), b.sym_sizes(),
-                                      [](const auto& x, const auto& y) {
-                                        return x.sym_eq(y).expect_true(
-                                            __FILE__, __LINE__);
-                                      }),
+    FAUX_CHECK(a.dtype() == b.dtype() && AreEqual(a.sym_sizes(), b.sym_sizes()),
                "a carried value changes from ", DescribeValue(before), " to ",
                DescribeValue(after));
   }

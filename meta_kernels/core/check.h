@@ -37,6 +37,9 @@ class MessagePart {
 
 using Message = std::initializer_list<MessagePart>;
 
+// One of the functions below, for a check whose error type varies.
+using Refuse = void (*)(Message);
+
 // Invalid input, by the Python name of the real kernel's error type.
 [[noreturn, gnu::cold]] void ThrowRuntimeError(Message message);
 [[noreturn, gnu::cold]] void ThrowIndexError(Message message);

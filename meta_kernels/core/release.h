@@ -1,4 +1,5 @@
-// How the releases of LibTorch differ. No other file asks for the version.
+// How the interfaces of LibTorch's releases differ. For their kernels, see
+// rules/kernel_changes.h. No other part of the engine asks for the version.
 
 #ifndef FAUX_META_KERNELS_CORE_RELEASE_H_
 #define FAUX_META_KERNELS_CORE_RELEASE_H_
@@ -13,6 +14,8 @@ static_assert(TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR >= 11,
               "Faux needs LibTorch 2.11 or later");
 
 namespace faux::internal::release {
+
+inline constexpr int kMinor = TORCH_VERSION_MINOR;
 
 #if TORCH_VERSION_MINOR >= 14
 inline constexpr c10::DispatchKeySet kNamedTensorKeys;

@@ -33,6 +33,10 @@ Shared SharedMemory(const TensorMeta& a, const TensorMeta& b) {
 
 }  // namespace
 
+bool ProvablyOverlap(const TensorMeta& a, const TensorMeta& b) {
+  return SharedMemory(a, b) != Shared::kNothingProven;
+}
+
 void CheckNoInternalOverlap(const TensorMeta& written) {
   for (int64_t dim = 0; dim < written.dim(); ++dim) {
     FAUX_CHECK(
@@ -48,8 +52,8 @@ void CheckNoPartialOverlap(const TensorMeta& written, const TensorMeta& input) {
 }
 
 void CheckNoOverlap(const TensorMeta& written, const TensorMeta& input) {
-  FAUX_CHECK(SharedMemory(written, input) == Shared::kNothingProven,
-             "cannot write to ", written, ", which overlaps the input ", input);
+  FAUX_CHECK(!ProvablyOverlap(written, input), "cannot write to ", written,
+             ", which overlaps the input ", input);
 }
 
 }  // namespace faux::internal

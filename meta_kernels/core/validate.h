@@ -79,6 +79,8 @@ inline void CheckKernelDtype(const TensorMeta& tensor,
   CheckKernelDtype(tensor.options(), implemented);
 }
 
+bool ProvablyOverlap(const TensorMeta& a, const TensorMeta& b);
+
 // These refuse the overlaps that ATen can prove, for a tensor written to.
 void CheckNoInternalOverlap(const TensorMeta& written);
 void CheckNoPartialOverlap(const TensorMeta& written, const TensorMeta& input);

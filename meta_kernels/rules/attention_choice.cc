@@ -4,6 +4,8 @@
 #include <tuple>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -70,7 +72,11 @@ bool MaskBroadcasts(const AttentionCall& call) {
 }
 
 bool CpuFlashTakes(const AttentionCall& call) {
-  return call.dropout <= 0 && HeadsFit(call, Grouping::kKeyLikeValue) &&
+  const bool shares_one_head = release::kAttentionFusesMore &&
+                               call.key.size(kHeads) == 1 &&
+                               call.value.size(kHeads) == 1;
+  return call.dropout <= 0 &&
+         (shares_one_head || HeadsFit(call, Grouping::kKeyLikeValue)) &&
          MaskBroadcasts(call) && AllMatch(call, kFeatures) &&
          RowsAreDense(call) && kFloating.has(call.query.dtype);
 }
@@ -172,6 +178,17 @@ Size FusedSdpChoice(const TensorMeta& query, const TensorMeta& key,
                     double dropout, bool is_causal, Unused /*scale*/,
                     bool enable_gqa, const Environment& environment) {
   if (query.device.is_meta()) return static_cast<int64_t>(kMath);
+  if (release::kAttentionFusesMore && query.dim() == 3 && key.dim() == 3 &&
+      value.dim() == 3) {
+    TensorMeta batch_mask = mask != nullptr ? *mask : TensorMeta();
+    while (mask != nullptr && batch_mask.dim() < 4) {
+      batch_mask = Unsqueeze(batch_mask, 0);
+    }
+    return FusedSdpChoice(Unsqueeze(query, 0), Unsqueeze(key, 0),
+                          Unsqueeze(value, 0),
+                          mask != nullptr ? &batch_mask : nullptr, dropout,
+                          is_causal, {}, enable_gqa, environment);
+  }
   return static_cast<int64_t>(
       ChooseAttention({query, key, value, mask, dropout, is_causal, enable_gqa},
                       read_switches(), environment.cuda));

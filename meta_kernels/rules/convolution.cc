@@ -5,6 +5,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/convolution_kernels.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/reductions.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
@@ -331,6 +332,20 @@ TensorTriple ConvolutionBackward(
     const TensorMeta& weight, std::optional<Sizes> bias_sizes, Sizes stride,
     Sizes padding, Sizes dilation, bool transposed, Sizes output_padding,
     Size groups, Mask output_mask, const Environment& environment) {
+  if (release::kDilatedBackwardTakesOneImage && input.dim() >= 3 &&
+      input.dim() == weight.dim() - 1 &&
+      ChooseKernel(
+          Unsqueeze(input, 0), weight,
+          CheckedGeometry(Unsqueeze(input, 0), weight, nullptr, stride, padding,
+                          dilation, transposed, output_padding, groups),
+          environment) == kDilated) {
+    TensorTriple grads = ConvolutionBackward(
+        Unsqueeze(grad_output, 0), Unsqueeze(input, 0), weight, bias_sizes,
+        stride, padding, dilation, transposed, output_padding, groups,
+        output_mask, environment);
+    if (output_mask[0]) std::get<0>(grads) = Squeeze(std::get<0>(grads), {0});
+    return grads;
+  }
   const ConvGeometry geometry =
       CheckedGeometry(input, weight, nullptr, stride, padding, dilation,
                       transposed, output_padding, groups);

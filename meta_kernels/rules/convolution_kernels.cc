@@ -4,6 +4,7 @@
 #include "meta_kernels/rules/convolution_kernels.h"
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
 
@@ -12,7 +13,8 @@ namespace {
 
 using enum ConvKernel;
 
-constexpr DtypeSet kMkldnnDtypes = kHalfFloats | kFloat | kByte | kChar;
+constexpr DtypeSet kMkldnnDtypes =
+    kHalfFloats | kFloat | kByte | kChar | release::kForOneDnn;
 
 // The libraries have errors of their own.
 void CheckLibraryDtype(const char* library, const TensorMeta& input,
@@ -196,6 +198,9 @@ TensorMeta SlowConvDilated(const TensorMeta& self, const TensorMeta& weight,
                            Sizes kernel_size, OptionalTensor bias, Sizes stride,
                            Sizes padding, Sizes dilation) {
   CheckKernelSize(weight, kernel_size, kRank);
+  CheckValueCount("stride", stride, kRank);
+  CheckValueCount("padding", padding, kRank);
+  CheckValueCount("dilation", dilation, kRank);
   FAUX_CHECK(self.dim() != 3 || self.is_cuda() ||
                  weight.suggest_memory_format() != MemoryFormat::ChannelsLast,
              "a channels-last weight needs a batch, but self has sizes ",
@@ -343,7 +348,9 @@ FAUX_RULES(rules) {
             WithOut<ConvDepthwise<2>, WriteIfContiguous>::Run);
   rules.Add("conv_depthwise3d", ConvDepthwise<3>);
   rules.Add("mkldnn_convolution", MkldnnConvolution);
-  rules.Add("_nnpack_spatial_convolution", NnpackConvolution);
+  if (release::kHasNnpack) {
+    rules.Add("_nnpack_spatial_convolution", NnpackConvolution);
+  }
   rules.Add("cudnn_convolution", CudnnConvolution);
   rules.Add("cudnn_convolution.out", CudnnConvolutionOut);
   rules.Add("cudnn_convolution_transpose", CudnnConvolutionTranspose);

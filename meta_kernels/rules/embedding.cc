@@ -2,6 +2,7 @@
 
 #include "c10/core/ScalarType.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/indexing.h"
 #include "meta_kernels/rules/views.h"
 
@@ -37,8 +38,7 @@ TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
   if (indices.empty()) return self;
   FAUX_CHECK_INDEX(self.is_cuda() || self.sizes[0] > 0,
                    "no index is valid, since self has no rows");
-  FAUX_CHECK(self.is_cuda() || self.is_floating() || self.is_complex(),
-             "self must be floating or complex, not ", DtypeName(self.dtype));
+  if (!self.is_cuda()) CheckInexact("self", self.dtype);
   CheckKernelDtype(self, {kFloating | kComplex | kComplexHalf, kFloating});
   return self;
 }

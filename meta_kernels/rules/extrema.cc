@@ -1,6 +1,8 @@
 // The least and the greatest elements, and where they are.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/reductions.h"
 
 namespace faux::internal {
@@ -30,8 +32,7 @@ TensorMeta MaxOfAllOut(const TensorMeta& self, const TensorMeta& out) {
 TensorPair MaxOverDim(const TensorMeta& self, int64_t dim, bool keepdim) {
   CheckReducesSomething(self, dim);
   const TensorMeta values = Reduced(self, dim, keepdim, self.dtype);
-  FAUX_CHECK(!self.is_complex(), "self must be real, not ",
-             DtypeName(self.dtype));
+  CheckReal("self", self.dtype);
   if (!self.empty() && self.dim() > 0) CheckKernelDtype(self, kOrdered);
   return WithIndices(values);
 }
@@ -58,13 +59,13 @@ TensorPair MaxOverDimOut(const TensorMeta& self, int64_t dim, bool keepdim,
 
 TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
                    bool keepdim) {
+  if (release::kAminmaxChecksFirst) CheckReal("self", self.dtype);
   CheckReducesSomething(self, AsDims(dim));
   // Without a dim, CUDA ignores keepdim.
   const TensorMeta result = Reduced(
       self, AsDims(dim), keepdim && (dim || !self.is_cuda()), self.dtype);
   if (!self.is_cuda() && dim && self.dim() == 0) {
-    FAUX_CHECK(!self.is_complex(), "self must be real, not ",
-               DtypeName(self.dtype));
+    CheckReal("self", self.dtype);
   } else if (!self.is_cuda() || !self.empty()) {
     CheckKernelDtype(self, kOrdered);
   }
@@ -74,8 +75,11 @@ TensorPair Aminmax(const TensorMeta& self, std::optional<int64_t> dim,
 TensorPair AminmaxOut(const TensorMeta& self, std::optional<int64_t> dim,
                       bool keepdim, const TensorMeta& min,
                       const TensorMeta& max) {
+  if (release::kAminmaxChecksFirst) CheckReal("self", self.dtype);
   CheckSameDtype("min", min, "self", self);
   CheckSameDtype("max", max, "self", self);
+  FAUX_CHECK_VALUE(!release::kAminmaxChecksFirst || !ProvablyOverlap(min, max),
+                   "min ", min, " and max ", max, " must not overlap");
   return WriteBoth(self.is_cuda(), Aminmax(self, dim, keepdim), min, max);
 }
 
@@ -85,8 +89,7 @@ TensorPair AminmaxOfAll(const TensorMeta& self) {
 
 TensorMeta Argmax(const TensorMeta& self, std::optional<int64_t> dim,
                   bool keepdim) {
-  FAUX_CHECK(!self.is_complex() && self.dtype != kBool,
-             "self must hold real numbers, not ", DtypeName(self.dtype));
+  CheckRealNumbers("self", self.dtype);
   FAUX_CHECK_INDEX(dim || !self.empty(),
                    "self has no elements, so dim must be given");
   CheckReducesSomething(self, AsDims(dim));

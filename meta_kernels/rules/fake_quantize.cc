@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 
 namespace faux::internal {
 namespace {
@@ -128,7 +129,7 @@ TensorMeta LearnablePerChannel(const TensorMeta& self, const TensorMeta& scale,
                                const TensorMeta& zero_point, int64_t axis,
                                int64_t quant_min, int64_t quant_max) {
   // It is rounded and clamped first.
-  CheckKernelDtype(zero_point, kReal);
+  CheckKernelDtype(zero_point, kForClamp);
   return std::get<0>(PerChannel(self, scale, ToDtype(zero_point, kInt), axis,
                                 quant_min, quant_max));
 }
@@ -139,7 +140,7 @@ TensorTriple LearnablePerChannelBackward(const TensorMeta& grad,
                                          const TensorMeta& zero_point,
                                          int64_t axis, int64_t quant_min,
                                          int64_t quant_max) {
-  if (self.dtype != kBFloat16) CheckKernelDtype(zero_point, kReal);
+  if (self.dtype != kBFloat16) CheckKernelDtype(zero_point, kForClamp);
   CheckGradientInputs({&grad, &self, &scale, &zero_point}, self, quant_min,
                       quant_max);
   CheckSizes("grad", grad, self.sizes);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -25,11 +26,22 @@ void CheckTransform(const TensorMeta& self, Dims dims, int64_t normalization) {
   FAUX_CHECK(!dims.empty(), "dim must not be empty");
   FAUX_CHECK(normalization >= 0 && normalization <= 2,
              "normalization must be 0, 1 or 2, not ", normalization);
-  FAUX_CHECK(!self.empty(), "cannot transform the empty tensor ", self);
+  if (self.empty() && release::kFftTakesEmptyTensors) return;
   const DtypeSet half = self.is_cuda() ? kHalf | kComplexHalf : DtypeSet();
-  FAUX_CHECK((kFullFloats | kComplex | half).has(self.dtype),
-             "there is no FFT of ", DtypeName(self.dtype), " on ",
-             self.device.type());
+  if (!(kFullFloats | kComplex | half).has(self.dtype)) {
+    (kFloat8.has(self.dtype) ? ThrowRuntimeError : release::kHalfFftError)(
+        {"there is no FFT of ", DtypeName(self.dtype), " on ",
+         self.device.type()});
+  }
+  FAUX_CHECK(!self.empty(), "cannot transform the empty tensor ", self);
+}
+
+// A transform to or from real numbers needs a signal, though not a batch.
+TensorMeta WithoutElements(const TensorMeta& self, int64_t last, Sizes sizes,
+                           Dtype dtype) {
+  FAUX_CHECK(self.sizes[last] != 0, "dimension ", last, " of ", self,
+             " has no points to transform");
+  return Empty(sizes, self.options(dtype));
 }
 
 // Largest first. Like the kernels' sort of so few items, it keeps ties in
@@ -111,6 +123,7 @@ TensorMeta ComplexToComplex(const TensorMeta& self, Sizes dims,
              DtypeName(self.dtype));
   if (dim.empty()) return EmptyLike(self);
   CheckTransform(self, dim, normalization);
+  if (self.empty()) return Empty(self.sizes, self.options());
   return ComplexPasses(self, dim);
 }
 
@@ -128,14 +141,15 @@ TensorMeta AlignedForCufft(const TensorMeta& self, int64_t last) {
 
 TensorMeta RealToComplex(const TensorMeta& self, Dims dim,
                          int64_t normalization, bool onesided) {
-  FAUX_CHECK(self.is_floating(), "self must be floating, not ",
-             DtypeName(self.dtype));
+  FAUX_CHECK_WITH(release::kRealFftError, self.is_floating(),
+                  "self must be floating, not ", DtypeName(self.dtype));
   CheckTransform(self, dim, normalization);
   const Dtype dtype = c10::toComplexType(self.dtype);
   const int64_t last = dim.back();
   SizeVector half = self.sizes;
   half[last] = half[last] / 2 + 1;
   const Sizes sizes = onesided ? half : self.sizes;
+  if (self.empty()) return WithoutElements(self, last, sizes, dtype);
   if (!self.is_cuda()) {
     DimVector sorted(dim);
     SortByStride(self, sorted.begin(), sorted.end() - 1);
@@ -156,6 +170,7 @@ TensorMeta ComplexToReal(const TensorMeta& self, Dims dim,
   const Dtype dtype = c10::toRealValueType(self.dtype);
   SizeVector sizes = self.sizes;
   sizes[dim.back()] = last_dim_size;
+  if (self.empty()) return WithoutElements(self, dim.back(), sizes, dtype);
   if (self.is_cuda() && IsOneCufftCall(dim)) {
     // cuFFT overwrites its input, so it gets a copy.
     return Execute(Empty(self.sizes, self.options()), sizes, dim, dtype);

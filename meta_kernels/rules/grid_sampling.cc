@@ -1,6 +1,7 @@
 // Sampling images at the points of a grid, and cuDNN's affine grids.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 
 namespace faux::internal {
@@ -24,7 +25,8 @@ template <int64_t kRank>
 TensorMeta GridSampler(const TensorMeta& input, const TensorMeta& grid,
                        int64_t interpolation_mode) {
   TensorMeta output = Empty(SampledSizes(input, grid, kRank), input.options());
-  FAUX_CHECK(kRank == 2 || interpolation_mode != kBicubic,
+  FAUX_CHECK(kRank == 2 || interpolation_mode != kBicubic ||
+                 release::kBicubicSamplesVolumes,
              "bicubic interpolation needs 2-d images");
   // CUDA launches a thread for each point, even with no channels.
   if (input.is_cuda() ? grid.empty() : kRank == 2 && output.empty()) {

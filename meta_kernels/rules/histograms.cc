@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -29,6 +31,8 @@ TensorMeta Histc(const TensorMeta& self, Size bins, const Scalar& min,
   // Equal bounds stand for those of the values.
   if (min.toDouble() != max.toDouble() || self.empty()) {
     CheckBounds(min.toDouble(), max.toDouble());
+  } else if (release::kAminmaxChecksFirst) {
+    CheckReal("self", self.dtype);
   }
   CheckKernelDtype(self, {kFloating, kIntegers | kFullFloats});
   return Empty({bins}, self.options());

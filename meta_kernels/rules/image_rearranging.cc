@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
 
@@ -38,9 +39,11 @@ TensorMeta Col2im(const TensorMeta& self, Sizes output_size, Sizes kernel_size,
              "self must have a multiple of ", block, " rows and ", blocks,
              " columns, but has sizes ", Sizes(self.sizes));
   CheckKernelDtype(self, kColumnDtypes);
-  return ResizedLike(
-      self, Concat(self.sizes_but_last(2),
-                   {self.size(-2) / block, output_size[0], output_size[1]}));
+  const SizeVector sizes =
+      Concat(self.sizes_but_last(2),
+             {self.size(-2) / block, output_size[0], output_size[1]});
+  return release::kCol2imAllocatesExactly ? Empty(sizes, self.options())
+                                          : ResizedLike(self, sizes);
 }
 
 // CUDA looks at the dtype of `out` even if there is nothing to write.

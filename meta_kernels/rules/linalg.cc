@@ -1,6 +1,8 @@
 #include "meta_kernels/rules/linalg.h"
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -13,14 +15,14 @@ void CheckSquare(const char* name, const TensorMeta& matrices) {
 }
 
 void CheckInexact(const char* name, const TensorMeta& matrices) {
-  FAUX_CHECK(matrices.is_floating() || matrices.is_complex(), name,
-             " must be floating or complex, not ", DtypeName(matrices.dtype));
+  CheckInexact(name, matrices.dtype);
 }
 
 void CheckFullPrecision(const char* name, const TensorMeta& matrices) {
-  FAUX_CHECK(kLapackDtypes.has(matrices.dtype), name,
-             " must be floating or complex in single or double precision, not ",
-             DtypeName(matrices.dtype));
+  FAUX_CHECK_WITH(
+      release::kDtypeError, kLapackDtypes.has(matrices.dtype), name,
+      " must be floating or complex in single or double precision, not ",
+      DtypeName(matrices.dtype));
 }
 
 TensorMeta PerDiagonalElement(const TensorMeta& matrices, Dtype dtype) {

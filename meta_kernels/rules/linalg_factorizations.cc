@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/linalg.h"
 
 namespace faux::internal {
@@ -34,7 +36,7 @@ TensorTriple UnpackedLu(const TensorMeta& lu, bool factors, bool permutation) {
   const Size rows = lu.size(-2);
   const Size inner = DiagonalLength(lu);
   if (permutation && rows * Product(BatchSizes(lu)) != 0) {
-    CheckKernelDtype(lu, kNumbers | kBool);
+    CheckKernelDtype(lu, AndOnCpu(kNumbers | kBool, release::kUnsignedToMove));
   }
   const auto part = [&](bool wanted, Size height, Size width) {
     return wanted ? Empty(MatrixSizes(lu, height, width), lu.options())
@@ -108,7 +110,8 @@ TensorPair GeqrfOut(const TensorMeta& self, const TensorMeta& a,
                     const TensorMeta& tau) {
   const auto [reflectors, scales] = Geqrf(self);
   const bool in_place =
-      ComputesInPlace(a, reflectors) && ComputesInPlace(tau, scales);
+      ComputesInPlace(a, reflectors) && ComputesInPlace(tau, scales) &&
+      !(release::kEmptyLapackOutsKeepStrides && a.sizes == reflectors.sizes);
   return {WriteLapackOut(a, reflectors, in_place),
           WriteOut(tau, scales, kCopiesOut)};
 }
@@ -161,7 +164,7 @@ TensorMeta OrmqrOut(const TensorMeta& input, const TensorMeta& tau,
 FAUX_RULES(rules) {
   rules.Add("_linalg_check_errors", CheckErrors);
   rules.Add("linalg_cholesky_ex", CholeskyEx);
-  rules.Add("cholesky", Cholesky, kCopiesOut);
+  if (release::kHasOldCholesky) rules.Add("cholesky", Cholesky, kCopiesOut);
   rules.Add("linalg_lu_factor_ex", LuFactor);
   rules.Add("lu_unpack", LuUnpack);
   rules.Add("linalg_lu", Lu);

@@ -70,7 +70,8 @@ FourTensors LstsqOut(const TensorMeta& a, const TensorMeta& b,
   CheckSameDtype("self", a, "b", b);
   const std::string driver = DriverFor(a, given_driver);
   // The default of rcond comes from the dtype.
-  if (!rcond) CheckFullPrecision("self", a);
+  FAUX_CHECK(rcond || kLapackDtypes.has(a.dtype), "rcond has no default for ",
+             DtypeName(a.dtype));
   CheckKernelDtype(a, kLapackDtypes);
   const Buffers buffers = BuffersFor(a, b, driver);
   const auto usable = [](const TensorMeta& out, const TensorMeta& buffer) {

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/linalg.h"
 #include "meta_kernels/rules/views.h"
 
@@ -126,7 +128,8 @@ TensorPair TriangularSolveOut(const TensorMeta& self, const TensorMeta& a,
   const auto [solution, coefficients] = TriangularSolve(self, a);
   TensorMeta x = WriteOut(x_out, solution);
   TensorMeta m = WriteOut(m_out, coefficients);
-  const bool in_place = IsColumnMajor(x) && IsColumnMajor(m);
+  const bool in_place = IsColumnMajor(x) && IsColumnMajor(m) &&
+                        !release::kEmptyLapackOutsKeepStrides;
   return {WriteLapackOut(x, solution, in_place),
           WriteLapackOut(m, coefficients, in_place)};
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/linalg.h"
 #include "meta_kernels/rules/views.h"
 

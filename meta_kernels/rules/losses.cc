@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -43,14 +44,20 @@ void CheckReduction(int64_t reduction) {
 TensorMeta MseLoss(const TensorMeta& self, const TensorMeta& target,
                    int64_t reduction) {
   CheckReduction(reduction);
-  return Shrunk(Differences(self, target), reduction);
+  TensorMeta losses = Differences(self, target);
+  if (release::kLossesReduceIntoNew && Reduces(reduction)) {
+    return Empty({}, losses.options());
+  }
+  return Shrunk(std::move(losses), reduction);
 }
 
 TensorMeta MseLossOut(const TensorMeta& self, const TensorMeta& target,
                       int64_t reduction, const TensorMeta& out) {
   CheckReduction(reduction);
-  return Shrunk(WriteOut(out, Differences(self, target), kIteratorTraits),
-                reduction);
+  const TensorMeta written = release::kLossesReduceIntoNew
+                                 ? MseLoss(self, target, reduction)
+                                 : Differences(self, target);
+  return Shrunk(WriteOut(out, written, kIteratorTraits), reduction);
 }
 
 // Unlike most iterators' kernels, this one takes no CPU scalar on CUDA.
@@ -106,11 +113,20 @@ TensorMeta Unpromoted(Operands operands, const TensorMeta& out,
   return written;
 }
 
+TensorMeta Promoted(Operands operands, const TensorMeta& out,
+                    KernelDtypes dtypes) {
+  const TensorMeta result = Elementwise(operands);
+  TensorMeta written = WriteOut(out, result, kIteratorTraits);
+  CheckKernelDtype(result, dtypes);
+  return written;
+}
+
 TensorMeta MseBackwardOut(const TensorMeta& grad_output, const TensorMeta& self,
                           const TensorMeta& target, Unused /*reduction*/,
                           const TensorMeta& grad_input) {
-  return Unpromoted({&self, &target, &grad_output}, grad_input,
-                    {/*cpu=*/kReal, /*cuda=*/kFloating});
+  return (release::kMseBackwardPromotes ? Promoted : Unpromoted)(
+      {&self, &target, &grad_output}, grad_input,
+      {/*cpu=*/kReal, /*cuda=*/kFloating});
 }
 
 TensorMeta MseBackward(const TensorMeta& grad_output, const TensorMeta& self,
@@ -123,17 +139,15 @@ TensorMeta HuberBackwardOut(const TensorMeta& grad_output,
                             const TensorMeta& self, const TensorMeta& target,
                             Unused /*reduction*/, Unused /*delta*/,
                             const TensorMeta& grad_input) {
-  return Unpromoted({&self, &target, &grad_output}, grad_input, kFloating);
+  return (release::kHuberBackwardPromotes ? Promoted : Unpromoted)(
+      {&self, &target, &grad_output}, grad_input, kFloating);
 }
 
 TensorMeta SmoothL1BackwardOut(const TensorMeta& grad_output,
                                const TensorMeta& self, const TensorMeta& target,
                                Unused /*reduction*/, Unused /*beta*/,
                                const TensorMeta& grad_input) {
-  const TensorMeta gradient = Elementwise({&self, &target, &grad_output});
-  TensorMeta written = WriteOut(grad_input, gradient, kIteratorTraits);
-  CheckKernelDtype(gradient, kReal);
-  return written;
+  return Promoted({&self, &target, &grad_output}, grad_input, kReal);
 }
 
 TensorMeta Squeezed(const TensorMeta& tensor) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/losses.h"
 
 namespace faux::internal {
@@ -63,9 +64,16 @@ void CheckOneElement(const char* name, const TensorMeta& tensor) {
              " must have one element, but has sizes ", Sizes(tensor.sizes));
 }
 
+void CheckTargetUpFront(const TensorMeta& target) {
+  if (release::kNllChecksEmptyTargets && target.dtype != kByte) {
+    CheckDtype("target", target, kLong);
+  }
+}
+
 TensorPair NllLoss(const TensorMeta& self, const TensorMeta& target,
                    OptionalTensor weight, int64_t reduction) {
   CheckNllRanks(self, target);
+  CheckTargetUpFront(target);
   if (self.dim() == 2) CheckTargetPerRow(self, target);
   FAUX_CHECK_VALUE(self.dim() == 2 || target.numel() == 1,
                    "a vector takes one target, not ", target.numel());
@@ -120,6 +128,7 @@ void CheckSpatialSizes(const TensorMeta& self, const TensorMeta& target,
 TensorPair NllLoss2d(const TensorMeta& self, const TensorMeta& target,
                      OptionalTensor weight, int64_t reduction) {
   CheckSpatialSizes(self, target, weight);
+  if (!self.is_cuda()) CheckTargetUpFront(target);
   const bool unreduced = reduction == kUnreducedLoss;
   if (self.is_cuda() && target.empty()) {
     CheckEmptyLossFits(self, reduction);

@@ -4,15 +4,16 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/reductions.h"
 
 namespace faux::internal {
 namespace {
 
-void CheckInexact(const char* name, Dtype dtype) {
-  FAUX_CHECK(c10::isFloatingType(dtype) || c10::isComplexType(dtype), name,
-             " must be floating-point or complex, not ", DtypeName(dtype));
-}
+constexpr Traits kNormTraits = {.overlap = release::kNormsCheckOverlap
+                                               ? Overlap::kWithItself
+                                               : Overlap::kUnchecked};
 
 double RealValue(const char* name, const Scalar& value) {
   FAUX_CHECK(!value.isComplex(), name, " must be real, not ",
@@ -27,11 +28,15 @@ TensorMeta VarianceAs(const TensorMeta& self, OptionalDims dim,
   CheckInexact("self", self.dtype);
   if (correction) CheckScalarFits("correction", *correction, kDouble);
   TensorMeta result = Reduced(self, dim, keepdim, dtype);
-  CheckInexact("out", dtype);
+  CheckInexact("out", dtype, ThrowRuntimeError);
   if (self.empty()) return result;
   // The CPU has a kernel of its own for a single result.
   FAUX_CHECK(self.is_cuda() || kFloating.has(dtype) || result.numel() > 1,
              "not implemented for ", DtypeName(dtype));
+  FAUX_CHECK(self.is_cuda() || result.numel() > 1 || !kFullFloats.has(dtype) ||
+                 (kFullFloats | kComplex).has(self.dtype),
+             "a single result of ", DtypeName(dtype), " cannot come from ",
+             DtypeName(self.dtype));
   CheckKernelDtype(result, kFloating);
   return result;
 }
@@ -69,7 +74,12 @@ TensorMeta PowerSum(const TensorMeta& self, const Scalar& ord, OptionalDims dim,
   TensorMeta result = Reduced(self, dim, keepdim, real);
   FAUX_CHECK(!self.is_complex() || kFloating.has(real),
              "a complex self cannot be summed as ", DtypeName(real));
-  if (!self.empty()) CheckKernelDtype(result, kFloating);
+  if (self.empty()) return result;
+  CheckKernelDtype(result, kFloating);
+  if (self.is_complex()) {
+    CheckKernelDtype(self.options(c10::toComplexType(real)),
+                     kComplex | kComplexHalf);
+  }
   return result;
 }
 
@@ -87,7 +97,7 @@ TensorMeta VectorNorm(const TensorMeta& self, const Scalar& ord,
     }
   }
   if (dtype) {
-    CheckInexact("dtype", *dtype);
+    CheckInexact("dtype", *dtype, ThrowRuntimeError);
     FAUX_CHECK(c10::isComplexType(*dtype) == self.is_complex() &&
                    c10::promoteTypes(self.dtype, *dtype) == *dtype,
                "dtype ", DtypeName(*dtype), " is not a wider kind of ",
@@ -106,7 +116,8 @@ TensorMeta VectorNorm(const TensorMeta& self, const Scalar& ord,
 
 TensorMeta NormAs(const TensorMeta& self, const std::optional<Scalar>& p,
                   Dims dim, bool keepdim, OptionalDtype dtype) {
-  CheckInexact(dtype ? "dtype" : "self", dtype.value_or(self.dtype));
+  dtype ? CheckInexact("dtype", *dtype, ThrowRuntimeError)
+        : CheckInexact("self", self.dtype);
   WrapDims(dim, self.dim());
   return VectorNorm(self, p.value_or(2), dim, keepdim, dtype);
 }
@@ -114,7 +125,7 @@ TensorMeta NormAs(const TensorMeta& self, const std::optional<Scalar>& p,
 TensorMeta NormAsOut(const TensorMeta& self, const std::optional<Scalar>& p,
                      Dims dim, bool keepdim, Dtype dtype,
                      const TensorMeta& out) {
-  return WriteOut(out, NormAs(self, p, dim, keepdim, dtype));
+  return WriteOut(out, NormAs(self, p, dim, keepdim, dtype), kNormTraits);
 }
 
 TensorMeta NormInDtype(const TensorMeta& self, const std::optional<Scalar>& p,
@@ -136,6 +147,7 @@ TensorMeta Renorm(const TensorMeta& self, const Scalar& p, int64_t dim,
              "maxnorm must not be negative, but is ", maxnorm.toDouble());
   CheckMinRank("self", self, 2);
   WrapDim(dim, self.dim());
+  if (!kWideUnsigned.has(self.dtype)) CheckInexact("self", self.dtype);
   FAUX_CHECK((kFloating | kComplex).has(self.dtype),
              "self must be floating-point or complex, not ",
              DtypeName(self.dtype));
@@ -146,9 +158,9 @@ FAUX_RULES(rules) {
   rules.Add({"std.correction", "var.correction"}, Variance);
   rules.Add({"std.correction_out", "var.correction_out"}, VarianceOut);
   rules.Add({"std_mean.correction", "var_mean.correction"}, VarianceAndMean);
-  rules.Add("linalg_vector_norm", VectorNorm);
+  rules.Add("linalg_vector_norm", VectorNorm, kNormTraits);
   rules.Add("linalg__powsum", PowerSum);
-  rules.Add("norm.ScalarOpt_dim", Norm);
+  rules.Add("norm.ScalarOpt_dim", Norm, kNormTraits);
   rules.Add("norm.ScalarOpt_dim_dtype", NormInDtype);
   rules.Add("norm.dtype_out", NormAsOut);
   rules.Add("renorm", Renorm, {.overlap = Overlap::kPartlyWithInputs});

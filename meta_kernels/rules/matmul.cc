@@ -3,6 +3,7 @@
 #include "meta_kernels/rules/matmul.h"
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/pointwise.h"
 #include "meta_kernels/rules/views.h"
 
@@ -81,7 +82,7 @@ TensorMeta AddmmActivation(const TensorMeta& self, const TensorMeta& mat1,
   FAUX_CHECK(use_gelu || sum.dtype != kBool, "relu does not take bool");
   FAUX_CHECK_IMPLEMENTED(use_gelu || !sum.is_complex(),
                          "relu does not take complex numbers");
-  CheckKernelDtype(sum, use_gelu ? kFloating : kReal);
+  CheckKernelDtype(sum, use_gelu ? KernelDtypes(kFloating) : kForClamp);
   return sum;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
 #include "meta_kernels/rules/matmul_scaling.h"
 
@@ -30,7 +31,7 @@ bool HasDenseColumns(const char* name, const TensorMeta& matrix) {
 }
 
 void CheckGroups(const TensorMeta& a, const TensorMeta& b, OptionalTensor offs,
-                 OptionalTensor bias, void (*refuse)(Message)) {
+                 OptionalTensor bias, Refuse refuse) {
   const bool cuts_inner = a.dim() == 2 && b.dim() == 2;
   if (!cuts_inner && a.size(-1) != b.size(-2)) {
     refuse({"cannot multiply sizes ", Sizes(a.sizes), " and ", Sizes(b.sizes)});
@@ -77,7 +78,11 @@ TensorMeta GroupedMm(const TensorMeta& self, const TensorMeta& mat2,
   HasDenseColumns("self", self);
   HasDenseColumns("mat2", mat2);
   CheckGroups(self, mat2, offs, bias, ThrowRuntimeError);
-  if (offs != nullptr) CheckSameDevice("offs", *offs, self.device);
+  if (offs != nullptr) {
+    CheckSameDevice("offs", *offs, self.device);
+    FAUX_CHECK(!release::kGroupOffsetsMustBeDense || offs->strides[0] == 1,
+               "offs must have a stride of 1, not ", offs->strides[0]);
+  }
   CheckDtype("self", self, out_dtype.value_or(self.dtype));
   return GroupedProduct(self, mat2, offs, self.dtype);
 }

@@ -1,6 +1,7 @@
 // Products of int8 matrices, and with weights packed into 4 or 8 bits.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
 
 namespace faux::internal {
@@ -46,7 +47,9 @@ void CheckTiles(Size tiles, Size columns, const Environment& environment) {
 TensorMeta IntMm(const TensorMeta& self, const TensorMeta& mat2) {
   TensorMeta product = Empty({self.size(0), mat2.size(1)}, self.options(kInt));
   CheckMultipliable(self, mat2);
-  CheckDtype("self", self, kChar);
+  if (self.is_cuda() || !release::kForIntMm.has(self.dtype)) {
+    CheckDtype("self", self, kChar);
+  }
   CheckDtype("mat2", mat2, kChar);
   if (self.is_cuda()) {
     FAUX_CHECK(self.sizes[0] > 16, "self needs more than 16 rows, not ",

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
 #include "meta_kernels/rules/matmul_scaling.h"
 #include "meta_kernels/rules/views.h"
@@ -16,9 +17,6 @@ using c10::kFloat8_e4m3fn;
 using c10::kFloat8_e5m2;
 using enum Scaling;
 using Scalings = std::pair<Scaling, Scaling>;
-
-// The two versions of the operator raise different errors for the same faults.
-using Refuse = void (*)(Message);
 
 // In the order in which the first version tries them.
 constexpr Scalings kScalings[] = {
@@ -194,12 +192,25 @@ void CheckCudaKernel(const TensorMeta& a, const TensorMeta& b, Dtype out_dtype,
   CheckCublasLt(a, b, out_dtype, scaling, capability);
 }
 
+bool BothFit(const TensorMeta& a, const TensorMeta& b,
+             const TensorMeta& scale_a, const TensorMeta& scale_b,
+             Scaling scaling) {
+  return Fits(a, scale_a, scaling) &&
+         Fits(Transpose(b, 0, 1), Transpose(scale_b, 0, -1), scaling);
+}
+
 void CheckCpuOperands(const TensorMeta& a, const TensorMeta& b,
                       const TensorMeta& scale_a, const TensorMeta& scale_b,
                       OptionalTensor bias) {
-  FAUX_CHECK(scale_a.numel() == 1 && scale_b.numel() == 1,
-             "the CPU takes one scale for each matrix, not ", scale_a, " and ",
-             scale_b);
+  FAUX_CHECK_VALUE(
+      !release::kCpuScalesRows || BothFit(a, b, scale_a, scale_b, kTensor) ||
+          (BothFit(a, b, scale_a, scale_b, kRow) && scale_a.strides[1] == 1),
+      "the CPU cannot scale ", a, " and ", b, " by ", scale_a, " and ",
+      scale_b);
+  FAUX_CHECK(
+      release::kCpuScalesRows || (scale_a.numel() == 1 && scale_b.numel() == 1),
+      "the CPU takes one scale for each matrix, not ", scale_a, " and ",
+      scale_b);
   FAUX_CHECK(kFloat8.has(a.dtype) && kFloat8.has(b.dtype),
              "matrices must be float8, not ", DtypeName(a.dtype), " and ",
              DtypeName(b.dtype));
@@ -252,6 +263,10 @@ TensorMeta ScaledMmOut(const TensorMeta& self, const TensorMeta& mat2,
                        OptionalTensor bias, OptionalTensor scale_result,
                        std::optional<Dtype> out_dtype, bool use_fast_accum,
                        const TensorMeta& out, const Environment& environment) {
+  FAUX_CHECK_VALUE(!release::kCpuScalesRows || self.is_cuda() ||
+                       out_dtype.value_or(out.dtype) == out.dtype,
+                   "out is ", DtypeName(out.dtype), " but out_dtype is ",
+                   DtypeName(out_dtype.value_or(out.dtype)));
   return WriteProduct(
       out,
       ScaledMm(self, mat2, scale_a, scale_b, bias, scale_result,
@@ -274,6 +289,9 @@ TensorMeta ScaledMmV2(const TensorMeta& self, const TensorMeta& mat2,
                       OptionalTensor bias, std::optional<Dtype> out_dtype,
                       Dims contraction_dim, bool use_fast_accum,
                       const Environment& environment) {
+  if (release::kCpuScalesRows && !self.is_cuda()) {
+    ThrowUnsupported({"this version has a rule only for CUDA"});
+  }
   CheckOnCuda(self);
   const int capability = environment.cuda.capability;
   FAUX_CHECK_IMPLEMENTED(

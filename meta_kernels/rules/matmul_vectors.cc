@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
 #include "meta_kernels/rules/pointwise.h"
 #include "meta_kernels/rules/views.h"
@@ -19,6 +20,10 @@ TensorMeta AddmvResult(const TensorMeta& self, const TensorMeta& mat,
   CheckRank("vec", vec, 1);
   CheckSizes("vec", vec, mat.sizes[1]);
   CheckExpandsTo("self", self, mat.sizes[0]);
+  if (release::kAddmvNeedsOneDtype) {
+    CheckSameDtype("self", self, "vec", vec);
+    CheckSameDtype("mat", mat, "vec", vec);
+  }
   return Empty(mat.sizes[0], vec.options());
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -38,14 +39,22 @@ TensorMeta GradientFor(const char* name, OptionalTensor like, bool wanted) {
 
 namespace {
 
+// Only the first parameter says whether dtypes mix.
+Dtype FirstParameterDtype(const TensorMeta& input, OptionalTensor weight,
+                          OptionalTensor bias) {
+  const OptionalTensor first = weight != nullptr ? weight : bias;
+  FAUX_CHECK(first == nullptr || first->dtype == input.dtype ||
+                 (first->dtype == kFloat && input.is_floating() &&
+                  input.dtype != kDouble),
+             "parameters of ", DtypeName(first->dtype),
+             " do not go with an input of ", DtypeName(input.dtype));
+  return first != nullptr ? first->dtype : input.dtype;
+}
+
 // The forward kernels look at mixed dtypes before they switch on the input's.
 Dtype ForwardParameterDtype(const TensorMeta& input, OptionalTensor weight,
                             OptionalTensor bias) {
-  const OptionalTensor first = weight != nullptr ? weight : bias;
-  FAUX_CHECK(first == nullptr || first->dtype == input.dtype ||
-                 (first->dtype == kFloat && input.is_floating()),
-             "parameters of ", DtypeName(first->dtype),
-             " do not go with an input of ", DtypeName(input.dtype));
+  FirstParameterDtype(input, weight, bias);
   return ParameterDtype(input, {weight, bias});
 }
 
@@ -168,6 +177,8 @@ void CheckGroups(const TensorMeta& input, Size batch, Size channels, Size area,
   FAUX_CHECK(input.numel() == batch * channels * area, "input with sizes ",
              Sizes(input.sizes), " does not hold N * C * HxW = ", batch, " * ",
              channels, " * ", area, " elements");
+  FAUX_CHECK(!release::kNewGroupNorm || (channels > 0 && area > 0),
+             "C = ", channels, " and HxW = ", area, " must be positive");
 }
 
 TensorTriple GroupNorm(const TensorMeta& input, OptionalTensor weight,
@@ -177,14 +188,15 @@ TensorTriple GroupNorm(const TensorMeta& input, OptionalTensor weight,
   if (weight != nullptr) CheckSizes("weight", *weight, {channels});
   if (bias != nullptr) CheckSizes("bias", *bias, {channels});
   const MemoryFormat format = GroupNormFormat(input);
-  FAUX_CHECK(input.is_contiguous(format), "input must be contiguous in ",
-             format, ", but is ", input);
-  // Only the first parameter says whether dtypes mix, and CUDA reads no other
-  // for an empty batch.
+  FAUX_CHECK(release::kNewGroupNorm || input.is_contiguous(format),
+             "input must be contiguous in ", format, ", but is ", input);
+  // CUDA reads only the first parameter for an empty batch.
   const bool ignores_bias = input.is_cuda() && batch == 0 &&
                             weight != nullptr && weight->dtype == input.dtype;
   const Dtype dtype =
-      ForwardParameterDtype(input, weight, ignores_bias ? nullptr : bias);
+      release::kNewGroupNorm && batch == 0
+          ? FirstParameterDtype(input, weight, bias)
+          : ForwardParameterDtype(input, weight, ignores_bias ? nullptr : bias);
   if (input.is_cuda() && batch > 0) {
     CheckParameterDtypes({weight, bias}, input.dtype);
   }
@@ -230,7 +242,9 @@ TensorTriple GroupNormBackward(const TensorMeta& grad_out,
              "mean and rstd must have ", batch * groups, " elements");
   FAUX_CHECK(weight == nullptr || weight->numel() == channels,
              "weight must have ", channels, " elements");
-  CheckParameterDtypes({weight}, ForwardParameterDtype(input, &mean, &rstd));
+  if (!release::kNewGroupNorm || batch > 0) {
+    CheckParameterDtypes({weight}, ForwardParameterDtype(input, &mean, &rstd));
+  }
   if (input.is_cuda() && batch > 0) {
     CheckSameDtype("mean", mean, "input", input);
     if (output_mask[0]) {
@@ -238,6 +252,8 @@ TensorTriple GroupNormBackward(const TensorMeta& grad_out,
                       {batch, groups, channels / groups, area});
     }
   }
+  const TensorMeta ones = Empty({channels}, input.options());
+  if (weight == nullptr && release::kNewGroupNorm) weight = &ones;
   return {
       output_mask[0] ? EmptyLike(input, GroupNormFormat(input)) : TensorMeta(),
       GradientFor("weight", weight, output_mask[1]),

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 
 namespace faux::internal {
@@ -35,7 +36,9 @@ TensorMeta ConstantPad(const TensorMeta& self, Sizes pad, const Scalar& value) {
   }
   TensorMeta padded = Empty(PaddedSizes(self, pad), self.options(),
                             self.suggest_memory_format());
-  if (!padded.empty()) CheckScalarFits("value", value, self.dtype);
+  if (!padded.empty() || !self.is_cuda()) {
+    CheckScalarFits("value", value, self.dtype);
+  }
   return padded;
 }
 
@@ -73,8 +76,12 @@ TensorMeta Pad(const TensorMeta& self, Sizes padding) {
   CheckPadding(kEdge, self, padding, kRank);
   TensorMeta padded = Empty(PaddedSizes(self, padding), self.options(),
                             PaddedFormat<kRank>(self));
-  FAUX_CHECK(std::ranges::any_of(padded.last_sizes(kRank),
-                                 [](Size size) { return size > 0; }),
+  const bool needs_all = kEdge == Edge::kReflected
+                             ? release::kReflectionNeedsEverySize
+                             : release::kReplicationNeedsEverySize;
+  const auto is_left = [](Size size) { return size > 0; };
+  FAUX_CHECK(needs_all ? std::ranges::all_of(padded.last_sizes(kRank), is_left)
+                       : std::ranges::any_of(padded.last_sizes(kRank), is_left),
              "padding ", padding, " leaves nothing of self, with sizes ",
              Sizes(self.sizes));
   const TensorMeta& work = kEdge == Edge::kReflected ? padded : self;

@@ -2,6 +2,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/joins.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -11,7 +12,7 @@ constexpr DtypeSet kMovable = kNumbers | kBool | kComplexHalf;
 
 TensorMeta Flip(const TensorMeta& self, Dims dims) {
   const DimSet flipped = WrapDims(dims, self.dim());
-  constexpr DtypeSet kCpuDtypes = kNumbers | kBool;
+  constexpr DtypeSet kCpuDtypes = kNumbers | kBool | release::kUnsignedToMove;
   if (self.is_cuda() || kCpuDtypes.has(self.dtype) || self.empty()) {
     return EmptyLike(self);
   }

@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_split.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -50,12 +52,12 @@ void RunPointwise(const void* data, const Call& call, Results& results) {
   // No operator has more than one Scalar among its operands.
   std::optional<TensorMeta> number;
   if (row.details.operands.empty()) {
-    for (const Argument& argument : call.arguments) {
-      for (const TensorMeta& tensor : argument.tensors()) {
+    for (size_t i = 0; i < call.arguments.size(); ++i) {
+      if (call.arguments[i].is_none()) ThrowUnexpectedArgument(call, i);
+      for (const TensorMeta& tensor : call.arguments[i].tensors()) {
         operands.push_back(&tensor);
       }
     }
-    FAUX_CHECK(!operands.empty(), "the operands must not be undefined");
   }
   for (const char digit : row.details.operands) {
     const size_t index = digit - '0';
@@ -140,12 +142,12 @@ void CheckParameterFits(const char* name, const Scalar& value, Options result,
 }
 
 void RefuseBool(const Call& /*call*/, Dtype common) {
-  FAUX_CHECK(common != kBool, "self must not be bool");
+  FAUX_CHECK_WITH(release::kBoolArithmeticError, common != kBool,
+                  "self must not be bool");
 }
 
 void RefuseComplex(const Call& /*call*/, Dtype common) {
-  FAUX_CHECK(!c10::isComplexType(common), "the operands must be real, not ",
-             DtypeName(common));
+  CheckReal("the operands", common);
 }
 
 }  // namespace faux::internal

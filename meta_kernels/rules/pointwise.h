@@ -43,7 +43,8 @@ enum class NarrowScalars : uint8_t { kNowhere, kOnCpu, kOnCuda, kEverywhere };
 // Where a kernel departs from the usual.
 struct PointwiseDetails {
   // The arguments that are operands, in the kernel's order, as digits. A Scalar
-  // among them becomes a wrapped number. Empty means all tensor arguments.
+  // among them becomes a wrapped number. Empty means all tensor arguments, and
+  // that no argument is optional.
   std::string_view operands = {};
   // Further checks, given the dtype computed in.
   void (*check)(const Call& call, Dtype common) = nullptr;
@@ -91,7 +92,7 @@ TensorMeta IterateIntoNew(TensorMeta buffer, const TensorMeta& result);
 void CheckParameterFits(const char* name, const Scalar& value, Options result,
                         NarrowScalars narrow = NarrowScalars::kNowhere);
 
-// Checks for rows. They raise RuntimeError, unlike a missing kernel.
+// Checks for rows, whose errors may differ from those of a missing kernel.
 void RefuseBool(const Call& call, Dtype common);
 void RefuseComplex(const Call& call, Dtype common);
 

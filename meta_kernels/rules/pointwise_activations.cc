@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -41,7 +42,7 @@ void CheckSoftshrink(const Call& call, Dtype common) {
 }
 
 constexpr Pointwise kRows[] = {
-    {"relu", kNone, kReal, {.check = RefuseBool}},
+    {"relu", kNone, kForClamp, {.check = RefuseBool}},
     {"elu hardsigmoid hardswish leaky_relu mish softplus", kNone, kFloating},
     {"silu", kNone, kFloatingOrComplex},
     {"gelu", kNone, kFloating, {.check = CheckGelu}},
@@ -62,7 +63,11 @@ constexpr Pointwise kRows[] = {
       .cpu_scalars = false,
       .narrow_scalars = NarrowScalars::kOnCuda,
       .overlap = Overlap::kUnchecked}},
-    {"hardsigmoid_backward hardswish_backward hardtanh_backward logit_backward "
+    {"logit_backward",
+     kCommon,
+     kFloating,
+     {.operands = "01", .cpu_scalars = false}},
+    {"hardsigmoid_backward hardswish_backward hardtanh_backward "
      "softplus_backward",
      kCommon,
      kFloating,
@@ -201,10 +206,14 @@ TensorMeta LogSigmoidBackwardOut(const TensorMeta& grad_output,
 }
 
 TensorMeta Rrelu(const TensorMeta& self, const TensorMeta& noise,
-                 Unused /*lower*/, Unused /*upper*/, bool training) {
+                 const Scalar& lower, const Scalar& upper, bool training) {
   TensorMeta output = Empty(self.sizes, self.options());
   if (self.is_cuda() && self.empty()) return output;
-  if (!self.is_cuda()) CheckSizes("noise", noise, self.sizes);
+  if (!self.is_cuda()) {
+    CheckSizes("noise", noise, self.sizes);
+    CheckScalarFits("lower", lower, kDouble);
+    CheckScalarFits("upper", upper, kDouble);
+  }
   if (!training) {
     CheckKernelDtype(self, kFloating);
     return output;
@@ -217,7 +226,7 @@ TensorMeta Rrelu(const TensorMeta& self, const TensorMeta& noise,
 }
 
 TensorMeta RreluOut(const TensorMeta& self, const TensorMeta& noise,
-                    Unused lower, Unused upper, bool training,
+                    const Scalar& lower, const Scalar& upper, bool training,
                     Unused /*generator*/, const TensorMeta& out) {
   const TensorMeta result = Rrelu(self, noise, lower, upper, training);
   if (self.is_cuda() && self.empty()) {

@@ -3,6 +3,8 @@
 #include <cstddef>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -26,10 +28,12 @@ void CheckAlpha(const Call& call, Dtype common) {
 void CheckSubtraction(const Call& call, Dtype common) {
   for (const size_t index : {0, 1}) {
     const Argument& operand = call.arguments[index];
-    FAUX_CHECK(operand.kind == Argument::Kind::kScalar
-                   ? !operand.scalar().isBoolean()
-                   : operand.tensor().dtype != kBool,
-               "bool operands cannot be subtracted; use a logical operator");
+    FAUX_CHECK_WITH(
+        release::kBoolArithmeticError,
+        operand.kind == Argument::Kind::kScalar
+            ? !operand.scalar().isBoolean()
+            : operand.tensor().dtype != kBool,
+        "bool operands cannot be subtracted; use a logical operator");
   }
   CheckAlpha(call, common);
 }
@@ -106,11 +110,11 @@ constexpr Pointwise kRows[] = {
     {"gcd lcm", kCommon, kIntegers, {.cpu_scalars = false}},
     {"maximum minimum fmax fmin",
      kCommon,
-     kReal | kBool,
+     kForMaximum,
      {.check = RefuseComplex}},
     {"clamp_min.Tensor clamp_max.Tensor",
      kCommon,
-     kReal | kBool,
+     kForMaximum,
      {.cpu_scalars = false}},
     {"special_zeta special_chebyshev_polynomial_t "
      "special_chebyshev_polynomial_u special_chebyshev_polynomial_v "
@@ -155,8 +159,10 @@ TensorMeta Divide(const TensorMeta& self, const TensorMeta& other,
 }
 
 TensorMeta Heaviside(const TensorMeta& self, const TensorMeta& values) {
-  FAUX_CHECK(!self.is_complex(), "self must be real, not ",
-             DtypeName(self.dtype));
+  FAUX_CHECK_WITH(release::kDtypeError,
+                  !self.is_complex() && !values.is_complex(),
+                  "self and values must be real, not ", DtypeName(self.dtype),
+                  " and ", DtypeName(values.dtype));
   return Iterate({&self, &values}, kNone, kReal | kBool);
 }
 
@@ -187,19 +193,22 @@ TensorMeta PowerOfTensor(const TensorMeta& self, const Scalar& exponent) {
   return result;
 }
 
+// Such a base fills the result, while True takes the kernel.
+bool IsNumberOne(const Scalar& base) {
+  return !base.isBoolean() && Equals(base, 1);
+}
+
 TensorMeta PowerOfScalar(const Scalar& self, const TensorMeta& exponent) {
   const TensorMeta base = WrappedNumber(self);
   const Options options = exponent.options(ResultType({&base, &exponent}));
-  if (!Equals(self, 1)) {
-    CheckKernelDtype(options, kPowers);
-  }
+  if (!IsNumberOne(self)) CheckKernelDtype(options, kPowers);
   return Empty(exponent.sizes, options);
 }
 
 TensorMeta PowerOfScalarOut(const Scalar& self, const TensorMeta& exponent,
                             const TensorMeta& out) {
   Traits traits = kIteratorTraits;
-  if (Equals(self, 1)) traits = {.out_dtype = OutDtype::kAny};
+  if (IsNumberOne(self)) traits = {.out_dtype = OutDtype::kAny};
   return WriteOut(out, PowerOfScalar(self, exponent), traits);
 }
 
@@ -231,17 +240,19 @@ TensorMeta Ldexp(const TensorMeta& self, const TensorMeta& other) {
 TensorMeta LdexpOut(const TensorMeta& self, const TensorMeta& other,
                     const TensorMeta& out) {
   const bool direct = HasLdexpKernel(self, other);
-  if (direct && !self.is_cuda()) CheckSameDtype("out", out, "self", self);
+  if (direct && !self.is_cuda() && !release::kLdexpCastsToOut) {
+    CheckSameDtype("out", out, "self", self);
+  }
   return IterateInto(
       out, direct ? LdexpKernel(self, other) : TimesPowerOfTwo(self, other),
       {&self}, kIteratorTraits);
 }
 
 TensorMeta FromTwoReals(const TensorMeta& first, const TensorMeta& second,
-                        const TensorMeta& out, DtypeSet dtypes) {
-  FAUX_CHECK((kFullFloats | kHalf).has(first.dtype),
-             "the operands must be float16, float32 or float64, not ",
-             DtypeName(first.dtype));
+                        const TensorMeta& out, KernelDtypes dtypes) {
+  FAUX_CHECK_WITH(release::kDtypeError, (kFullFloats | kHalf).has(first.dtype),
+                  "the operands must be float16, float32 or float64, not ",
+                  DtypeName(first.dtype));
   TensorMeta result = Iterate({&first, &second}, kNone, dtypes);
   result.dtype = c10::toComplexType(first.dtype);
   return IterateInto(out, result, {&first, &second}, kUniformTraits);
@@ -254,7 +265,8 @@ TensorMeta ComplexOut(const TensorMeta& real, const TensorMeta& imag,
 
 TensorMeta PolarOut(const TensorMeta& abs, const TensorMeta& angle,
                     const TensorMeta& out) {
-  return FromTwoReals(abs, angle, out, kFullFloats);
+  return FromTwoReals(abs, angle, out,
+                      AndOnCpu(kFullFloats, release::kForPolar));
 }
 
 FAUX_RULES(rules) {

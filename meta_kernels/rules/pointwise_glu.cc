@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -73,8 +74,9 @@ TensorMeta GluBackwardJvp(const TensorMeta& grad_x, const TensorMeta& grad_glu,
   const TensorMeta d_half = HalfOf(dx, dim, length, 1);
   const TensorMeta grad_half = HalfOf(grad_x, dim, length, 1);
   const TensorMeta gate = Iterate({&half}, kToFloat, kAnalytic);
-  FAUX_CHECK(x.dtype != kBool && dx.dtype != kBool,
-             "x and dx must not be bool");
+  FAUX_CHECK_WITH(release::kBoolArithmeticError,
+                  x.dtype != kBool && dx.dtype != kBool,
+                  "x and dx must not be bool");
   const TensorMeta glu = Combine(half, gate);
   const TensorMeta d_gated = Combine(d_half, Combine(d_half, gate));
   const TensorMeta first =

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -74,15 +76,28 @@ TensorMeta Where(const TensorMeta& condition, const TensorMeta& self,
   const TensorMeta chosen = ToDtype(self, dtype);
   const TensorMeta otherwise = ToDtype(other, dtype);
   TensorMeta result = Elementwise({&mask, &chosen, &otherwise}, dtype);
-  CheckKernelDtype(result, kArithmetic | kFloat8);
+  CheckKernelDtype(result,
+                   AndOnCpu(kArithmetic | kFloat8, release::kUnsignedToMove));
   return result;
 }
 
 TensorMeta ClampToTensors(const TensorMeta& self, OptionalTensor min,
                           OptionalTensor max) {
   FAUX_CHECK(min || max, "min and max must not both be None");
-  if (min && max) return Iterate({&self, min, max}, kCommon, kReal);
-  return Iterate({&self, min ? min : max}, kCommon, kReal | kBool);
+  if (min && max) return Iterate({&self, min, max}, kCommon, kForClamp);
+  return Iterate({&self, min ? min : max}, kCommon, kForMaximum);
+}
+
+// `side` is -1 for a lower bound, and 1 for an upper one.
+void CheckBoundFits(const char* name, const Scalar& bound, int side,
+                    Options result) {
+  if (release::kClampIgnoresWideBounds && IsIntegralOrBool(result.dtype) &&
+      !bound.isSymbolic()) {
+    if (side * bound.toDouble() >= 0) return;
+    FAUX_CHECK(side < 0 || c10::isSignedType(result.dtype), name, " = ",
+               bound.toDouble(), " does not fit in ", DtypeName(result.dtype));
+  }
+  CheckParameterFits(name, bound, result, NarrowScalars::kOnCpu);
 }
 
 bool IsNan(const std::optional<Scalar>& bound) {
@@ -104,27 +119,32 @@ TensorMeta Clamp(const TensorMeta& self, const std::optional<Scalar>& min,
   if (IsNan(min) || IsNan(max)) {
     return Iterate({&converted}, kNone, kFloating | kFloat8);
   }
-  TensorMeta result = Iterate({&converted}, kNone, kReal);
-  constexpr auto kNarrow = NarrowScalars::kOnCpu;
-  if (min) CheckParameterFits("min", *min, result.options(), kNarrow);
-  if (max) CheckParameterFits("max", *max, result.options(), kNarrow);
+  TensorMeta result = Iterate({&converted}, kNone, kForClamp);
+  if (min) CheckBoundFits("min", *min, -1, result.options());
+  if (max) CheckBoundFits("max", *max, 1, result.options());
   return result;
 }
 
-TensorMeta ClampOneSide(const TensorMeta& self, const Scalar& bound) {
-  return Clamp(self, bound, std::nullopt);
+TensorMeta ClampMin(const TensorMeta& self, const Scalar& min) {
+  return Clamp(self, min, std::nullopt);
+}
+
+TensorMeta ClampMax(const TensorMeta& self, const Scalar& max) {
+  return Clamp(self, std::nullopt, max);
 }
 
 // The bounds of an integer tensor are truncated, so they never promote it.
 TensorMeta ClampKeepingDtype(const TensorMeta& self, const Scalar& min_val,
                              const Scalar& max_val) {
-  FAUX_CHECK(self.dtype != kBool, "self must not be bool");
+  FAUX_CHECK_WITH(release::kBoolArithmeticError, self.dtype != kBool,
+                  "self must not be bool");
   if (!IsIntegralOrBool(self.dtype)) return Clamp(self, min_val, max_val);
   CheckScalarFits("min_val", min_val, kLong);
   CheckScalarFits("max_val", max_val, kLong);
   const int64_t low = min_val.toLong();
   const int64_t high = max_val.toLong();
-  FAUX_CHECK(self.dtype != kByte || (low >= 0 && high >= 0),
+  FAUX_CHECK(release::kClampIgnoresWideBounds || self.dtype != kByte ||
+                 (low >= 0 && high >= 0),
              "the bounds of uint8 must not be negative, but are ", low, " and ",
              high);
   return Clamp(self, low, high);
@@ -154,7 +174,8 @@ FAUX_RULES(rules) {
             {.out_dtype = OutDtype::kCastable,
              .overlap = Overlap::kPartlyWithInputs});
   rules.Add("clamp", Clamp, kUniformTraits);
-  rules.Add({"clamp_min", "clamp_max"}, ClampOneSide, kUniformTraits);
+  rules.Add("clamp_min", ClampMin, kUniformTraits);
+  rules.Add("clamp_max", ClampMax, kUniformTraits);
   rules.Add("hardtanh", Hardtanh, kUniformTraits);
   rules.Add("hardtanh.out", HardtanhOut);
 }

@@ -1,6 +1,8 @@
 // Pointwise operators of one operand, other than activations.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -23,9 +25,10 @@ constexpr Pointwise kRows[] = {
      kToFloat, kAnalytic, kOneDevice},
     {"exp2 expm1 log10 log1p log2 reciprocal sinc", kToFloat,
      kFloatingOrComplex, kOneDevice},
-    {"digamma erf erfc erfinv i0 lgamma logit special_entr special_i0e "
+    {"digamma erf erfc erfinv i0 lgamma special_entr special_i0e "
      "special_i1 special_i1e",
      kToFloat, kFloating, kOneDevice},
+    {"logit", kToFloat, kFloating, {.operands = "0", .cpu_scalars = false}},
     {"polygamma",
      kToFloat,
      kFloating,
@@ -45,7 +48,7 @@ constexpr Pointwise kRows[] = {
     {"bitwise_not", kNone, kIntegers | kBool},
     {"logical_not.out", kToBool, kNumbers | kBool, kOneDevice},
     {"isnan", kOnlyToBool, kArithmetic | kWideUnsigned | kFloat8},
-    {"signbit", kOnlyToBool, kReal | kBool},
+    {"signbit", kOnlyToBool, AndOnCpu(kReal | kBool, release::kUnsignedToMove)},
     {"isposinf isneginf",
      kOnlyToBool,
      kFloating | kAnyIntegral,

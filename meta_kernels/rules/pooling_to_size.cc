@@ -1,6 +1,7 @@
 // Pooling whose output size is given: adaptive, fractional, and unpooling.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 
 namespace faux::internal {
@@ -33,12 +34,29 @@ void CheckGradientOfPooled(const TensorMeta& grad_output,
              WithSpatialSizes(self, grad_output.last_sizes(rank)));
 }
 
+// The CPU's averaging kernels have an error type of their own.
+void CheckAveraged(const TensorMeta& self, bool holds, Message message) {
+  if (holds) return;
+  (self.is_cuda() ? ThrowRuntimeError
+                  : release::kAdaptiveAverageError)(message);
+}
+
+void CheckAveragedDtype(const char* name, const TensorMeta& tensor,
+                        const TensorMeta& self) {
+  CheckAveraged(self, tensor.dtype == self.dtype,
+                {name, " is ", DtypeName(tensor.dtype), " but self is ",
+                 DtypeName(self.dtype)});
+}
+
 template <int64_t kRank>
 TensorMeta AdaptiveAvgPool(const TensorMeta& self, Sizes output_size) {
-  if (kRank == 2) {
-    CheckRank("self", self, 3, 4);
-    CheckEachAtLeast("the image size", self.last_sizes(2), 1);
-  } else {
+  CheckAveraged(
+      self,
+      (self.dim() == kRank + 1 || self.dim() == kRank + 2) &&
+          Product(self.last_sizes(kRank)) != 0 && output_size.size() == kRank,
+      {"self with sizes ", Sizes(self.sizes), " and output_size ", output_size,
+       " must describe images of ", kRank, " dimensions, none of them empty"});
+  if (kRank == 3 && !release::kVolumesAverageNoChannels) {
     CheckAdaptiveInput("self", self, kRank);
   }
   TensorMeta output = Empty(GivenSizes(self, output_size, kRank),
@@ -52,7 +70,7 @@ TensorMeta AdaptiveAvgPool(const TensorMeta& self, Sizes output_size) {
 // On CUDA, a channels-last input restrides an `out` that is not so already.
 TensorMeta AdaptiveAvgPool2dOut(const TensorMeta& self, Sizes output_size,
                                 const TensorMeta& out) {
-  if (!self.is_cuda()) CheckDtype("out", out, self.dtype);
+  if (!self.is_cuda()) CheckAveragedDtype("out", out, self);
   const TensorMeta result = AdaptiveAvgPool<2>(self, output_size);
   const MemoryFormat format = self.suggest_memory_format();
   if (!self.is_cuda() || format == MemoryFormat::Contiguous) {
@@ -62,16 +80,27 @@ TensorMeta AdaptiveAvgPool2dOut(const TensorMeta& self, Sizes output_size,
   return WriteInPlace(out, result);
 }
 
+TensorMeta WriteAveragedVolumes(const TensorMeta& out,
+                                const TensorMeta& result) {
+  if (!result.is_cuda()) CheckAveragedDtype("out", out, result);
+  return WriteKeepingStrides(out, result);
+}
+
 template <int64_t kRank>
 TensorMeta AdaptiveAvgPoolBackward(const TensorMeta& grad_output,
                                    const TensorMeta& self) {
   if (self.is_cuda() && self.empty()) {
     return EmptyLike(self, MemoryFormat::Contiguous);
   }
+  CheckAveraged(self, grad_output.dim() == self.dim(),
+                {"grad_output has ", grad_output.dim(),
+                 " dimensions but self has ", self.dim()});
   CheckAdaptiveInput("grad_output", grad_output, kRank);
   CheckGradientOfPooled(grad_output, self, kRank);
-  if (kRank == 3 || self.is_cuda()) CheckKernelDtype(self, kFloating);
-  CheckSameDtype("grad_output", grad_output, "self", self);
+  if (self.is_cuda() || (kRank == 3 && !release::kVolumesAverageNoChannels)) {
+    CheckKernelDtype(self, kFloating);
+  }
+  CheckAveragedDtype("grad_output", grad_output, self);
   CheckKernelDtype(self, kFloating);
   const MemoryFormat format = AdaptiveFormat(kRank, self);
   if (!self.is_cuda()) return EmptyLike(self, format);
@@ -184,10 +213,10 @@ FAUX_RULES(rules) {
   rules.Add("_adaptive_avg_pool2d_backward", AdaptiveAvgPoolBackward<2>);
   rules.Add("_adaptive_avg_pool3d", AdaptiveAvgPool<3>);
   rules.Add("adaptive_avg_pool3d.out",
-            WithOut<AdaptiveAvgPool<3>, WriteKeepingStrides>::Run);
+            WithOut<AdaptiveAvgPool<3>, WriteAveragedVolumes>::Run);
   rules.Add("_adaptive_avg_pool3d_backward", AdaptiveAvgPoolBackward<3>);
   rules.Add("adaptive_avg_pool3d_backward.grad_input",
-            WithOut<AdaptiveAvgPoolBackward<3>, WriteKeepingStrides>::Run);
+            WithOut<AdaptiveAvgPoolBackward<3>, WriteAveragedVolumes>::Run);
   rules.Add("adaptive_max_pool2d", AdaptiveMaxPool<2>);
   rules.Add("adaptive_max_pool2d_backward", AdaptiveMaxPoolBackward<2>);
   rules.Add("adaptive_max_pool3d", AdaptiveMaxPool<3>);

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/factories.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -51,18 +53,29 @@ std::tuple<Size, Size> IntegerSpan(const Scalar& start, const Scalar& end,
   return {span, stride};
 }
 
+constexpr KernelDtypes kArangeDtypes = AndOnCpu(kReal, release::kForArange);
+
+bool AreIntegers(const Scalar& start, const Scalar& end, const Scalar& step) {
+  return start.isIntegral(true) && end.isIntegral(true) &&
+         step.isIntegral(true);
+}
+
 Size ArangeLength(const Scalar& start, const Scalar& end, const Scalar& step,
                   Dtype dtype) {
+  if (c10::isComplexType(dtype) &&
+      (start.isComplex() || end.isComplex() || step.isComplex())) {
+    ThrowUnsupported({"a range of complex numbers has no rule"});
+  }
+  const bool integral = AreIntegers(start, end, step);
   // Floating-point division would specialize symbolic sizes.
-  const bool symbolic = (start.isSymInt() || end.isSymInt()) &&
-                        start.isIntegral(true) && end.isIntegral(true) &&
-                        step.isIntegral(true);
-  if (!symbolic) {
+  if (!integral || !(start.isSymInt() || end.isSymInt())) {
     const double first = AsDouble("start", start);
     const double last = AsDouble("end", end);
     const double stride = AsDouble("step", step);
     CheckBounds(first, last, stride);
-    if (dtype != kLong) return AsLength(std::ceil((last - first) / stride));
+    if (dtype != kLong || (!integral && release::kArangeKeepsFractions)) {
+      return AsLength(std::ceil((last - first) / stride));
+    }
   }
   const auto [span, stride] = IntegerSpan(start, end, step);
   return CeilDiv(span, stride);
@@ -70,17 +83,15 @@ Size ArangeLength(const Scalar& start, const Scalar& end, const Scalar& step,
 
 TensorMeta ArangeOut(const Scalar& start, const Scalar& end, const Scalar& step,
                      const TensorMeta& out) {
-  CheckKernelDtype(out, kReal);
+  CheckKernelDtype(out, kArangeDtypes);
   return WithLength(out, ArangeLength(start, end, step, out.dtype));
 }
 
 TensorMeta Arange(const Scalar& start, const Scalar& end, const Scalar& step,
                   const FactoryOptions& options) {
-  const bool integral =
-      start.isIntegral(true) && end.isIntegral(true) && step.isIntegral(true);
-  const Options chosen =
-      options.Or({integral ? kLong : DefaultDtype(), c10::kCPU});
-  CheckKernelDtype(chosen, kReal);
+  const Options chosen = options.Or(
+      {AreIntegers(start, end, step) ? kLong : DefaultDtype(), c10::kCPU});
+  CheckKernelDtype(chosen, kArangeDtypes);
   return PinIfAsked(
       Empty({ArangeLength(start, end, step, chosen.dtype)}, chosen), options);
 }

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -42,9 +44,7 @@ bool ReducesOneRun(const TensorMeta& self, OptionalDims dims) {
 TensorMeta Mean(const TensorMeta& self, OptionalDims dim, bool keepdim,
                 OptionalDtype dtype) {
   const Dtype chosen = dtype.value_or(self.dtype);
-  FAUX_CHECK(c10::isFloatingType(chosen) || c10::isComplexType(chosen),
-             "a mean needs a floating-point or complex dtype, not ",
-             DtypeName(chosen));
+  CheckInexact("the dtype of a mean", chosen);
   TensorMeta result = Reduced(self, dim, keepdim, chosen);
   // The CPU divides the sum even if there is nothing to add up.
   if (!self.is_cuda() || !self.empty()) CheckKernelDtype(result, kNumbers);
@@ -60,21 +60,40 @@ TensorMeta MeanOut(const TensorMeta& self, OptionalDims dim, bool keepdim,
     CheckScalarFits("the mean of no elements",
                     std::numeric_limits<double>::quiet_NaN(), chosen);
   }
+  if (!self.is_cuda()) CheckInexact("out", chosen, ThrowRuntimeError);
   return WriteOut(out, self.is_cuda()
                            ? Accumulate(self, dim, keepdim, chosen, kNumbers)
                            : Mean(self, dim, keepdim, chosen));
 }
 
-TensorMeta Nansum(const TensorMeta& self, OptionalDims dim, bool keepdim,
-                  OptionalDtype dtype) {
-  FAUX_CHECK(self.is_cuda() || !self.is_complex(),
-             "self must be real on the CPU, not ", DtypeName(self.dtype));
+TensorMeta NansumKernel(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                        OptionalDtype dtype) {
+  FAUX_CHECK_WITH(release::kDtypeError, self.is_cuda() || !self.is_complex(),
+                  "self must be real on the CPU, not ", DtypeName(self.dtype));
   if (IsIntegralOrBool(self.dtype)) return Sum(self, dim, keepdim, dtype);
   const Dtype chosen = AccumulatedDtype(self, dtype);
   FAUX_CHECK(!self.is_complex() || kFloating.has(c10::toRealValueType(chosen)),
              "a complex self cannot be summed as ", DtypeName(chosen));
   return Accumulate(self, dim, keepdim, chosen,
                     {kFloating, kFloating | kComplex | kComplexHalf});
+}
+
+// Without NaNs to leave out, it is a sum.
+bool SumsIntegers(const TensorMeta& self, OptionalDtype dtype) {
+  return release::kNansumTakesIntegerDtype && !self.is_complex() && dtype &&
+         IsIntegralOrBool(*dtype);
+}
+
+TensorMeta Nansum(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                  OptionalDtype dtype) {
+  return (SumsIntegers(self, dtype) ? Sum : NansumKernel)(self, dim, keepdim,
+                                                          dtype);
+}
+
+TensorMeta NansumOut(const TensorMeta& self, OptionalDims dim, bool keepdim,
+                     OptionalDtype dtype, const TensorMeta& out) {
+  return WriteOut(out, dtype ? Nansum(self, dim, keepdim, dtype)
+                             : NansumKernel(self, dim, keepdim, out.dtype));
 }
 
 TensorMeta Prod(const TensorMeta& self, OptionalDims dim, bool keepdim,
@@ -149,7 +168,9 @@ TensorMeta Hash(const TensorMeta& self, Dims dim, bool keepdim, int64_t mode) {
 }
 
 TensorMeta Trace(const TensorMeta& self) {
-  if (!self.is_cuda()) CheckKernelDtype(self, kNumbers - kHalfFloats);
+  if (!self.is_cuda()) {
+    CheckKernelDtype(self, (kNumbers - kHalfFloats) | release::kForTrace);
+  }
   CheckRank("self", self, 2);
   return Sum(self, std::nullopt, false);
 }
@@ -169,7 +190,7 @@ FAUX_RULES(rules) {
   rules.Add("sum.dim_IntList", Sum);
   rules.Add("sum.IntList_out", AccumulateOut<OptionalDims, Sum>);
   rules.Add("nansum", Nansum);
-  rules.Add("nansum.out", AccumulateOut<OptionalDims, Nansum>);
+  rules.Add("nansum.out", NansumOut);
   rules.Add("prod", AccumulateAll<Prod>);
   rules.Add("prod.dim_int", ProdOverDim);
   rules.Add("prod.int_out", AccumulateOut<int64_t, Prod>);

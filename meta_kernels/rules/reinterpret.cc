@@ -1,6 +1,8 @@
 // Views that read the same bytes as other numbers.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -57,8 +59,8 @@ TensorMeta ViewDtype(const TensorMeta& self, Dtype dtype) {
 }
 
 TensorMeta ViewAsReal(const TensorMeta& self) {
-  FAUX_CHECK(self.is_complex(), "self must be complex, not ",
-             DtypeName(self.dtype));
+  FAUX_CHECK_WITH(release::kComplexError, self.is_complex(),
+                  "self must be complex, not ", DtypeName(self.dtype));
   FAUX_CHECK(!self.conj, "self is lazily conjugated; call resolve_conj first");
   TensorMeta view = Narrowed(self, 2, c10::toRealValueType(self.dtype));
   view.sizes.push_back(2);
@@ -67,9 +69,10 @@ TensorMeta ViewAsReal(const TensorMeta& self) {
 }
 
 TensorMeta ViewAsComplex(const TensorMeta& self) {
-  FAUX_CHECK((kFullFloats | kHalf).has(self.dtype),
-             "self must be float16, float32 or float64, not ",
-             DtypeName(self.dtype));
+  CheckReal("self", self.dtype);
+  FAUX_CHECK_WITH(release::kDtypeError, (kFullFloats | kHalf).has(self.dtype),
+                  "self must be float16, float32 or float64, not ",
+                  DtypeName(self.dtype));
   CheckLastStrideIsOne(self);
   FAUX_CHECK(self.size(-1) == 2, "the last size must be 2, not ",
              self.size(-1));
@@ -81,6 +84,8 @@ TensorMeta ViewAsComplex(const TensorMeta& self) {
 }
 
 TensorMeta Conj(const TensorMeta& self) {
+  FAUX_CHECK(self.is_complex(), "self must be complex, not ",
+             DtypeName(self.dtype));
   TensorMeta view = self;
   view.conj = !self.conj;
   return view;

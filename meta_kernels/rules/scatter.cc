@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/indexing.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
@@ -29,9 +31,11 @@ void CheckIndexWithin(const TensorMeta& index, const char* name,
   }
 }
 
+constexpr KernelDtypes kScatterDtypes =
+    AndOnCpu(kIndexable, release::kUnsignedToMove);
 // CUDA moves elements as opaque bytes.
-constexpr KernelDtypes kCopyDtypes = {/*cpu=*/kIndexable, /*cuda=*/kAnyDtype};
-constexpr KernelDtypes kProductDtypes = {/*cpu=*/kIndexable, /*cuda=*/kReal};
+constexpr KernelDtypes kCopyDtypes = {kScatterDtypes.cpu, /*cuda=*/kAnyDtype};
+constexpr KernelDtypes kProductDtypes = {kScatterDtypes.cpu, /*cuda=*/kReal};
 
 void CheckElementIndex(const TensorMeta& self, int64_t dim,
                        const TensorMeta& index, KernelDtypes dtypes) {
@@ -75,7 +79,7 @@ TensorMeta Scatter(const TensorMeta& self, int64_t dim, const TensorMeta& index,
 
 TensorMeta ScatterValue(const TensorMeta& self, int64_t dim,
                         const TensorMeta& index, const Scalar& value) {
-  CheckElementIndex(self, dim, index, kIndexable);
+  CheckElementIndex(self, dim, index, kScatterDtypes);
   if (!index.empty()) CheckScalarFits("value", value, self.dtype);
   return Empty(self.sizes, self.options());
 }
@@ -88,13 +92,13 @@ TensorMeta AddOrMultiply(const TensorMeta& self, int64_t dim,
              "reduce must be add or multiply, not ", reduce);
   TensorMeta result = kScatter(self, dim, index, source);
   if (!index.empty()) {
-    CheckKernelDtype(self, reduce == "add" ? kIndexable : kProductDtypes);
+    CheckKernelDtype(self, reduce == "add" ? kScatterDtypes : kProductDtypes);
   }
   return result;
 }
 
 KernelDtypes ScatterReduceDtypes(std::string_view reduce) {
-  if (reduce == "sum") return kIndexable;
+  if (reduce == "sum") return kScatterDtypes;
   if (reduce == "prod") return kProductDtypes;
   if (reduce == "mean") return {kNumbers, kReal};
   FAUX_CHECK(reduce == "amax" || reduce == "amin" || reduce == "max" ||
@@ -105,8 +109,11 @@ KernelDtypes ScatterReduceDtypes(std::string_view reduce) {
 
 TensorMeta ScatterReduce(const TensorMeta& self, int64_t dim,
                          const TensorMeta& index, const TensorMeta& src,
-                         std::string_view reduce) {
+                         std::string_view reduce, bool include_self) {
   TensorMeta result = Scatter(self, dim, index, src);
+  if (!include_self && !self.is_cuda() && !index.empty()) {
+    CheckKernelDtype(self, kIndexable);
+  }
   const KernelDtypes dtypes = ScatterReduceDtypes(reduce);
   if (!index.empty()) CheckKernelDtype(self, dtypes);
   // A mean divides even if nothing was scattered.
@@ -118,7 +125,7 @@ TensorMeta ScatterReduce(const TensorMeta& self, int64_t dim,
 
 TensorMeta ScatterAdd(const TensorMeta& self, int64_t dim,
                       const TensorMeta& index, const TensorMeta& src) {
-  return ScatterReduce(self, dim, index, src, "sum");
+  return ScatterReduce(self, dim, index, src, "sum", /*include_self=*/true);
 }
 
 void CheckIndexIsVector(const TensorMeta& index) {
@@ -191,6 +198,14 @@ void CheckAccumulation(const TensorMeta& self, int64_t dim,
   CheckSameSlices(self, dim, source);
 }
 
+// Whether the CPU's index_add hands the call to scatter_add.
+bool ScattersToAdd(const TensorMeta& self, int64_t dim, const TensorMeta& index,
+                   const Scalar& alpha) {
+  dim = WrapDim(dim, self.dim());
+  return self.dim() > 1 && (dim == 0 || dim == self.dim() - 1) &&
+         index.dtype == kLong && !alpha.isSymbolic() && alpha.equal(1.0);
+}
+
 TensorMeta IndexAdd(const TensorMeta& self, int64_t dim,
                     const TensorMeta& index, const TensorMeta& source,
                     const Scalar& alpha) {
@@ -201,7 +216,10 @@ TensorMeta IndexAdd(const TensorMeta& self, int64_t dim,
   // CUDA switches on the dtype unless slices are empty, however few there are.
   if (self.is_cuda() ? !HasEmptySlices(self, dim)
                      : !(source.empty() || self.empty()) || self.dim() <= 1) {
-    CheckKernelDtype(self, kIndexable | kComplexHalf);
+    CheckKernelDtype(self, AndOnCpu(kIndexable | kComplexHalf,
+                                    ScattersToAdd(self, dim, index, alpha)
+                                        ? kScatterDtypes.cpu
+                                        : DtypeSet()));
     CheckScalarFits("alpha", alpha, self.dtype);
   }
   return Empty(self.sizes, self.options());
@@ -223,7 +241,8 @@ TensorMeta IndexReduce(const TensorMeta& self, int64_t dim,
   if (by_element || !include_self) {
     CheckKernelDtype(self, kReal);
   } else if (!self.is_cuda() && !index.empty() && reduce != "prod") {
-    CheckKernelDtype(self, reduce == "mean" ? kNumbers : kReal | kBool);
+    CheckKernelDtype(self,
+                     reduce == "mean" ? KernelDtypes(kNumbers) : kForMaximum);
   }
   return Empty(self.sizes, self.options());
 }
@@ -329,7 +348,8 @@ TensorMeta IndexSelect(const TensorMeta& self, int64_t dim,
   FAUX_CHECK(!IndexesEmptyDim(self, dim, index),
              "no index is valid for the empty dimension ", dim);
   if (self.dim() <= 1) {
-    CheckKernelDtype(self, {kIndexable | kComplexHalf | kFloat8, kAnyDtype});
+    CheckKernelDtype(self,
+                     {kScatterDtypes.cpu | kComplexHalf | kFloat8, kAnyDtype});
   }
   return result;
 }

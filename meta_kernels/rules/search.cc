@@ -6,7 +6,9 @@
 #include "c10/core/ScalarType.h"
 #include "meta_kernels/core/dynamic_size.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/indexing.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -68,8 +70,8 @@ TensorMeta BucketizeScalar(const Scalar& self, const TensorMeta& boundaries,
 }
 
 void CheckSortable(Dtype dtype) {
-  FAUX_CHECK(!(kBool | kComplex).has(dtype), "cannot look for elements of ",
-             DtypeName(dtype));
+  FAUX_CHECK_WITH(release::kDtypeError, !(kBool | kComplex).has(dtype),
+                  "cannot look for elements of ", DtypeName(dtype));
 }
 
 // Whether the kernel compares with each test element, rather than sorting.
@@ -131,7 +133,7 @@ TensorMeta NonzeroStaticOut(const TensorMeta& self, Size size,
 
 TensorMeta RepeatInterleave(const TensorMeta& repeats,
                             std::optional<Size> output_size) {
-  CheckKernelDtype(repeats, kInt | kLong);
+  CheckKernelDtype(repeats, AndOnCpu(kInt | kLong, release::kForRepeats));
   CheckRank("repeats", repeats, 1);
   if (repeats.empty()) return Empty({0}, repeats.options());
   return Empty({output_size ? *output_size : DynamicSize(0, std::nullopt)},

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/reductions.h"
 #include "meta_kernels/rules/views.h"
 
@@ -36,8 +37,7 @@ void CheckOutDtypes(const TensorMeta& self, const TensorMeta& values,
 
 TensorPair Sort(const TensorMeta& self, Unused /*stable*/, int64_t dim) {
   const Size length = SliceLength(self, dim);
-  FAUX_CHECK(!self.is_complex(), "self must be real, not ",
-             DtypeName(self.dtype));
+  CheckReal("self", self.dtype);
   FAUX_CHECK(!self.is_cuda() || length <= std::numeric_limits<int>::max(),
              "CUDA cannot sort slices of ", length, " elements");
   if (self.is_cuda() ? length > 1 && !self.empty() : self.dim() > 0) {
@@ -50,8 +50,7 @@ TensorPair Sort(const TensorMeta& self, Unused /*stable*/, int64_t dim) {
 TensorPair Topk(const TensorMeta& self, Size k, int64_t dim) {
   const Size length = SliceLength(self, dim);
   FAUX_CHECK(k >= 0 && k <= length, "k ", k, " must be between 0 and ", length);
-  FAUX_CHECK(!self.is_complex() && self.dtype != kBool,
-             "self must hold real numbers, not ", DtypeName(self.dtype));
+  CheckRealNumbers("self", self.dtype);
   SizeVector sizes = self.sizes;
   if (self.dim() > 0) sizes[WrapDim(dim, self.dim())] = k;
   if (self.is_cuda() ? k > 0 : self.dim() > 0) CheckSelectable(self);

@@ -1,5 +1,10 @@
 """A test for each file of samples, and for each recorded trace."""
 
+load("@libtorch//:release.bzl", "RELEASE")
+
+# The traces show the kernels of this release. On others, Bazel reports their tests as skipped.
+_RECORDED_ON = "2.11."
+
 def _stem(path):
     return path.split("/")[-1].split(".")[0]
 
@@ -26,4 +31,5 @@ def sample_tests(samples, traces):
             srcs = ["//cli:faux"],
             args = ["replay", "--exact", "--strict", "$(location %s)" % path],
             data = [path],
+            target_compatible_with = [] if RELEASE.startswith(_RECORDED_ON) else [":release_of_the_traces"],
         )

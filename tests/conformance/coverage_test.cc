@@ -44,8 +44,8 @@ std::set<const Rule*> ReachedRules() {
     }
   }
   std::set<const Rule*> rules;
-  for (const std::string& name : names) {
-    rules.insert(FindOperator(name).plan().rule);
+  for (const Operator* op : AllOperators()) {
+    if (names.contains(op->name())) rules.insert(op->plan().rule);
   }
   return rules;
 }

@@ -1,6 +1,8 @@
 #include "tests/conformance/sample.h"
 
 #include <fstream>
+#include <iostream>
+#include <regex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "meta_kernels/core/check.h"
+#include "torch/headeronly/version.h"
 
 namespace faux::internal {
 namespace {
@@ -22,6 +25,7 @@ void ReadNote(std::string_view note, Sample& sample) {
           absl::StripAsciiWhitespace(note), absl::MaxSplits(':', 1)));
   FAUX_CHECK_VALUE(!reason.empty(), sample.place, ": '", what,
                    "' needs a reason");
+  if (what.starts_with("before 2.") || what.starts_with("since 2.")) return;
   if (absl::ConsumePrefix(&what, "xfail ")) {
     sample.expected_failure = what;
     return;
@@ -32,6 +36,14 @@ void ReadNote(std::string_view note, Sample& sample) {
            what == "forms" || what == "backward"),
       sample.place, ": unknown note '", what, "'");
   sample.left_out.emplace(what);
+}
+
+// By a note like "before 2.14: the operator was removed".
+bool IsForThisRelease(const std::string& line) {
+  static const std::regex kNote(R"( \| (before|since) 2\.(\d+): \S)");
+  std::smatch note;
+  return !std::regex_search(line, note, kNote) ||
+         (TORCH_VERSION_MINOR < std::stoi(note[2])) == (note[1] == "before");
 }
 
 Sample ReadSample(std::string place, std::string_view line) {
@@ -54,9 +66,14 @@ std::vector<Sample> ReadSamples(const std::string& path) {
   const std::string name = path.substr(path.rfind('/') + 1);
   std::vector<Sample> samples;
   int number = 0;
+  int for_other_releases = 0;
   for (std::string line; std::getline(file, line);) {
     ++number;
     if (line.empty() || line[0] == '#') continue;
+    if (!IsForThisRelease(line)) {
+      ++for_other_releases;
+      continue;
+    }
     // "{a,b}(x)" stands for a(x) and b(x).
     const size_t open = line.find('{');
     const std::string place = absl::StrCat(name, ":", number);
@@ -72,6 +89,10 @@ std::vector<Sample> ReadSamples(const std::string& path) {
           absl::StrCat(line.substr(0, open), absl::StripAsciiWhitespace(op),
                        line.substr(close + 1))));
     }
+  }
+  if (for_other_releases > 0) {
+    std::cout << name << ": " << for_other_releases
+              << " lines are for other releases\n";
   }
   return samples;
 }

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 import torch
 from infer_command import infer, inferred
+from torch.jit._trace import trace
 
 HERE = pathlib.Path(__file__).parent
 MODEL = (HERE / "model.json").read_text()
@@ -92,7 +93,7 @@ def test_other_files_are_named(tmp_path):
         (lambda: path.write_bytes(whole[: len(whole) // 2]), "truncated"),
         (lambda: path.write_bytes(pickle.dumps({})), "pickle"),
         (lambda: torch.save({"weight": torch.ones(2)}, path), "checkpoint"),
-        (lambda: torch.jit.trace(torch.nn.ReLU(), torch.ones(2)).save(path), "TorchScript"),
+        (lambda: trace(torch.nn.ReLU(), torch.ones(2)).save(path), "TorchScript"),
     ]:
         write()
         assert cause in refusal(path)

@@ -119,7 +119,9 @@ def test_the_exporters_copy_in_dropout_is_explained(tmp_path):
     path = save(tmp_path, lambda model, x: functional.dropout(x[:, :2], training=False))
     answer = inferred(path, "--check", "--input=x=5x4")
     assert answer["outputs"][0]["stride"] == [4, 1]
-    assert "takes an inactive dropout for a copy" in answer["notes"][-1]
+    recorded = torch.export.load(path).graph.output_node().args[0][0].meta["val"]
+    explained = any("takes an inactive dropout for a copy" in note for note in answer["notes"])
+    assert explained == recorded.is_contiguous() == (torch.__version__ < "2.14")
 
 
 def test_custom_operators_come_from_a_library(tmp_path):

@@ -20,19 +20,21 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 FINE = {"exact", "rejected"}
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.complex64, torch.float16, torch.bool]
+HEAD = re.compile(r"([\w-]+)(?:@(\w+))?(?:(<|>=)([\d.]+))?")
 
 
 def read_expected(device):
-    """The listed outcomes by entry. A line is `OUTCOME[@DEVICE] NAME...: REASON`."""
+    """The outcomes by entry that expected.txt lists for this device and release."""
     expected = collections.defaultdict(set)
     for line in pathlib.Path(__file__).with_name("expected.txt").read_text().splitlines():
         if not line or line.startswith("#"):
             continue
         listing, reason = line.split(": ", 1)
         head, *names = listing.split()
-        outcome, _, only_on = head.partition("@")
+        outcome, only_on, relation, release = HEAD.fullmatch(head).groups()
         assert reason.strip(), line
-        for name in names if only_on in ("", device) else ():
+        in_release = not release or (torch.__version__ < release) == (relation == "<")
+        for name in names if in_release and only_on in (None, device) else ():
             expected[name].add(outcome)
     return expected
 

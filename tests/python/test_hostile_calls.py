@@ -22,7 +22,7 @@ INVALID = {
     "out_dim": lambda: aten._remove_batch_dim(empty(4), 3, 2, -9),
     "equally long": lambda: aten._foreach_copy([], [empty(1)]),
     "groups": lambda: aten.native_channel_shuffle(empty(2, 4, 3, device="cuda"), 0),
-    "must have heads": lambda: aten.scaled_dot_product_attention(
+    "must have heads": lambda: aten._scaled_dot_product_attention_math(
         empty(2, 4, 3, 8), empty(2, 2, 5, 8), empty(2, 0, 5, 8), enable_gqa=True
     ),
     "padding": lambda: aten.slow_conv3d_forward(

@@ -64,7 +64,11 @@ def test_the_two_kinds_of_fake_tensor_do_not_mix(pytorch_mode, name, inside):
         theirs = torch.empty(2, 3)
     with FakeMode() as mode:
         ours = torch.empty(2, 3)
-    with pytest.raises(RuntimeError, match="PyTorch's FakeTensorMode"):
+    error, words = RuntimeError, "PyTorch's FakeTensorMode"
+    if torch.__version__ >= "2.13" and type(theirs) is not torch.Tensor and name != "conversion":
+        # There Python's dispatch comes first.
+        error, words = AssertionError, r"convert all Tensors to FakeTensors.*fake float32\[2, 3\]"
+    with pytest.raises(error, match=words):
         if inside:
             with mode:
                 MIXES[name](ours, theirs, mode)
