@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -13,10 +12,10 @@
 #include "crossref/internal/call_parser.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/copies.h"
+#include "crossref/internal/fake_arguments.h"
 #include "crossref/internal/fake_side.h"
 #include "crossref/internal/files.h"
 #include "fake/internal/operator.h"
-#include "fake/internal/tensor.h"
 #include "meta_kernels/core/check.h"
 
 namespace faux::internal {
@@ -71,28 +70,6 @@ Outcome ParseOutcome(const Operator& op,
         "'", field, "' refers to something that the call does not have");
   }
   return outcome;
-}
-
-Stack BuildFakeArguments(const ParsedCall& call, const Outcome& real) {
-  absl::flat_hash_map<int64_t, c10::Storage> shared;
-  std::vector<at::Tensor> tensors;
-  return BuildArguments(call, [&](const TensorLiteral& literal) {
-    FAUX_CHECK_VALUE(literal.meta.defined(), "a trace has no placeholders");
-    const size_t index = tensors.size();
-    // A storage is built from a tensor too, but has no item.
-    if (index < real.items.size() && !real.items[index].is_result &&
-        real.items[index].identity >= 0 &&
-        std::cmp_less(real.items[index].identity, index)) {
-      return tensors.emplace_back(tensors[real.items[index].identity]);
-    }
-    const TensorMeta meta = literal.Meta();
-    c10::Storage storage = MakeFakeStorage(meta.storage, meta.device);
-    if (literal.storage) {
-      storage = shared.try_emplace(*literal.storage, storage).first->second;
-    }
-    return tensors.emplace_back(MakeFakeTensorLike(meta, std::move(storage))
-                                    .set_requires_grad(meta.requires_grad));
-  });
 }
 
 }  // namespace
@@ -154,8 +131,8 @@ void Replay(const Trace& trace, const CrossRefOptions& options,
     const Operator& op = *call.op;
     if (options.ignore_op && options.ignore_op(op.handle())) continue;
     const Outcome real = ParseOutcome(op, c10::ArrayRef(fields).slice(1));
-    Verdict verdict = Compare(
-        op, real, side->Answer(op, BuildFakeArguments(call, real)), options);
+    Verdict verdict =
+        Compare(op, real, side->Answer(op, FakeArguments(call, real)), options);
     for (Finding& finding : verdict.findings) finding.call = fields[0];
     AddToReport(op, std::move(verdict), report);
   }

@@ -30,6 +30,7 @@
 #include "absl/flags/parse.h"
 #include "c10/core/CPUAllocator.h"
 #include "crossref/internal/checker.h"
+#include "crossref/internal/fake_arguments.h"
 #include "crossref/internal/real_arguments.h"
 #include "fake/fake_mode.h"
 #include "fake/internal/call_text.h"
@@ -38,7 +39,6 @@
 #include "fake/internal/silenced_warnings.h"
 #include "fake/values/known_values.h"
 #include "meta_kernels/core/check.h"
-#include "tests/conformance/fake_arguments.h"
 #include "tests/conformance/sample.h"
 #include "tests/fuzz/draw.h"
 
