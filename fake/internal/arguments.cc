@@ -10,6 +10,7 @@
 #include "fake/cuda/device_guard.h"
 #include "fake/internal/mode.h"
 #include "fake/internal/tensor.h"
+#include "meta_kernels/core/check.h"
 
 namespace faux::internal {
 namespace {
@@ -59,7 +60,12 @@ Environment CurrentEnvironment() {
 UnboxedArguments::UnboxedArguments(const Plan& plan, Values values) {
   Reserve(plan, values);
   for (size_t i = 0; i < values.size(); ++i) {
-    Unbox(plan.arguments[i].type, values[i], arguments_.emplace_back());
+    const Slot& slot = plan.arguments[i];
+    Argument& argument = arguments_.emplace_back();
+    Unbox(slot.type, values[i], argument);
+    FAUX_CHECK(slot.flag_count == 0 || argument.length == slot.flag_count,
+               "argument ", i, " must hold ", int{slot.flag_count},
+               " flags, not ", argument.length);
   }
 }
 

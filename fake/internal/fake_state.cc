@@ -67,6 +67,18 @@ Inputs Survey(const Plan& plan, Values arguments) {
   return inputs;
 }
 
+// The dispatcher refuses these before any kernel could look at an argument.
+void CheckKernelExists(const Operator& op, c10::DispatchKeySet keys,
+                       const Stack& stack) {
+  FAUX_CHECK_IMPLEMENTED(op.plan().runs_without_tensors || !keys.empty(),
+                         "no argument is a defined tensor in ",
+                         DescribeCall(op, stack));
+  FAUX_CHECK_IMPLEMENTED(
+      op.plan().runs_on_cpu ||
+          keys.highestBackendKey() != c10::BackendComponent::CPUBit,
+      "the CPU has no kernel for ", DescribeCall(op, stack));
+}
+
 void Run(const Operator& op, c10::DispatchKeySet keys, const Inputs& inputs,
          bool keeps_values, Stack& stack) {
   if (op.has_user_rules()) [[unlikely]] {
@@ -80,6 +92,7 @@ void Run(const Operator& op, c10::DispatchKeySet keys, const Inputs& inputs,
     case Strategy::kRule:
     case Strategy::kInPlaceForm:
     case Strategy::kOutForm:
+      CheckKernelExists(op, inputs.keys, stack);
       return inputs.any_contents || (keeps_values && op.plan().starts_values)
                  ? RunRuleWithValues(op, keeps_values, stack)
                  : RunPlannedRule(op, stack);

@@ -100,8 +100,7 @@ class ScreenKernel final : public c10::OperatorKernel {
             op.schema().is_mutable());
   }
 
-  ScreenKernel(const Operator& op, DispatchKey key)
-      : op_(op), key_(key), precondition_(PreconditionOf(op.schema())) {}
+  ScreenKernel(const Operator& op, DispatchKey key) : op_(op), key_(key) {}
 
   void operator()(const c10::OperatorHandle& handle, DispatchKeySet keys,
                   Stack* stack) {
@@ -110,13 +109,12 @@ class ScreenKernel final : public c10::OperatorKernel {
       handle.redispatchBoxed(keys & Below(key_), stack);
     };
     const bool is_real = key_ != kEntryKey && CurrentFakeCuda() == nullptr;
-    is_real ? run() : RunScreened(op_, precondition_, *stack, run);
+    is_real ? run() : RunScreened(op_, *stack, run);
   }
 
  private:
   const Operator& op_;
   const DispatchKey key_;
-  const Precondition precondition_;
 };
 
 void HookAndContinue(const c10::OperatorHandle& op, DispatchKeySet keys,

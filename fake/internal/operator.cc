@@ -53,6 +53,12 @@ Slot::Type TypeOf(const c10::Argument& argument) {
   }
 }
 
+uint8_t FlagCount(const c10::Argument& argument) {
+  return *argument.type() == *c10::ListType::ofBools()
+             ? argument.N().value_or(0)
+             : 0;
+}
+
 bool IsWritten(const c10::Argument& argument) {
   return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
 }
@@ -127,7 +133,8 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   bool takes_tensors = false;
   for (const c10::Argument& argument : op.schema().arguments()) {
     const Slot slot = {TypeOf(argument), IsWritten(argument),
-                       EffectOn(op, plan.arguments.size())};
+                       EffectOn(op, plan.arguments.size()),
+                       FlagCount(argument)};
     plan.starts_values |= slot.effect == Effect::kOverwritten;
     plan.arguments.push_back(slot);
     plan.writes |= slot.written;
@@ -140,6 +147,7 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   }
   plan.lifts_literal =
       name == "aten::lift_fresh" || name == "aten::lift_fresh_copy";
+  plan.precondition = PreconditionOf(op.schema());
   plan.source = SourceOf(op);
   plan.starts_values |= !takes_tensors || plan.source != Source::kInputs;
   plan.changes_layout_only = op.hasTag(at::Tag::inplace_view);
@@ -153,6 +161,12 @@ Plan PlanFor(const c10::OperatorHandle& op, std::string_view name) {
   plan.dynamic_sizes =
       plan.rule != nullptr &&
       (plan.rule->reads_data || op.hasTag(at::Tag::dynamic_output_shape));
+  if (plan.rule != nullptr && !IsLayoutPlaceholder(*plan.rule) &&
+      !op.hasKernelForDispatchKey(DispatchKey::BackendSelect)) {
+    plan.runs_on_cpu = op.hasComputedKernelForDispatchKey(DispatchKey::CPU);
+    plan.runs_without_tensors =
+        op.hasComputedKernelForDispatchKey(DispatchKey::Undefined);
+  }
   return plan;
 }
 

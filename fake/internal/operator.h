@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
+#include "fake/internal/preconditions.h"
 #include "fake/internal/stack.h"
 #include "fake/values/effects.h"
 #include "meta_kernels/core/registry.h"
@@ -51,11 +52,14 @@ struct Slot {
   Type type = Type::kOther;
   bool written = false;
   Effect effect = Effect::kRead;
+  // The N of bool[N].
+  uint8_t flag_count = 0;
 };
 
 struct Plan {
   Strategy strategy = Strategy::kUnsupported;
   const Rule* rule = nullptr;
+  Precondition precondition = nullptr;
   std::vector<Slot> arguments;
   // For each return, whether it is an argument that was written to.
   std::vector<uint8_t> returns_written;
@@ -71,6 +75,10 @@ struct Plan {
   bool changes_layout_only = false;
   // Its rule may ask for a DynamicSize.
   bool dynamic_sizes = false;
+  // Whether the dispatcher finds a real kernel if all tensors are on the CPU,
+  // and if none is defined.
+  bool runs_on_cpu = true;
+  bool runs_without_tensors = true;
 };
 
 // One word for the user: "rule", "derived", "composite", "data-dependent",
@@ -94,6 +102,9 @@ class Operator {
   const Plan& plan() const {
     const Plan* plan = plan_.load(std::memory_order_acquire);
     return plan != nullptr ? *plan : MakePlan();
+  }
+  void CheckPrecondition(Values arguments) const {
+    if (plan().precondition) plan().precondition({schema(), arguments});
   }
   // For when the operator is unloaded; another schema may take its name.
   void ForgetPlan() { plan_ = nullptr; }

@@ -213,10 +213,10 @@ void RunComposite(const Operator& op, Stack& stack) {
   });
 }
 
-void RunScreened(const Operator& op, Precondition precondition, Stack& stack,
+void RunScreened(const Operator& op, Stack& stack,
                  absl::FunctionRef<void()> run) {
   RunRestoring(op, stack, [&](Values arguments) {
-    if (precondition != nullptr) precondition({op.schema(), arguments});
+    op.CheckPrecondition(arguments);
     run();
   });
 }

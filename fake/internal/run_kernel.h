@@ -17,7 +17,7 @@ class Operator;
 void RunComposite(const Operator& op, Stack& stack);
 
 // For a composite that autograd is about to run, above the hook.
-void RunScreened(const Operator& op, Precondition precondition, Stack& stack,
+void RunScreened(const Operator& op, Stack& stack,
                  absl::FunctionRef<void()> run);
 
 void RunForeign(const Operator& op, Stack& stack);

@@ -1,6 +1,7 @@
 #include "meta_kernels/core/forms.h"
 
 #include <cstddef>
+#include <span>
 
 #include "c10/core/ScalarType.h"
 #include "c10/util/Exception.h"
@@ -15,6 +16,17 @@
 
 namespace faux::internal {
 namespace {
+
+class MissingKernel : public c10::NotImplementedError {
+ public:
+  MissingKernel(const c10::NotImplementedError& error, const TensorMeta& result)
+      : NotImplementedError(error), result_(result) {}
+
+  const TensorMeta& result() const { return result_; }
+
+ private:
+  TensorMeta result_;
+};
 
 void CheckDevices(const Call& call, Devices devices) {
   if (devices == Devices::kCheckedByRule) return;
@@ -40,12 +52,17 @@ void CheckWritable(const char* name, const TensorMeta& written,
   if (!scalar_moves) CheckSameDevice(name, written, result.device);
   if (traits.out_dtype == OutDtype::kSame) {
     CheckDtype(name, written, result.dtype);
-  } else if (traits.out_dtype == OutDtype::kCastable) {
+  } else if (traits.out_dtype != OutDtype::kAny) {
     FAUX_CHECK(c10::canCast(result.dtype, written.dtype), "a result of ",
                DtypeName(result.dtype), " cannot be cast to ", name,
                ", which is ", DtypeName(written.dtype));
   }
   if (traits.overlap != Overlap::kUnchecked) CheckNoInternalOverlap(written);
+  if (traits.out_dtype == OutDtype::kLostInCast &&
+      written.dtype != result.dtype) {
+    ThrowUnsupported({"the kernel would replace ", name, " with a tensor of ",
+                      DtypeName(result.dtype)});
+  }
 }
 
 void CheckOverlapWithInputs(const TensorMeta& written,
@@ -76,18 +93,43 @@ void CheckInputIsNotResized(const TensorMeta& out, const TensorMeta& result,
   }
 }
 
-// An iterator refuses the cast before a kernel can refuse the dtype.
-void CheckOperandsCastTo(const TensorMeta& self, const Call& call) {
-  for (const Argument& argument : call.arguments) {
-    for (const TensorMeta& operand : argument.tensors()) {
-      FAUX_CHECK(!operand.defined() || c10::canCast(operand.dtype, self.dtype),
-                 "an operand of ", DtypeName(operand.dtype),
-                 " cannot be cast to self, which is ", DtypeName(self.dtype));
+void WriteSelf(const Traits& traits, const Call& call, TensorMeta& result) {
+  const TensorMeta& self = Parameter<TensorMeta>(call, 0);
+  CheckOverlapWithInputs(self, call.arguments.slice(1), traits.overlap);
+  result = WriteInPlace(self, result, traits);
+}
+
+void WriteOuts(const Traits& traits, const Call& call, size_t input_count,
+               std::span<TensorMeta> results) {
+  const auto inputs = call.arguments.slice(0, input_count);
+  size_t next = 0;
+  for (const Argument& argument : call.arguments.slice(input_count)) {
+    FAUX_CHECK(!argument.is_none(), "out must not be undefined");
+    for (const TensorMeta& out : argument.tensors()) {
+      FAUX_CHECK(next < results.size(), "more out tensors than the ",
+                 results.size(), " results");
+      CheckOverlapWithInputs(out, inputs, traits.overlap);
+      TensorMeta& result = results[next++];
+      if (traits.overlap == Overlap::kPartlyWithInputs) {
+        CheckInputIsNotResized(out, result, inputs);
+      }
+      result = result.defined() ? WriteOut(out, result, traits) : Itself(out);
     }
   }
+  FAUX_CHECK(next == results.size(), next, " out tensors for ", results.size(),
+             " results");
 }
 
 }  // namespace
+
+void CheckKernelDtypeLast(const TensorMeta& result, Dtype computed,
+                          KernelDtypes implemented) {
+  try {
+    CheckKernelDtype(result.options(computed), implemented);
+  } catch (const c10::NotImplementedError& error) {
+    throw MissingKernel(error, result);
+  }
+}
 
 TensorMeta WriteOut(const TensorMeta& out, const TensorMeta& result,
                     const Traits& traits) {
@@ -121,43 +163,29 @@ void RunRule(const Rule& rule, const Call& call, Results& results) {
 }
 
 void RunInPlace(const Rule& functional, const Call& call, Results& results) {
-  const TensorMeta& self = Parameter<TensorMeta>(call, 0);
   try {
     RunRule(functional, call, results);
-  } catch (const c10::NotImplementedError&) {
-    if (functional.traits.out_dtype == OutDtype::kCastable) {
-      CheckOperandsCastTo(self, call);
-    }
+  } catch (const MissingKernel& missing) {
+    TensorMeta result = missing.result();
+    WriteSelf(functional.traits, call, result);
     throw;
   }
-  CheckOverlapWithInputs(self, call.arguments.slice(1),
-                         functional.traits.overlap);
-  TensorMeta& result = results.tensors.front();
-  result = WriteInPlace(self, result, functional.traits);
+  WriteSelf(functional.traits, call, results.tensors.front());
 }
 
 void RunOut(const Rule& functional, const Call& call, size_t out_count,
             Results& results) {
-  const auto inputs =
-      call.arguments.slice(0, call.arguments.size() - out_count);
-  RunRule(functional, {inputs, call.environment}, results);
-  size_t next = 0;
-  for (size_t i = inputs.size(); i < call.arguments.size(); ++i) {
-    FAUX_CHECK(!call.arguments[i].is_none(), "out must not be undefined");
-    for (const TensorMeta& out : call.arguments[i].tensors()) {
-      FAUX_CHECK(next < results.tensors.size(), "more out tensors than the ",
-                 results.tensors.size(), " results");
-      CheckOverlapWithInputs(out, inputs, functional.traits.overlap);
-      TensorMeta& result = results.tensors[next++];
-      if (functional.traits.overlap == Overlap::kPartlyWithInputs) {
-        CheckInputIsNotResized(out, result, inputs);
-      }
-      result = result.defined() ? WriteOut(out, result, functional.traits)
-                                : Itself(out);
-    }
+  const size_t inputs = call.arguments.size() - out_count;
+  try {
+    RunRule(functional, {call.arguments.slice(0, inputs), call.environment},
+            results);
+  } catch (const MissingKernel& missing) {
+    TensorMeta result = missing.result();
+    if (out_count == 1)
+      WriteOuts(functional.traits, call, inputs, {&result, 1});
+    throw;
   }
-  FAUX_CHECK(next == results.tensors.size(), next, " out tensors for ",
-             results.tensors.size(), " results");
+  WriteOuts(functional.traits, call, inputs, results.tensors);
 }
 
 }  // namespace faux::internal

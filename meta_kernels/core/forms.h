@@ -22,6 +22,11 @@ TensorMeta WriteOut(const TensorMeta& out, const TensorMeta& result,
 TensorMeta WriteInPlace(const TensorMeta& self, const TensorMeta& result,
                         const Traits& traits = {});
 
+// As CheckKernelDtype, for a kernel that switches on the dtype `computed` only
+// once it has checked the tensor that takes `result`.
+void CheckKernelDtypeLast(const TensorMeta& result, Dtype computed,
+                          KernelDtypes implemented);
+
 void RunRule(const Rule& rule, const Call& call, Results& results);
 
 void RunInPlace(const Rule& functional, const Call& call, Results& results);

@@ -39,6 +39,11 @@ SizeVector IteratorStrides(Sizes sizes,
 // The strides of a view of `tensor` with other sizes, if there is such a view.
 std::optional<SizeVector> ViewStrides(const TensorMeta& tensor, Sizes sizes);
 
+// For rows and buffers that a kernel pads.
+inline Size RoundUp(Size size, Size multiple) {
+  return CeilDiv(size, multiple) * multiple;
+}
+
 // The storage that the tensor reaches, with its offset; 0 when it is empty.
 Size SpannedBytes(const TensorMeta& tensor);
 

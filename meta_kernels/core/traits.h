@@ -18,7 +18,13 @@ enum class Devices : uint8_t {
   kCheckedByRule,
 };
 
-enum class OutDtype : uint8_t { kSame, kCastable, kAny };
+enum class OutDtype : uint8_t {
+  kSame,
+  kCastable,
+  // The kernel accepts a cast, but then returns its temporary.
+  kLostInCast,
+  kAny,
+};
 
 // The strides of an out= tensor that had to be resized.
 enum class OutStrides : uint8_t { kLikeResult, kContiguous };

@@ -29,16 +29,28 @@ inline void CheckRank(const char* name, const TensorMeta& tensor,
              " dimensions, but has sizes ", Sizes(tensor.sizes));
 }
 
+// A kernel that just asks for a size raises an IndexError.
 inline void CheckMinRank(const char* name, const TensorMeta& tensor,
-                         int64_t rank) {
-  FAUX_CHECK(tensor.dim() >= rank, name, " must have at least ", rank,
-             " dimensions, but has sizes ", Sizes(tensor.sizes));
+                         int64_t rank, Refuse refuse = ThrowRuntimeError) {
+  if (tensor.dim() >= rank) return;
+  refuse({name, " must have at least ", rank, " dimensions, but has sizes ",
+          Sizes(tensor.sizes)});
 }
 
 inline void CheckSizes(const char* name, const TensorMeta& tensor,
                        Sizes sizes) {
   FAUX_CHECK(sizes.equals(tensor.sizes), name, " must have sizes ", sizes,
              ", not ", Sizes(tensor.sizes));
+}
+
+inline void CheckOneElement(const char* name, const TensorMeta& tensor) {
+  FAUX_CHECK(tensor.numel() == 1, name,
+             " must have one element, but has sizes ", Sizes(tensor.sizes));
+}
+
+inline void CheckContiguous(const char* name, const TensorMeta& tensor) {
+  FAUX_CHECK(tensor.is_contiguous(), name, " must be contiguous, but is ",
+             tensor);
 }
 
 inline void CheckExpandsTo(const char* name, const TensorMeta& tensor,
@@ -63,6 +75,12 @@ inline void CheckSameDevice(const char* name, const TensorMeta& tensor,
                             Device device) {
   FAUX_CHECK(tensor.device == device, name, " is on ", tensor.device,
              " but other tensors are on ", device);
+}
+
+// For an operator that has a kernel for only one type of device.
+inline void CheckKernelDevice(Device device, c10::DeviceType type) {
+  FAUX_CHECK_IMPLEMENTED(device.type() == type, "implemented only on ", type,
+                         ", not on ", device.type());
 }
 
 // Raises NotImplementedError, as a kernel's dtype switch does.

@@ -16,16 +16,6 @@ using AttentionResults =
     std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta, Size, Size,
                TensorMeta, TensorMeta, TensorMeta>;
 
-// For an operator that has a kernel for only one type of device.
-inline void CheckKernelDevice(Device device, c10::DeviceType type) {
-  FAUX_CHECK_IMPLEMENTED(device.type() == type, "implemented only on ", type,
-                         ", not on ", device.type());
-}
-
-inline Size RoundUp(Size size, Size multiple) {
-  return CeilDiv(size, multiple) * multiple;
-}
-
 // Between (batch, head, token, feature) and (batch, token, head, feature).
 inline TensorMeta SwapHeadsAndTokens(const TensorMeta& tensor) {
   return Transpose(tensor, 1, 2);

@@ -32,8 +32,11 @@ bool CanFuse(const AttentionCall& call) {
   const auto& [query, key, value] = std::tie(call.query, call.key, call.value);
   return query.dim() == 4 && key.dim() == 4 && value.dim() == 4 &&
          query.dtype == key.dtype && query.dtype == value.dtype &&
-         AllMatch(call, kBatch) && query.size(kLength) != 0 &&
-         key.size(kLength) != 0;
+         AllMatch(call, kBatch);
+}
+
+bool HasTokens(const AttentionCall& call) {
+  return call.query.size(kLength) != 0 && call.key.size(kLength) != 0;
 }
 
 bool HeadsFit(const AttentionCall& call, Grouping grouping) {
@@ -154,11 +157,13 @@ bool Takes(AttentionBackend backend, const AttentionCall& call,
            const AttentionSwitches& switches, const DeviceProfile& gpu) {
   if (backend == kMath) return true;
   if (!call.query.is_cuda()) {
-    return backend == kFlash && CanFuse(call) && CpuFlashTakes(call);
+    return backend == kFlash && CanFuse(call) && CpuFlashTakes(call) &&
+           HasTokens(call);
   }
   FAUX_CHECK(backend != kOverrideable,
              "the overrideable attention back end does not exist on CUDA");
-  if (gpu.capability > kNewestCapability || !CanFuse(call)) return false;
+  if (gpu.capability > kNewestCapability || !CanFuse(call) || !HasTokens(call))
+    return false;
   if (backend == kFlash) return FlashTakes(call, switches, gpu);
   return backend == kEfficient ? EfficientTakes(call, gpu)
                                : CudnnTakes(call, switches, gpu);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/norms.h"
 
 namespace faux::internal {
@@ -54,14 +55,32 @@ TensorMeta CpuResultLike(const TensorMeta& input, bool vectorized) {
   return EmptyLike(input, dense ? *dense : input.suggest_memory_format());
 }
 
+Dtype CpuStatisticDtype(const TensorMeta& input, NormParameters parameters,
+                        bool training) {
+  const Dtype dtype = ParameterDtype(input, parameters);
+  CheckPerChannel(input, parameters);
+  FAUX_CHECK(!training || !input.empty(), "input with sizes ",
+             Sizes(input.sizes), " has no statistics");
+  return dtype;
+}
+
+// The CPU reads these as vectors, even where it has no use for them.
+void CheckVectors(NormParameters statistics) {
+  for (const OptionalTensor statistic : statistics) {
+    if (statistic != nullptr) CheckRank("a statistic", *statistic, 1);
+  }
+}
+
 TensorTriple CpuBatchNorm(const TensorMeta& input, OptionalTensor weight,
                           OptionalTensor bias, OptionalTensor running_mean,
                           OptionalTensor running_var, bool training) {
   const NormParameters parameters = {weight, bias, running_mean, running_var};
-  CheckPerChannel(input, parameters);
-  const Dtype dtype = ParameterDtype(input, parameters);
-  FAUX_CHECK(!training || !input.empty(), "input with sizes ",
-             Sizes(input.sizes), " has no statistics");
+  CheckMinRank("input", input, 1);
+  if (training && !DenseFormat(input))
+    CheckInexact("input", input.dtype, ThrowRuntimeError);
+  FAUX_CHECK_VALUE((running_mean == nullptr) == (running_var == nullptr),
+                   "running_mean and running_var must be given together");
+  const Dtype dtype = CpuStatisticDtype(input, parameters, training);
   FAUX_CHECK(training || (running_mean != nullptr && running_var != nullptr),
              "evaluation needs running_mean and running_var");
   for (const OptionalTensor parameter : parameters) {
@@ -69,6 +88,15 @@ TensorTriple CpuBatchNorm(const TensorMeta& input, OptionalTensor weight,
     if (parameter != nullptr && parameter->sizes[0] != input.sizes[1] &&
         input.sizes[1] == 1) {
       ThrowUnsupported({"input has one channel, unlike ", *parameter});
+    }
+  }
+  if (!AllContiguous(parameters) || !DenseFormat(input)) {
+    for (const OptionalTensor operand :
+         {weight, bias, training ? nullptr : running_mean,
+          training ? nullptr : running_var}) {
+      if (operand != nullptr) {
+        CheckSizes("a parameter or statistic", *operand, input.sizes[1]);
+      }
     }
   }
   const TensorMeta statistic =
@@ -90,7 +118,7 @@ TensorTriple BatchNormOut(const TensorMeta& input, OptionalTensor weight,
                           Unused /*momentum*/, Unused /*eps*/,
                           const TensorMeta& out, const TensorMeta& save_mean,
                           const TensorMeta& save_invstd) {
-  CheckKernelDtype(input, kFloating);
+  if (input.is_cuda()) CheckKernelDtype(input, kFloating);
   const TensorTriple results =
       BatchNorm(input, weight, bias, running_mean, running_var, training);
   if (input.is_cuda()) {
@@ -99,6 +127,11 @@ TensorTriple BatchNormOut(const TensorMeta& input, OptionalTensor weight,
   }
   const auto& [result, mean, invstd] = results;
   CheckNoInternalOverlap(out);
+  if (!training && DenseFormat(input) && DenseFormat(out) &&
+      AllContiguous({weight, bias, running_mean, running_var})) {
+    CheckVectors({&save_mean, &save_invstd});
+    CheckParameterDtypes({&save_mean, &save_invstd}, mean.dtype);
+  }
   return {WriteOut(out, result, kResizeOutputTraits),
           training ? WriteOut(save_mean, mean) : save_mean,
           training ? WriteOut(save_invstd, invstd) : save_invstd};
@@ -125,6 +158,7 @@ TensorTriple BatchNormBackward(const TensorMeta& grad_out,
                                OptionalTensor save_mean,
                                OptionalTensor save_invstd, bool train,
                                Unused /*eps*/, Mask output_mask) {
+  if (!input.is_cuda()) CheckKernelDtype(input, kFloating);
   CheckPerChannel(input, {weight, train ? save_mean : running_mean,
                           train ? save_invstd : running_var});
   FAUX_CHECK(grad_out.numel() == input.numel(), "grad_out has sizes ",
@@ -137,6 +171,7 @@ TensorTriple BatchNormBackward(const TensorMeta& grad_out,
   const TensorMeta per_channel = PerChannel(
       input, ParameterDtype(input, {weight, running_mean, running_var,
                                     save_mean, save_invstd}));
+  CheckVectors({running_mean, running_var, save_mean, save_invstd});
   CheckSameDtype("grad_out", grad_out, "input", input);
   const bool vectorized =
       DenseFormat(grad_out) &&
@@ -148,7 +183,13 @@ TensorTriple BatchNormBackward(const TensorMeta& grad_out,
 
 TensorPair UpdateStats(const TensorMeta& input, OptionalTensor running_mean,
                        OptionalTensor running_var) {
-  auto [unused, mean, variance] = BatchNorm(
+  if (!input.is_cuda()) {
+    const TensorMeta statistic =
+        PerChannel(input, CpuStatisticDtype(input, {running_mean, running_var},
+                                            /*training=*/true));
+    return {statistic, statistic};
+  }
+  auto [unused, mean, variance] = CudaBatchNorm(
       input, nullptr, nullptr, running_mean, running_var, /*training=*/true);
   return {std::move(mean), std::move(variance)};
 }
@@ -156,7 +197,7 @@ TensorPair UpdateStats(const TensorMeta& input, OptionalTensor running_mean,
 // `others` must be contiguous and like the weight.
 void CheckCudnnArguments(const TensorMeta& input, const TensorMeta& weight,
                          NormParameters others) {
-  FAUX_CHECK_IMPLEMENTED(input.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(input.device, c10::kCUDA);
   CheckDtype("weight", weight, input.dtype == kHalf ? kFloat : input.dtype);
   CheckParameterDtypes(others, weight.dtype);
   FAUX_CHECK(AllContiguous(others), "cuDNN needs contiguous parameters");

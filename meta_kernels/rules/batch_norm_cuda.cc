@@ -46,7 +46,7 @@ Kernel KernelFor(const TensorMeta& input) {
 }
 
 void CheckCudaInput(const TensorMeta& input) {
-  FAUX_CHECK_IMPLEMENTED(input.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(input.device, c10::kCUDA);
   input.size(1);
   CheckKernelDtype(input, kFloating);
 }
@@ -110,7 +110,7 @@ TensorMeta NormalizeOut(const TensorMeta& input, OptionalTensor weight,
 TensorPair GatherStats(const TensorMeta& input, const TensorMeta& mean,
                        const TensorMeta& invstd, OptionalTensor running_mean,
                        OptionalTensor running_var) {
-  FAUX_CHECK_IMPLEMENTED(input.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(input.device, c10::kCUDA);
   const TensorMeta& running = running_mean != nullptr ? *running_mean : input;
   CheckKernelDtype(running, kFloating);
   const TensorMeta statistic = PerChannel(mean, MathDtype(running.dtype));

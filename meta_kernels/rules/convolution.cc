@@ -282,11 +282,16 @@ TensorMeta BiasGradient(ConvKernel kernel, const TensorMeta& grad_output,
                         Size groups) {
   c10::SmallVector<int64_t> dims = {0};
   for (int64_t dim = 2; dim < grad_output.dim(); ++dim) dims.push_back(dim);
-  if (kernel != kUnfolded) return Sum(grad_output, Dims(dims), false);
-  // This kernel sums into a tensor that it has made: by group, but for volumes.
-  Sum(grad_output.dim() == 5 ? grad_output : OneGroup(grad_output, 1, groups),
-      Dims(dims), false, grad_output.dtype);
-  return Empty({grad_output.size(1)}, grad_output.options());
+  if (kernel != kUnfolded && kernel != kTransposed) {
+    return Sum(grad_output, Dims(dims), false);
+  }
+  // These kernels sum into a tensor that they have made.
+  const bool by_group = kernel == kTransposed || grad_output.dim() != 5;
+  const TensorMeta summed =
+      Sum(by_group ? OneGroup(grad_output, 1, groups) : grad_output, Dims(dims),
+          false, grad_output.dtype);
+  return Empty({summed.size(0) * (by_group ? groups : 1)},
+               grad_output.options());
 }
 
 TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
@@ -304,6 +309,10 @@ TensorTriple Backward(const TensorMeta& grad_output, const TensorMeta& input,
   const bool for_weight = mask[1] || (mask[2] && kernel == kMkldnn);
   CheckConvKernelBackward(kernel, grad_output, input, weight, geometry,
                           {.input = mask[0], .weight = for_weight});
+  if (mask[2] && kernel == kTransposed && IsCpuBatch<3>(input)) {
+    CheckSizes("grad_output", grad_output,
+               geometry.OutputSizes(input.sizes, weight.sizes));
+  }
   TensorTriple grads;
   auto& [grad_input, grad_weight, grad_bias] = grads;
   if (mask[2]) grad_bias = BiasGradient(kernel, grad_output, geometry.groups);
@@ -350,6 +359,8 @@ TensorTriple ConvolutionBackward(
       CheckedGeometry(input, weight, nullptr, stride, padding, dilation,
                       transposed, output_padding, groups);
   CheckRank("grad_output", grad_output, input.dim());
+  // Whichever gradients are wanted, the kernel must fit the image.
+  if (!transposed) geometry.OutputSizes(input.sizes, weight.sizes);
   for (const Size value : output_padding) {
     FAUX_CHECK(transposed || value == 0, "output_padding ", output_padding,
                " needs a transposed convolution");

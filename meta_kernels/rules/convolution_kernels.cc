@@ -117,8 +117,8 @@ void CheckKernelSize(const TensorMeta& weight, Sizes kernel_size,
 TensorMeta Convolve(ConvKernel kernel, const TensorMeta& self,
                     const TensorMeta& weight, OptionalTensor bias,
                     const ConvGeometry& geometry) {
-  const bool cuda_only = kernel == kCudnn || kernel == kCudaDepthwise;
-  FAUX_CHECK_IMPLEMENTED(self.is_cuda() || !cuda_only, "needs CUDA tensors");
+  if (kernel == kCudnn || kernel == kCudaDepthwise)
+    CheckKernelDevice(self.device, c10::kCUDA);
   CheckConvChannels(self, weight, bias, geometry);
   return ConvResult(kernel, self,
                     CheckConvKernel(kernel, self, weight, bias, geometry),
@@ -141,7 +141,11 @@ template <int64_t kRank>
 TensorMeta SlowConv(const TensorMeta& self, const TensorMeta& weight,
                     Sizes kernel_size, OptionalTensor bias, Sizes stride,
                     Sizes padding) {
-  FAUX_CHECK_IMPLEMENTED(kRank == 2 || !self.is_cuda(), "needs CPU tensors");
+  if (kRank == 3) {
+    CheckKernelDevice(self.device, c10::kCPU);
+    CheckMinRank("self", self, 2, ThrowIndexError);
+    CheckMinRank("weight", weight, 2, ThrowIndexError);
+  }
   CheckRank("self", self, kRank + 2);
   CheckImages("self", self, kRank);
   CheckKernelSize(weight, kernel_size, kRank);
@@ -205,8 +209,12 @@ TensorMeta SlowConvDilated(const TensorMeta& self, const TensorMeta& weight,
                  weight.suggest_memory_format() != MemoryFormat::ChannelsLast,
              "a channels-last weight needs a batch, but self has sizes ",
              Sizes(self.sizes));
-  return ConvolveImages(kDilated, self, weight, bias,
+  TensorMeta output = ConvolveImages(kDilated, self, weight, bias,
                         Geometry(kRank, stride, padding, dilation));
+  // The CPU takes the depth of a single volume for its channels.
+  FAUX_CHECK_INDEX(kRank == 2 || self.dim() == 5 || self.is_cuda() || bias == nullptr || output.sizes[0] <= output.sizes[1],
+    "a bias needs a batch here, but self has sizes ", Sizes(self.sizes));
+  return output;
 }
 
 template <int64_t kRank>
@@ -215,6 +223,9 @@ TensorMeta SlowConvTranspose(const TensorMeta& self, const TensorMeta& weight,
                              Sizes stride, Sizes padding, Sizes output_padding,
                              Sizes dilation) {
   CheckKernelSize(weight, kernel_size, kRank);
+  for (const Sizes values : {stride, padding, output_padding, dilation}) {
+    CheckValueCount("each of stride, paddings and dilation", values, kRank);
+  }
   CheckEachAtLeast("the size of self", self.sizes, 1);
   if (kRank == 2 && self.dim() == 3 &&
       (!self.is_cuda() || self.is_contiguous())) {
@@ -235,7 +246,7 @@ template <int64_t kRank>
 TensorMeta ConvDepthwise(const TensorMeta& self, const TensorMeta& weight,
                          Sizes kernel_size, OptionalTensor bias, Sizes stride,
                          Sizes padding, Sizes dilation) {
-  FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "needs CUDA tensors");
+  CheckKernelDevice(self.device, c10::kCUDA);
   CheckKernelSize(weight, kernel_size, kRank);
   if (kRank == 3 && self.dim() == 4) {
     CheckConvDtype(kCudaDepthwise, self);
@@ -267,7 +278,13 @@ TensorMeta NnpackConvolution(const TensorMeta& input, const TensorMeta& weight,
                              OptionalTensor bias, Sizes padding, Sizes stride) {
   FAUX_CHECK(!input.is_cuda(), "NNPACK needs CPU tensors");
   CheckRank("input", input, 4);
-  return Convolve(kNnpack, input, weight, bias, Geometry(2, stride, padding));
+  const ConvGeometry geometry = Geometry(2, stride, padding);
+  TensorMeta output = Convolve(kNnpack, input, weight, bias, geometry);
+  FAUX_CHECK(geometry.padding[0] < weight.sizes[2] &&
+                 geometry.padding[1] < weight.sizes[3],
+             "padding ", padding, " must be below the kernel's size ",
+             weight.last_sizes(2));
+  return output;
 }
 
 TensorMeta CudnnConvolution(const TensorMeta& self, const TensorMeta& weight,

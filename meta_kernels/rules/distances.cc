@@ -43,6 +43,8 @@ TensorMeta Cdist(const TensorMeta& x1, const TensorMeta& x2, double p,
 TensorMeta CdistBackward(const TensorMeta& grad, const TensorMeta& x1,
                          const TensorMeta& x2, double p,
                          const TensorMeta& cdist) {
+  CheckMinRank("x1", x1, 2, ThrowIndexError);
+  CheckMinRank("x2", x2, 2, ThrowIndexError);
   SizeVector sizes = CdistSizes(x1, x2);
   const Size count = Product(sizes);
   if (count == 0 || x1.empty()) return EmptyLike(x1);
@@ -60,7 +62,7 @@ TensorMeta CdistBackward(const TensorMeta& grad, const TensorMeta& x1,
 }
 
 Size PairCount(const TensorMeta& self) {
-  FAUX_CHECK(self.is_contiguous(), "self must be contiguous, but is ", self);
+  CheckContiguous("self", self);
   return self.size(0) * (self.size(0) - 1) / 2;
 }
 
@@ -74,15 +76,19 @@ TensorMeta Pdist(const TensorMeta& self) {
 
 TensorMeta PdistBackward(const TensorMeta& grad, const TensorMeta& self,
                          double p, const TensorMeta& pdist) {
-  const Size pairs = PairCount(self);
-  FAUX_CHECK(pdist.is_contiguous(), "pdist must be contiguous, but is ", pdist);
+  CheckContiguous("self", self);
+  CheckContiguous("pdist", pdist);
   const bool computes = p != 0 && !grad.empty() && !self.empty();
   if (computes || !self.is_cuda()) CheckKernelDtype(self, kFullFloats);
-  if (computes) {
+  if (self.is_cuda() ? computes : p != 0) {
+    CheckMinRank("self", self, 2, ThrowIndexError);
+    CheckMinRank("grad", grad, 1, ThrowIndexError);
     CheckSameDtype("grad", grad, "self", self);
     CheckSameDtype("pdist", pdist, "self", self);
-    CheckSizes("grad", grad, pairs);
-    CheckSizes("pdist", pdist, pairs);
+  }
+  if (computes) {
+    CheckSizes("grad", grad, PairCount(self));
+    CheckSizes("pdist", pdist, PairCount(self));
   }
   return Empty(self.sizes, self.options());
 }

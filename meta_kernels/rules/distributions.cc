@@ -108,14 +108,14 @@ TensorPair Dropout(const TensorMeta& input, double p,
 }
 
 TensorPair FusedDropout(const TensorMeta& self) {
-  FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(self.device, c10::kCUDA);
   if (!self.empty()) CheckKernelDtype(self, kFloating);
   return WithMask(self, kByte);
 }
 
 TensorMeta ScaleOnCuda(const TensorMeta& self, const TensorMeta& mask,
                        Dtype mask_dtype) {
-  FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(self.device, c10::kCUDA);
   CheckSameDevice("mask", mask, self.device);
   CheckDtype("mask", mask, mask_dtype);
   CheckKernelDtype(self, kFloating);

@@ -25,6 +25,13 @@ inline void CheckReal(const char* name, Dtype dtype) {
                   " must be real, not ", DtypeName(dtype));
 }
 
+// For the kernels that refuse complex numbers before they look at anything
+// else.
+inline void CheckOrdered(Dtype dtype) {
+  FAUX_CHECK_IMPLEMENTED(!c10::isComplexType(dtype), "not implemented for ",
+                         DtypeName(dtype));
+}
+
 inline void CheckRealNumbers(const char* name, Dtype dtype) {
   CheckReal(name, dtype);
   FAUX_CHECK_WITH(release::kDtypeError, dtype != kBool, name,

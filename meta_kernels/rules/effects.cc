@@ -8,34 +8,27 @@ namespace {
 
 // The value is for the real run to check; nothing here depends on it.
 void AssertAsync(const TensorMeta& self) {
-  FAUX_CHECK(self.numel() == 1, "self must have one element, but has sizes ",
-             Sizes(self.sizes));
+  CheckOneElement("self", self);
   CheckKernelDtype(self, {/*cpu=*/kAnyDtype, /*cuda=*/kNumbers | kBool});
-}
-
-void CheckOnCpu(Device device) {
-  FAUX_CHECK_IMPLEMENTED(device.is_cpu(), "only the CPU has this kernel, not ",
-                         device);
 }
 
 TensorMeta FunctionalAssertAsync(const TensorMeta& self, Unused /*assert_msg*/,
                                  const TensorMeta& dep_token) {
-  CheckOnCpu(self.device);
-  CheckOnCpu(dep_token.device);
+  CheckKernelDevice(self.device, c10::kCPU);
+  CheckKernelDevice(dep_token.device, c10::kCPU);
   AssertAsync(self);
   return EmptyLike(dep_token);
 }
 
 TensorMeta MakeDepToken(const FactoryOptions& options,
                         std::optional<MemoryFormat> memory_format) {
-  CheckOnCpu(options.OrDefault().device);
+  CheckKernelDevice(options.OrDefault().device, c10::kCPU);
   return Empty({}, options.OrDefault(),
                memory_format.value_or(MemoryFormat::Contiguous));
 }
 
 void RecordStream(const TensorMeta& self) {
-  FAUX_CHECK_IMPLEMENTED(self.is_cuda(), "only CUDA has streams, not ",
-                         self.device);
+  CheckKernelDevice(self.device, c10::kCUDA);
 }
 
 FAUX_RULES(rules) {

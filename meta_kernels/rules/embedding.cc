@@ -45,6 +45,10 @@ TensorMeta EmbeddingRenorm(const TensorMeta& self, const TensorMeta& indices) {
 
 enum BagMode : uint8_t { kSum, kMean, kMax };
 
+void CheckBagMode(int64_t mode) {
+  FAUX_CHECK(mode >= kSum && mode <= kMax, "mode must be 0 to 2, not ", mode);
+}
+
 // The gradients that CUDA does not have for bfloat16.
 constexpr KernelDtypes kRareGradientDtypes = {/*cpu=*/kFloating,
                                               /*cuda=*/kFloating - kBFloat16};
@@ -86,7 +90,7 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
     const TensorMeta& offsets, Unused /*scale_grad_by_freq*/, int64_t mode,
     Unused /*sparse*/, OptionalTensor per_sample_weights,
     bool include_last_offset, int64_t padding_idx) {
-  FAUX_CHECK(mode >= kSum && mode <= kMax, "mode must be 0 to 2, not ", mode);
+  CheckBagMode(mode);
   CheckRank("indices", indices, 1, 2);
   CheckRank("offsets", offsets, 1);
   CheckRank("weight", weight, 2);
@@ -121,7 +125,9 @@ TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
                             Unused /*scale_grad_by_freq*/, int64_t mode,
                             OptionalTensor per_sample_weights) {
   CheckBagFloats("grad", grad);
+  CheckMinRank("grad", grad, 2, ThrowIndexError);
   CheckRank("grad", grad, 2);
+  CheckBagMode(mode);
   if (mode == kMax) {
     CheckKernelDtype(grad, kRareGradientDtypes);
     CheckIndexKernelDtype("maximum_indices", maximum_indices);
@@ -132,6 +138,12 @@ TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
     CheckSameDtype("offset2bag", offset2bag, "indices", indices);
     CheckSameDtype("bag_size", bag_size, "indices", indices);
   }
+  FAUX_CHECK_INDEX(
+      mode == kMax || grad.is_cuda() ||
+          (indices.dim() <= 1 && SizeOrOne(offset2bag, 0) >= indices.numel()),
+      "indices with sizes ", Sizes(indices.sizes),
+      " must be a vector no longer than offset2bag, with ",
+      Sizes(offset2bag.sizes));
   if (per_sample_weights != nullptr) {
     CheckSampleWeights(*per_sample_weights, grad, indices, mode);
   }

@@ -24,12 +24,6 @@ TensorPair OutputAndMask(const TensorMeta& self) {
   return {EmptyLike(self), EmptyLike(self, self.options(kBool))};
 }
 
-// The kernel reads the only element of `tensor`.
-void CheckItem(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK(tensor.numel() == 1, name, " must have one element, not sizes ",
-             Sizes(tensor.sizes));
-}
-
 // The kernel reads the only element of `tensor[0]`.
 void CheckFirstItem(const char* name, const TensorMeta& tensor) {
   FAUX_CHECK_INDEX(tensor.dim() > 0 && tensor.sizes[0] > 0, name,
@@ -55,9 +49,9 @@ TensorPair PerTensorFromTensors(const TensorMeta& self, const TensorMeta& scale,
     CheckDtype("zero_point", zero_point, kInt);
     CheckDtype("fake_quant_enabled", fake_quant_enabled, kLong);
   } else {
-    CheckItem("scale", scale);
-    CheckItem("zero_point", zero_point);
-    CheckItem("fake_quant_enabled", fake_quant_enabled);
+    CheckOneElement("scale", scale);
+    CheckOneElement("zero_point", zero_point);
+    CheckOneElement("fake_quant_enabled", fake_quant_enabled);
   }
   return OutputAndMask(self);
 }
@@ -180,8 +174,8 @@ std::tuple<TensorMeta, TensorMeta, std::vector<TensorMeta>> ObserveAndQuantize(
     CheckDtype("scale", scale, kFloat);
     CheckDtype("zero_point", zero_point, kInt);
   } else {
-    CheckItem("observer_on", observer_on);
-    CheckItem("fake_quant_on", fake_quant_on);
+    CheckOneElement("observer_on", observer_on);
+    CheckOneElement("fake_quant_on", fake_quant_on);
     if (self.dtype != kFloat || running_min.dtype != kFloat ||
         running_max.dtype != kFloat || observer_on.is_complex() ||
         fake_quant_on.is_complex()) {

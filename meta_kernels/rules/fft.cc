@@ -24,7 +24,8 @@ void CheckTransform(const TensorMeta& self, Dims dims, int64_t normalization) {
   }
   WrapDims(dims, self.dim());
   FAUX_CHECK(!dims.empty(), "dim must not be empty");
-  FAUX_CHECK(normalization >= 0 && normalization <= 2,
+  // MKL takes any other number for 2.
+  FAUX_CHECK(!self.is_cuda() || (normalization >= 0 && normalization <= 2),
              "normalization must be 0, 1 or 2, not ", normalization);
   if (self.empty() && release::kFftTakesEmptyTensors) return;
   const DtypeSet half = self.is_cuda() ? kHalf | kComplexHalf : DtypeSet();
@@ -143,6 +144,7 @@ TensorMeta RealToComplex(const TensorMeta& self, Dims dim,
                          int64_t normalization, bool onesided) {
   FAUX_CHECK_WITH(release::kRealFftError, self.is_floating(),
                   "self must be floating, not ", DtypeName(self.dtype));
+  
   CheckTransform(self, dim, normalization);
   const Dtype dtype = c10::toComplexType(self.dtype);
   const int64_t last = dim.back();

@@ -69,7 +69,7 @@ TensorMeta GridSamplerFallback(const TensorMeta& input,
 }
 
 void CheckCudnnOperand(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK_IMPLEMENTED(tensor.is_cuda(), "needs CUDA tensors");
+  CheckKernelDevice(tensor.device, c10::kCUDA);
   FAUX_CHECK((kFullFloats | kHalf).has(tensor.dtype), "cuDNN takes no ", name,
              " of ", DtypeName(tensor.dtype));
 }

@@ -48,7 +48,7 @@ TensorMeta HistcOut(const TensorMeta& self, Size bins, const Scalar& min,
 
 // The last dimension of `points` holds their coordinates.
 void CheckPoints(const TensorMeta& points, size_t axes) {
-  FAUX_CHECK_IMPLEMENTED(!points.is_cuda(), "only the CPU has this kernel");
+  CheckKernelDevice(points.device, c10::kCPU);
   CheckMinRank("self", points, 2);
   FAUX_CHECK(points.sizes.back() == static_cast<int64_t>(axes), "bins has ",
              axes, " entries but the points have ", points.sizes.back(),

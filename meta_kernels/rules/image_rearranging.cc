@@ -16,10 +16,10 @@ constexpr DtypeSet kShuffleDtypes = kNumbers | kBool;
 
 TensorMeta Im2col(const TensorMeta& self, Sizes kernel_size, Sizes dilation,
                   Sizes padding, Sizes stride) {
-  FAUX_CHECK_INDEX(self.dim() >= 3, "self with sizes ", Sizes(self.sizes),
-                   " has no channels");
-  CheckImages("self", self, 2);
   const SlidingWindow window = {kernel_size, stride, padding, dilation};
+  window.Check(2);
+  CheckMinRank("self", self, 3, ThrowIndexError);
+  CheckImages("self", self, 2);
   const Size blocks = Product(window.Positions(self.last_sizes(2)));
   CheckKernelDtype(self, kColumnDtypes);
   return ResizedLike(self,

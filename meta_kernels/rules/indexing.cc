@@ -296,6 +296,7 @@ TensorMeta TakeOut(const TensorMeta& self, const TensorMeta& index,
 
 TensorMeta Put(const TensorMeta& self, const TensorMeta& index,
                const TensorMeta& source) {
+  CheckDtype("index", index, kLong);
   CheckSameDtype("source", source, "self", self);
   FAUX_CHECK_INDEX(source.numel() == index.numel(), "source has ",
                    source.numel(), " elements but index has ", index.numel());

@@ -44,6 +44,7 @@ int64_t StackDim(TensorList tensors, int64_t dim) {
   FAUX_CHECK(!tensors.empty(), "tensors must not be empty");
   dim = WrapDim(dim, tensors.front().dim() + 1);
   for (const TensorMeta& tensor : tensors) {
+    FAUX_CHECK(tensor.defined(), "each of tensors must be defined");
     CheckSizes("each of tensors", tensor, tensors.front().sizes);
   }
   return dim;

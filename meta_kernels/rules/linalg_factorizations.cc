@@ -14,7 +14,7 @@ namespace {
 // Whether a factorization failed depends on values, but no result does.
 void CheckErrors(const TensorMeta& info) {
   CheckDtype("info", info, kInt);
-  FAUX_CHECK(info.is_contiguous(), "info must be contiguous, but is ", info);
+  CheckContiguous("info", info);
 }
 
 TensorPair CholeskyEx(const TensorMeta& self) {

@@ -37,7 +37,7 @@ TensorMeta LuSolve(const TensorMeta& lu, const TensorMeta& pivots,
   CheckSameDtype("LU", lu, "B", b);
   CheckDtype("pivots", pivots, kInt);
   const SizeVector sizes = SolutionSizes(lu, b, left);
-  FAUX_CHECK_INDEX(pivots.dim() > 0, "pivots has no dimensions");
+  CheckMinRank("pivots", pivots, 1, ThrowIndexError);
   CheckSizes("pivots", pivots, lu.sizes_but_last(1));
   return LuSolution(sizes, b.options(), left);
 }
@@ -89,8 +89,11 @@ TensorMeta CholeskyInverseOut(const TensorMeta& self, Unused /*upper*/,
 
 // Its caller has broadcast the two batches.
 TensorMeta CholeskySolve(const TensorMeta& self, const TensorMeta& a) {
-  CheckSizes("self", self, SolutionSizes(a, self));
+  for (const TensorMeta* operand : {&self, &a}) {
+    CheckMinRank("self or A", *operand, 2, operand->dim() == 0 ? ThrowIndexError : ThrowRuntimeError);
+  }
   CheckKernelDtype(self, kLapackDtypes);
+  CheckSizes("self", self, SolutionSizes(a, self));
   CheckSameDtype("self", self, "A", a);
   CheckSizes("A", a, MatrixSizes(self, a.size(-1), a.size(-1)));
   return ColumnMajor(self.sizes, self.options());
@@ -101,7 +104,7 @@ TensorMeta LdlSolve(const TensorMeta& ld, const TensorMeta& pivots,
   CheckSquare("LD", ld);
   CheckInexact("LD", ld);
   CheckSameDtype("LD", ld, "B", b);
-  FAUX_CHECK_INDEX(b.dim() >= 2, "B has no matrices: ", Sizes(b.sizes));
+  CheckMinRank("B", b, 2, ThrowIndexError);
   const SizeVector sizes = SolutionSizes(ld, b);
   CheckSizes("pivots", pivots, ld.sizes_but_last(1));
   FAUX_CHECK((kIntegers | kWideUnsigned).has(pivots.dtype),
@@ -145,6 +148,15 @@ TensorMeta SolveTriangular(const TensorMeta& a, const TensorMeta& b,
   return turns ? Empty(sizes, a.options()) : ColumnMajor(sizes, a.options());
 }
 
+TensorMeta SolveTriangularOut(const TensorMeta& a, const TensorMeta& b, Unused upper, bool left, Unused /*unitriangular*/, const TensorMeta& out) {
+  TensorMeta written = WriteOut(out, SolveTriangular(a, b, upper, left));
+  // BLAS then works on a clone of B, which nothing has cast.
+  if (!written.is_contiguous() && !IsColumnMajor(written)) {
+    CheckSameDtype("B", b, "A", a);
+  }
+  return written;
+}
+
 FAUX_RULES(rules) {
   rules.Add("linalg_lu_solve", LuSolve);
   rules.Add("linalg_lu_solve.out", LuSolveOut);
@@ -158,6 +170,7 @@ FAUX_RULES(rules) {
   rules.Add("triangular_solve", TriangularSolve);
   rules.Add("triangular_solve.X", TriangularSolveOut);
   rules.Add("linalg_solve_triangular", SolveTriangular);
+  rules.Add("linalg_solve_triangular.out", SolveTriangularOut);
 }
 
 }  // namespace

@@ -30,11 +30,6 @@ Traits OutTraits(bool written_directly) {
   return {.out_dtype = written_directly ? OutDtype::kSame : OutDtype::kAny};
 }
 
-void CheckContiguous(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK(tensor.is_contiguous(), name, " must be contiguous, but is ",
-             tensor);
-}
-
 // Without targets CUDA runs no kernel, and fills the mean with NaN.
 void CheckEmptyLossFits(const TensorMeta& self, int64_t reduction) {
   if (reduction != kMeanLoss) return;
@@ -57,11 +52,6 @@ void CheckNllTarget(const TensorMeta& target) {
                          "not implemented for a target of ",
                          DtypeName(target.dtype));
   if (target.dtype != kByte) CheckDtype("target", target, kLong);
-}
-
-void CheckOneElement(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK(tensor.numel() == 1, name,
-             " must have one element, but has sizes ", Sizes(tensor.sizes));
 }
 
 void CheckTargetUpFront(const TensorMeta& target) {
@@ -103,8 +93,7 @@ TensorMeta NllLossBackward(const TensorMeta& grad_output,
   CheckClassWeight(weight, self.sizes.back(), /*vector_only=*/false);
   const bool per_row = reduction == kUnreducedLoss && self.dim() == 2;
   if (per_row) {
-    FAUX_CHECK_INDEX(grad_output.dim() > 0,
-                     "grad_output must be a vector, not a scalar");
+    CheckMinRank("grad_output", grad_output, 1, ThrowIndexError);
     CheckSizes("grad_output", grad_output, target.sizes);
   } else {
     CheckRank("grad_output", grad_output, 0, 1);
@@ -210,7 +199,7 @@ void CheckMarginDtypes(const TensorMeta& self, const TensorMeta& target,
 }
 
 TensorMeta MultiMargin(const TensorMeta& self, const TensorMeta& target,
-                       const Scalar& p, Unused /*margin*/,
+                       const Scalar& p, const Scalar& margin,
                        OptionalTensor weight, int64_t reduction) {
   FAUX_CHECK(p.toLong() == 1 || p.toLong() == 2, "p must be 1 or 2, not ",
              p.toLong());
@@ -220,6 +209,7 @@ TensorMeta MultiMargin(const TensorMeta& self, const TensorMeta& target,
              Sizes(target.sizes));
   CheckClassWeight(weight, scores.classes, /*vector_only=*/true);
   CheckMarginDtypes(self, target, {weight});
+  if (!self.empty()) CheckScalarFits("margin", margin, self.dtype);
   return Empty(reduction == kUnreducedLoss ? Sizes(target.sizes) : Sizes(),
                self.options());
 }
@@ -241,8 +231,9 @@ TensorMeta WritePerScore(const char* name, const TensorMeta& out,
 }
 
 TensorMeta MultiMarginOut(const TensorMeta& self, const TensorMeta& target,
-                          const Scalar& p, Unused margin, OptionalTensor weight,
-                          int64_t reduction, const TensorMeta& out) {
+                          const Scalar& p, const Scalar& margin,
+                          OptionalTensor weight, int64_t reduction,
+                          const TensorMeta& out) {
   return WriteMarginLoss(
       out, MultiMargin(self, target, p, margin, weight, reduction), self,
       reduction);
@@ -256,18 +247,21 @@ void CheckMarginGradient(const TensorMeta& grad_output,
 
 TensorMeta MultiMarginBackward(const TensorMeta& grad_output,
                                const TensorMeta& self, const TensorMeta& target,
-                               const Scalar& p, Unused margin,
+                               const Scalar& p, const Scalar& margin,
                                OptionalTensor weight, int64_t reduction) {
   CheckMarginGradient(grad_output,
                       MultiMargin(self, target, p, margin, weight, reduction));
   CheckMarginDtypes(self, target, {&grad_output});
+  if (reduction == kUnreducedLoss && !self.is_cuda() && !self.empty()) {
+    CheckRank("grad_output", grad_output, 0, 1);
+  }
   return Empty(self.sizes, self.options());
 }
 
 TensorMeta MultiMarginBackwardOut(const TensorMeta& grad_output,
                                   const TensorMeta& self,
                                   const TensorMeta& target, const Scalar& p,
-                                  Unused margin, OptionalTensor weight,
+                                  const Scalar& margin, OptionalTensor weight,
                                   int64_t reduction,
                                   const TensorMeta& grad_input) {
   return WritePerScore("grad_input", grad_input,
@@ -313,6 +307,10 @@ TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
     // The CPU looks for its least and greatest values.
     CheckKernelDtype(is_target, {/*cpu=*/kReal | kBool, /*cuda=*/kAnyDtype});
     CheckMarginDtypes(self, target, {&grad_output, &is_target});
+    if (reduction == kUnreducedLoss && !self.is_cuda() &&
+        grad_output.dim() > 0) {
+      CheckSizes("grad_output", grad_output, loss.numel());
+    }
   }
   return Empty(self.sizes, self.options());
 }

@@ -71,6 +71,8 @@ TensorMeta CtcGradient(const TensorMeta& grad, const TensorMeta& log_probs,
                        const TensorMeta& targets,
                        const TensorMeta& neg_log_likelihood,
                        const TensorMeta& log_alpha, Size blank) {
+  CheckKernelDtype(log_probs, kFullFloats);
+  CheckMinRank("log_probs", log_probs, 3, ThrowIndexError);
   CheckCtcInputs(log_probs, targets, blank);
   CheckRank("log_alpha", log_alpha, 3);
   CheckSameDtype("log_alpha", log_alpha, "log_probs", log_probs);
@@ -87,9 +89,10 @@ TensorMeta CtcBackward(const TensorMeta& grad, const TensorMeta& log_probs,
                        Sizes target_lengths,
                        const TensorMeta& neg_log_likelihood,
                        const TensorMeta& log_alpha, Size blank) {
+  TensorMeta gradient = CtcGradient(grad, log_probs, targets,
+                                    neg_log_likelihood, log_alpha, blank);
   CtcLoss(log_probs, targets, input_lengths, target_lengths, blank);
-  return CtcGradient(grad, log_probs, targets, neg_log_likelihood, log_alpha,
-                     blank);
+  return gradient;
 }
 
 TensorMeta CtcBackwardTensor(const TensorMeta& grad,

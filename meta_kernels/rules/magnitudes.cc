@@ -31,6 +31,10 @@ TensorMeta VarianceAs(const TensorMeta& self, OptionalDims dim,
   CheckInexact("out", dtype, ThrowRuntimeError);
   if (self.empty()) return result;
   // The CPU has a kernel of its own for a single result.
+  if (!self.is_cuda() && result.numel() == 1 && kComplex.has(dtype) &&
+      kFullFloats.has(self.dtype)) {
+    return result;
+  }
   FAUX_CHECK(self.is_cuda() || kFloating.has(dtype) || result.numel() > 1,
              "not implemented for ", DtypeName(dtype));
   FAUX_CHECK(self.is_cuda() || result.numel() > 1 || !kFullFloats.has(dtype) ||

@@ -125,7 +125,7 @@ TensorMeta AddbmmInPlace(const TensorMeta& self, const TensorMeta& batch1,
 template <auto kMultiply>
 TensorMeta MultiplyAs(const TensorMeta& self, const TensorMeta& mat2,
                       Dtype out_dtype) {
-  CheckOnCuda(self);
+  CheckKernelDevice(self.device, c10::kCUDA);
   CheckSameDtype("self", self, "mat2", mat2);
   FAUX_CHECK(out_dtype == self.dtype ||
                  (out_dtype == kFloat && kHalfFloats.has(self.dtype)),
@@ -137,7 +137,7 @@ TensorMeta MultiplyAs(const TensorMeta& self, const TensorMeta& mat2,
 // The kernel never resizes `out`.
 TensorMeta MmDtypeOut(const TensorMeta& self, const TensorMeta& mat2,
                       Dtype out_dtype, const TensorMeta& out) {
-  CheckOnCuda(self);
+  CheckKernelDevice(self.device, c10::kCUDA);
   CheckDtype("out", out, out_dtype);
   const TensorMeta product = MultiplyAs<Mm>(self, mat2, out_dtype);
   CheckSizes("out", out, product.sizes);
@@ -147,7 +147,7 @@ TensorMeta MmDtypeOut(const TensorMeta& self, const TensorMeta& mat2,
 template <auto kMultiply>
 TensorMeta AddProductAs(const TensorMeta& self, const TensorMeta& mat1,
                         const TensorMeta& mat2, Dtype out_dtype) {
-  CheckOnCuda(self);
+  CheckKernelDevice(self.device, c10::kCUDA);
   if (self.dtype != out_dtype) CheckSameDtype("self", self, "a factor", mat1);
   TensorMeta product = MultiplyAs<kMultiply>(mat1, mat2, out_dtype);
   CheckExpandsTo("self", self, product.sizes);

@@ -9,18 +9,6 @@ namespace faux::internal {
 
 inline constexpr KernelDtypes kBlasDtypes = {kNumbers, kFloating | kComplex};
 
-// For operators that have a kernel on one device only.
-inline void CheckOnCuda(const TensorMeta& tensor) {
-  CheckKernelDtype(tensor, {/*cpu=*/{}, /*cuda=*/kAnyDtype});
-}
-inline void CheckOnCpu(const TensorMeta& tensor) {
-  CheckKernelDtype(tensor, {/*cpu=*/kAnyDtype, /*cuda=*/{}});
-}
-
-inline Size PaddedTo(Size size, Size multiple) {
-  return CeilDiv(size, multiple) * multiple;
-}
-
 // With such a `beta`, kernels ignore the tensor that is added.
 inline bool IsZeroFactor(const Scalar& beta) {
   return !beta.isSymbolic() && beta.toComplexDouble() == 0.0;

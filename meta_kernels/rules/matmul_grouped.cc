@@ -56,7 +56,7 @@ TensorMeta GroupedProduct(const TensorMeta& a, const TensorMeta& b,
   }
   const Size rows = a.size(-2);
   const Size columns = b.size(-1);
-  const Size padded = PaddedTo(
+  const Size padded = RoundUp(
       columns, kAlignmentBytes / static_cast<int64_t>(c10::elementSize(dtype)));
   if (a.dim() != b.dim()) {
     return EmptyStrided({rows, columns}, {padded, 1}, a.options(dtype));
@@ -90,7 +90,7 @@ TensorMeta GroupedMm(const TensorMeta& self, const TensorMeta& mat2,
 TensorMeta ScaledProduct(const TensorMeta& a, const TensorMeta& b,
                          OptionalTensor offs, OptionalTensor bias,
                          std::optional<Dtype> out_dtype, int capability) {
-  CheckOnCuda(a);
+  CheckKernelDevice(a.device, c10::kCUDA);
   FAUX_CHECK_VALUE(capability / 10 == 9 || capability / 10 == 10,
                    "this needs compute capability 9 or 10");
   FAUX_CHECK_VALUE(a.dim() >= 2 && a.dim() <= 3 && b.dim() >= 2 && b.dim() <= 3,
@@ -136,7 +136,7 @@ void CheckBlockScales(const TensorMeta& matrix, const TensorMeta& scale,
   const Size blocks = UnpackedColumns(matrix.dtype, matrix.sizes[1]) / block;
   CheckSizes(
       "a scale", scale,
-      {matrix.sizes[0], PaddedTo(blocks, 4) * PaddedTo(matrix.sizes[2], 128)});
+      {matrix.sizes[0], RoundUp(blocks, 4) * RoundUp(matrix.sizes[2], 128)});
 }
 
 void CheckScales(const TensorMeta& a, const TensorMeta& b,

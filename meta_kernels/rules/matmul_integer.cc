@@ -12,12 +12,11 @@ constexpr int64_t kTileRows = 8;
 constexpr int64_t kTileColumns = 16;
 constexpr int64_t kWarpSize = 32;
 
-void CheckContiguous(const char* name, const TensorMeta& tensor, int64_t rank,
-                     Dtype dtype) {
+void CheckPacked(const char* name, const TensorMeta& tensor, int64_t rank,
+                 Dtype dtype) {
   CheckRank(name, tensor, rank);
   CheckDtype(name, tensor, dtype);
-  FAUX_CHECK(tensor.is_contiguous(), name, " must be contiguous, but is ",
-             tensor);
+  CheckContiguous(name, tensor);
 }
 
 void CheckActivations(const TensorMeta& self) {
@@ -69,14 +68,14 @@ TensorMeta IntMmOut(const TensorMeta& self, const TensorMeta& mat2,
   CheckDtype("out", out, kInt);
   FAUX_CHECK(out.size(0) == product.sizes[0] && out.size(1) == product.sizes[1],
              "out is not resized, and must have sizes ", Sizes(product.sizes));
-  CheckContiguous("out", out, 2, kInt);
+  CheckPacked("out", out, 2, kInt);
   return out;
 }
 
 TensorMeta PackInt4(const TensorMeta& self, Size inner_k_tiles,
                     const Environment& environment) {
-  CheckOnCuda(self);
-  CheckContiguous("self", self, 2, kByte);
+  CheckKernelDevice(self.device, c10::kCUDA);
+  CheckPacked("self", self, 2, kByte);
   const Size columns = self.sizes[1] * 2;
   CheckTiles(inner_k_tiles, columns, environment);
   return Empty(
@@ -88,12 +87,12 @@ TensorMeta PackInt4(const TensorMeta& self, Size inner_k_tiles,
 TensorMeta Int4Mm(const TensorMeta& self, const TensorMeta& mat2,
                   Size group_size, const TensorMeta& scales,
                   const Environment& environment) {
-  CheckOnCuda(self);
+  CheckKernelDevice(self.device, c10::kCUDA);
   const Size tiles = mat2.size(3) * 2;
   const Size columns = self.size(1);
   CheckTiles(tiles, columns, environment);
-  CheckContiguous("self", self, 2, kBFloat16);
-  CheckContiguous("mat2", mat2, 4, kInt);
+  CheckPacked("self", self, 2, kBFloat16);
+  CheckPacked("mat2", mat2, 4, kInt);
   CheckSizes("mat2", mat2,
              {mat2.sizes[0], columns / (tiles * kTileColumns), kWarpSize,
               mat2.sizes[3]});
@@ -105,7 +104,7 @@ TensorMeta Int4Mm(const TensorMeta& self, const TensorMeta& mat2,
 }
 
 TensorMeta PackInt4ForCpu(const TensorMeta& self) {
-  CheckOnCpu(self);
+  CheckKernelDevice(self.device, c10::kCPU);
   CheckRank("self", self, 2);
   CheckDtype("self", self, kInt);
   FAUX_CHECK(self.sizes[0] % 16 == 0 && self.sizes[1] % 2 == 0,
@@ -116,12 +115,12 @@ TensorMeta PackInt4ForCpu(const TensorMeta& self) {
 
 TensorMeta Int4MmForCpu(const TensorMeta& self, const TensorMeta& mat2,
                         Size group_size, const TensorMeta& scales) {
-  CheckOnCpu(self);
+  CheckKernelDevice(self.device, c10::kCPU);
   const Size rows = mat2.size(0);
   const Size columns = self.size(1);
   CheckActivations(self);
-  CheckContiguous("self", self, 2, self.dtype);
-  CheckContiguous("mat2", mat2, 2, kByte);
+  CheckPacked("self", self, 2, self.dtype);
+  CheckPacked("mat2", mat2, 2, kByte);
   CheckSizes("mat2", mat2, {rows, columns / 2});
   CheckGroups(group_size, scales, rows);
   CheckSameDtype("qScaleAndZeros", scales, "self", self);
@@ -130,6 +129,10 @@ TensorMeta Int4MmForCpu(const TensorMeta& self, const TensorMeta& mat2,
 
 TensorMeta Int8Mm(const TensorMeta& self, const TensorMeta& mat2,
                   const TensorMeta& scales) {
+  if (!self.is_cuda()) {
+    CheckMinRank("self", self, 2, ThrowIndexError);
+    CheckMinRank("mat2", mat2, 1, ThrowIndexError);
+  }
   CheckRank("self", self, 2);
   CheckRank("mat2", mat2, 2);
   CheckSizes("mat2", mat2, {mat2.sizes[0], self.sizes[1]});
@@ -140,7 +143,7 @@ TensorMeta Int8Mm(const TensorMeta& self, const TensorMeta& mat2,
   } else {
     CheckActivations(self);
     FAUX_CHECK(self.strides[1] == 1, "the rows of self must be dense: ", self);
-    CheckContiguous("mat2", mat2, 2, kChar);
+    CheckPacked("mat2", mat2, 2, kChar);
     CheckSameDtype("scales", scales, "self", self);
   }
   return Empty({self.sizes[0], mat2.sizes[0]}, self.options());
@@ -159,7 +162,7 @@ void CheckBlockSize(Size block_size, Size in_features) {
 TensorMeta PackDynamicInt4(const TensorMeta& weights, const TensorMeta& scales,
                            OptionalTensor bias, Size block_size,
                            Size in_features) {
-  CheckOnCpu(weights);
+  CheckKernelDevice(weights.device, c10::kCPU);
   CheckDtype("weights", weights, kByte);
   CheckBlockSize(block_size, in_features);
   const Size bias_count = bias != nullptr ? bias->numel() : 0;
@@ -169,7 +172,7 @@ TensorMeta PackDynamicInt4(const TensorMeta& weights, const TensorMeta& scales,
 
 TensorMeta DynamicInt4Mm(const TensorMeta& inp, const TensorMeta& packed,
                          Size block_size, Size in_features, Size out_features) {
-  CheckOnCpu(inp);
+  CheckKernelDevice(inp.device, c10::kCPU);
   const Size rows = inp.size(0);
   if (inp.dtype != kBFloat16 || block_size != in_features) {
     CheckDtype("inp", inp, kFloat);
@@ -177,6 +180,12 @@ TensorMeta DynamicInt4Mm(const TensorMeta& inp, const TensorMeta& packed,
   CheckBlockSize(block_size, in_features);
   CheckSizes("inp", inp, {rows, in_features});
   CheckRank("packed_weights", packed, 1);
+  const Size needed = out_features * in_features / 2 +
+                      out_features * (in_features / Max(block_size, 1));
+  FAUX_CHECK(
+      packed.numel() == needed || packed.numel() == needed + out_features,
+      "packed_weights must have ", needed,
+      " elements and perhaps a bias, but has ", packed.numel());
   return Empty({rows, out_features}, inp.options());
 }
 

@@ -36,8 +36,7 @@ bool FitsMicroscaling(const TensorMeta& matrix, const TensorMeta& scale,
       CeilDiv(UnpackedColumns(matrix.dtype, matrix.sizes[1]), nvfp4 ? 16 : 32);
   return (nvfp4 ? matrix.dtype == kFloat4 && scale.dtype == kFloat8_e4m3fn
                 : scale.dtype == c10::kFloat8_e8m0fnu) &&
-         scale.numel() ==
-             PaddedTo(matrix.sizes[0], 128) * PaddedTo(blocks, 4) &&
+         scale.numel() == RoundUp(matrix.sizes[0], 128) * RoundUp(blocks, 4) &&
          scale.is_contiguous();
 }
 
@@ -100,7 +99,7 @@ void CheckScaleV2(const TensorMeta& matrix, const TensorMeta& scale,
   } else if (scaling == kBlock1x128) {
     fits = by_columns(rows, blocks);
   } else if (scaling == kBlock128x128) {
-    fits = by_columns(PaddedTo(blocks, 4), CeilDiv(rows, 128));
+    fits = by_columns(RoundUp(blocks, 4), CeilDiv(rows, 128));
   } else {
     fits = Fits(matrix, scale, scaling);
   }
@@ -292,7 +291,7 @@ TensorMeta ScaledMmV2(const TensorMeta& self, const TensorMeta& mat2,
   if (release::kCpuScalesRows && !self.is_cuda()) {
     ThrowUnsupported({"this version has a rule only for CUDA"});
   }
-  CheckOnCuda(self);
+  CheckKernelDevice(self.device, c10::kCUDA);
   const int capability = environment.cuda.capability;
   FAUX_CHECK_IMPLEMENTED(
       capability >= kFirstFloat8Capability,

@@ -145,6 +145,7 @@ TensorMeta LinearCombination(const TensorMeta& input,
   FAUX_CHECK(input.dim() > 0 && !input.empty(),
              "input must have dimensions and elements, but has sizes ",
              Sizes(input.sizes));
+  CheckMinRank("coefficients", coefficients, 2, ThrowIndexError);
   CheckSizes("coefficients", coefficients,
              {coefficients.size(0), input.sizes[0]});
   CheckKernelDtype(input, kNumbers | kBool);

@@ -158,7 +158,7 @@ TensorPair FusedRmsNormBackward(const TensorMeta& grad_out,
                                 const TensorMeta& input, Sizes normalized_shape,
                                 const TensorMeta& rstd, OptionalTensor weight,
                                 Mask output_mask) {
-  FAUX_CHECK_IMPLEMENTED(input.is_cuda(), "only CUDA has this kernel");
+  CheckKernelDevice(input.device, c10::kCUDA);
   const Sizes rows = CheckLayerNorm(input, normalized_shape, weight, nullptr);
   CheckRowGradient(grad_out, input, rows, rstd, rstd, weight);
   return {GradientFor("input", &input, output_mask[0]),
@@ -235,6 +235,8 @@ TensorTriple GroupNormBackward(const TensorMeta& grad_out,
                                Size batch, Size channels, Size area,
                                Size groups, Mask output_mask) {
   CheckSameDtype("grad_out", grad_out, "input", input);
+  if (!release::kNewGroupNorm && !input.is_cuda())
+    ForwardParameterDtype(input, &mean, &rstd);
   CheckGroups(input, batch, channels, area, groups);
   FAUX_CHECK(grad_out.numel() == input.numel(), "grad_out has sizes ",
              Sizes(grad_out.sizes), " but input has ", Sizes(input.sizes));

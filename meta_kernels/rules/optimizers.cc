@@ -9,11 +9,6 @@
 namespace faux::internal {
 namespace {
 
-void CheckOneElement(const char* name, const TensorMeta& tensor) {
-  FAUX_CHECK(tensor.numel() == 1, name, " must have one element, not sizes ",
-             Sizes(tensor.sizes));
-}
-
 // A number that the kernel reads or writes where it lies.
 void CheckNumber(const char* name, const TensorMeta& tensor, Options options) {
   CheckDtype(name, tensor, options.dtype);

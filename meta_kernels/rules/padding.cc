@@ -94,6 +94,12 @@ TensorMeta Pad(const TensorMeta& self, Sizes padding) {
 template <Edge kEdge, int64_t kRank>
 TensorMeta PadBackward(const TensorMeta& grad_output, const TensorMeta& self,
                        Sizes padding) {
+  CheckValueCount("padding", padding, 2 * kRank);
+  if (!self.is_cuda() && (kEdge == Edge::kRepeated || kRank < 3)) {
+    CheckMinRank("self", self, kRank + 1, ThrowIndexError);
+    CheckMinRank("grad_output", grad_output, std::min(self.dim(), kRank + 2),
+                 ThrowIndexError);
+  }
   CheckRank("self", self, kRank + 1, kRank + 2);
   CheckPadding(kEdge, self, padding, kRank);
   CheckSizes("grad_output", grad_output, PaddedSizes(self, padding));

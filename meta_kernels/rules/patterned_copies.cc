@@ -94,7 +94,7 @@ SizeVector NarrowedSizes(const TensorMeta& self, int64_t dim, Size start,
 
 TensorMeta NarrowCopyOut(const TensorMeta& self, int64_t dim, Size start,
                          Size length, const TensorMeta& out) {
-  FAUX_CHECK_IMPLEMENTED(!self.is_cuda(), "only the CPU has this form");
+  CheckKernelDevice(self.device, c10::kCPU);
   CheckSameDtype("out", out, "self", self);
   return Resized(out, NarrowedSizes(self, dim, start, length));
 }

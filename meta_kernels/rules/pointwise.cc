@@ -29,7 +29,7 @@ TensorMeta IterateIn(Dtype common, Operands operands, Promotion promotion,
                      KernelDtypes dtypes) {
   const bool to_bool = promotion == kToBool || promotion == kOnlyToBool;
   TensorMeta result = Elementwise(operands, common, to_bool ? kBool : common);
-  CheckKernelDtype(result.options(common), dtypes);
+  CheckKernelDtypeLast(result, common, dtypes);
   return result;
 }
 
@@ -81,6 +81,7 @@ Rule RuleOf(std::string_view name, const Pointwise& row) {
     traits = {.overlap = row.details.overlap};
   }
   if (row.promotion == kToBool) traits.out_dtype = OutDtype::kAny;
+  if (row.details.loses_casts) traits.out_dtype = OutDtype::kLostInCast;
   if (!row.details.cpu_scalars) traits.devices = Devices::kSame;
   return {name, RunPointwise, &row, traits};
 }

@@ -55,6 +55,8 @@ struct PointwiseDetails {
   bool negates_scalars = false;
   // Whether CUDA picks its kernel by the dtype of `out`.
   bool cuda_computes_as_out = false;
+  // Whether it returns a temporary where it should cast to its output.
+  bool loses_casts = false;
   Overlap overlap = Overlap::kPartlyWithInputs;
 };
 

@@ -52,7 +52,7 @@ void CheckFactor(const Call& call, Dtype common) {
 void CheckAddRelu(const Call& call, Dtype common) {
   for (const Argument& argument : call.arguments) {
     for (const TensorMeta& tensor : argument.tensors()) {
-      FAUX_CHECK_IMPLEMENTED(!tensor.is_cuda(), "not implemented on CUDA");
+      CheckKernelDevice(tensor.device, c10::kCPU);
     }
   }
   // The kernel clamps to the greatest value of the dtype of self.
@@ -93,7 +93,7 @@ constexpr Pointwise kRows[] = {
     {"_add_relu.Tensor _add_relu.Scalar",
      kCommon,
      kIntegers | kFullFloats,
-     {.operands = "01", .check = CheckAddRelu}},
+     {.operands = "01", .check = CheckAddRelu, .loses_casts = true}},
     {"floor_divide fmod.Tensor remainder.Tensor remainder.Scalar_Tensor",
      kCommon,
      kReal,

@@ -84,6 +84,7 @@ TensorMeta Where(const TensorMeta& condition, const TensorMeta& self,
 TensorMeta ClampToTensors(const TensorMeta& self, OptionalTensor min,
                           OptionalTensor max) {
   FAUX_CHECK(min || max, "min and max must not both be None");
+  CheckOrdered(self.dtype);
   if (min && max) return Iterate({&self, min, max}, kCommon, kForClamp);
   return Iterate({&self, min ? min : max}, kCommon, kForMaximum);
 }
@@ -108,6 +109,7 @@ bool IsNan(const std::optional<Scalar>& bound) {
 TensorMeta Clamp(const TensorMeta& self, const std::optional<Scalar>& min,
                  const std::optional<Scalar>& max) {
   FAUX_CHECK(min || max, "min and max must not both be None");
+  CheckOrdered(self.dtype);
   Dtype dtype = self.dtype;
   if (!self.is_floating()) {
     const TensorMeta low = WrappedNumber(min ? *min : *max);
@@ -126,10 +128,12 @@ TensorMeta Clamp(const TensorMeta& self, const std::optional<Scalar>& min,
 }
 
 TensorMeta ClampMin(const TensorMeta& self, const Scalar& min) {
+  CheckOrdered(min.type());
   return Clamp(self, min, std::nullopt);
 }
 
 TensorMeta ClampMax(const TensorMeta& self, const Scalar& max) {
+  CheckOrdered(max.type());
   return Clamp(self, std::nullopt, max);
 }
 

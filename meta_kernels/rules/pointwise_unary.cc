@@ -19,6 +19,8 @@ void CheckOrder(const Call& call, Dtype /*common*/) {
   FAUX_CHECK(n >= 0, "n must not be negative, but is ", n);
 }
 
+void NeedOrder(const Call& /*call*/, Dtype common) { CheckOrdered(common); }
+
 constexpr Pointwise kRows[] = {
     {"acos acosh asin asinh atan atanh cos cosh exp log rsqrt sigmoid sin sinh "
      "sqrt tan tanh",
@@ -40,10 +42,11 @@ constexpr Pointwise kRows[] = {
      "special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
      "special_spherical_bessel_j0",
      kToFloat, kFullFloats, kOneDevice},
-    {"ceil floor round trunc", kNone, kReal | kWideUnsigned},
+    {"ceil floor trunc", kNone, kReal | kWideUnsigned, {.check = NeedOrder}},
+    {"round", kNone, kReal | kWideUnsigned},
     {"frac round.decimals", kNone, kFloating},
     {"neg", kNone, kArithmetic, {.check = RefuseBool}},
-    {"sign", kNone, kReal | kBool},
+    {"sign", kNone, kReal | kBool, {.check = NeedOrder}},
     {"sgn conj_physical.out", kNone, kArithmetic},
     {"bitwise_not", kNone, kIntegers | kBool},
     {"logical_not.out", kToBool, kNumbers | kBool, kOneDevice},

@@ -30,6 +30,12 @@ SizeVector PooledSizes(int64_t rank, const TensorMeta& self, Sizes kernel_size,
   return WithSpatialSizes(self, window.Positions(self.last_sizes(rank)));
 }
 
+// The kernels' own message asks for a size that `tensor` may lack.
+void CheckPooled(const char* name, const TensorMeta& tensor, Sizes sizes) {
+  CheckMinRank(name, tensor, std::ssize(sizes) - 2, ThrowIndexError);
+  CheckSizes(name, tensor, sizes);
+}
+
 // Whether a 3-d image would be channels-last if it had a batch dimension.
 bool IsChannelsLastVolume(const TensorMeta& self) {
   return self.dim() == 4 && !self.is_contiguous() &&
@@ -55,8 +61,8 @@ TensorMeta EmptyMaxPooled(int64_t rank, const TensorMeta& like, Sizes sizes,
 template <int64_t kRank>
 TensorPair MaxPool(const TensorMeta& self, Sizes kernel_size, Sizes stride,
                    Sizes padding, Sizes dilation, bool ceil_mode) {
-  FAUX_CHECK_INDEX(kRank == 2 || !self.is_cuda() || self.dim() >= 4,
-                   "self with sizes ", Sizes(self.sizes), " has no channels");
+  if (kRank == 3 && self.is_cuda())
+    CheckMinRank("self", self, 4, ThrowIndexError);
   const SizeVector sizes = PooledSizes(kRank, self, kernel_size, stride,
                                        padding, dilation, ceil_mode);
   if (!self.is_cuda() || !self.empty()) CheckKernelDtype(self, kMaxDtypes);
@@ -71,8 +77,8 @@ TensorMeta MaxPoolBackward(const TensorMeta& grad_output,
                            bool ceil_mode, const TensorMeta& indices) {
   const SizeVector sizes = PooledSizes(kRank, self, kernel_size, stride,
                                        padding, dilation, ceil_mode);
-  CheckSizes("grad_output", grad_output, sizes);
-  CheckSizes("indices", indices, sizes);
+  CheckPooled("grad_output", grad_output, sizes);
+  CheckPooled("indices", indices, sizes);
   if (kRank == 3 && self.is_cuda()) {
     CheckKernelDtypeUnlessEmpty(self, kFloating);
   }
@@ -126,8 +132,7 @@ SizeVector AveragedSizes(const TensorMeta& self, Sizes kernel_size,
                          std::optional<Size> divisor_override) {
   FAUX_CHECK(!divisor_override || *divisor_override != 0,
              "divisor_override must not be 0");
-  FAUX_CHECK_INDEX(kRank == 3 || self.dim() >= 3, "self with sizes ",
-                   Sizes(self.sizes), " has no channels");
+  if (kRank == 2) CheckMinRank("self", self, 3, ThrowIndexError);
   SizeVector sizes =
       PooledSizes(kRank, self, kernel_size, stride, padding, {1}, ceil_mode);
   if (kRank == 3) {
@@ -166,9 +171,9 @@ TensorMeta AvgPoolBackward(const TensorMeta& grad_output,
                            Sizes stride, Sizes padding, bool ceil_mode,
                            Unused /*count_include_pad*/,
                            std::optional<Size> divisor_override) {
-  CheckSizes("grad_output", grad_output,
-             AveragedSizes<kRank>(self, kernel_size, stride, padding, ceil_mode,
-                                  divisor_override));
+  CheckPooled("grad_output", grad_output,
+              AveragedSizes<kRank>(self, kernel_size, stride, padding,
+                                   ceil_mode, divisor_override));
   if (kRank == 3 || self.is_cuda()) {
     CheckKernelDtypeUnlessEmpty(self, kAverageDtypes<kRank>);
   }

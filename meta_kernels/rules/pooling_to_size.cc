@@ -95,6 +95,9 @@ TensorMeta AdaptiveAvgPoolBackward(const TensorMeta& grad_output,
   CheckAveraged(self, grad_output.dim() == self.dim(),
                 {"grad_output has ", grad_output.dim(),
                  " dimensions but self has ", self.dim()});
+  if (kRank == 3 && !self.is_cuda() && !release::kVolumesAverageNoChannels) {
+    CheckMinRank("self", self, 4, ThrowIndexError);
+  }
   CheckAdaptiveInput("grad_output", grad_output, kRank);
   CheckGradientOfPooled(grad_output, self, kRank);
   if (self.is_cuda() || (kRank == 3 && !release::kVolumesAverageNoChannels)) {
@@ -176,8 +179,10 @@ TensorMeta FractionalMaxPoolBackward(const TensorMeta& grad_output,
                                      const TensorMeta& self,
                                      Unused /*kernel_size*/, Sizes output_size,
                                      const TensorMeta& indices) {
-  CheckScatteredGradient(grad_output, self, indices, kRank);
+  
+  CheckMinRank("self", self, kRank + 1, ThrowIndexError);
   CheckSizes("grad_output", grad_output, GivenSizes(self, output_size, kRank));
+  CheckScatteredGradient(grad_output, self, indices, kRank);
   return EmptyLike(self, MemoryFormat::Contiguous);
 }
 
@@ -202,8 +207,14 @@ TensorMeta MaxUnpool3d(const TensorMeta& self, const TensorMeta& indices,
   return MaxUnpool<3>(self, indices, output_size);
 }
 
+// The kernel looks at `out` before it resizes it.
+TensorMeta WriteUnpooled(const TensorMeta& out, const TensorMeta& result) {
+  CheckContiguous("out", out);
+  return WriteKeepingStrides(out, result);
+}
+
 TensorMeta WriteUnpooled2d(const TensorMeta& out, const TensorMeta& result) {
-  return result.is_cuda() ? WriteIfContiguous(out, result)
+  return result.is_cuda() ? WriteUnpooled(out, result)
                           : WriteRestridingCpuBatch<2>(out, result);
 }
 
@@ -228,7 +239,7 @@ FAUX_RULES(rules) {
   rules.Add("max_unpool2d", MaxUnpool<2>);
   rules.Add("max_unpool2d.out", WithOut<MaxUnpool<2>, WriteUnpooled2d>::Run);
   rules.Add("max_unpool3d", MaxUnpool3d);
-  rules.Add("max_unpool3d.out", WithOut<MaxUnpool3d, WriteIfContiguous>::Run);
+  rules.Add("max_unpool3d.out", WithOut<MaxUnpool3d, WriteUnpooled>::Run);
 }
 
 }  // namespace

@@ -81,8 +81,12 @@ TensorMeta Uniform(const TensorMeta& self, double from, double to) {
   return self;
 }
 
-TensorMeta Normal(const TensorMeta& self, Unused /*mean*/, double std) {
+void CheckDeviation(double std) {
   FAUX_CHECK(std >= 0, "std must not be negative, but is ", std);
+}
+
+TensorMeta Normal(const TensorMeta& self, Unused /*mean*/, double std) {
+  CheckDeviation(std);
   RealPartDtype(self);
   return Sampled(self, kFloating | kComplex | kComplexHalf);
 }
@@ -225,13 +229,13 @@ TensorMeta NormalInto(const TensorMeta& out, Sizes sizes, OptionalTensor mean,
 
 TensorMeta NormalMeanOut(const TensorMeta& mean, double std,
                          Unused /*generator*/, const TensorMeta& out) {
-  return Normal(
-      NormalInto(out, Broadcast(mean.sizes, out.sizes), &mean, nullptr), {},
-      std);
+  CheckDeviation(std);
+  return NormalInto(out, Broadcast(mean.sizes, out.sizes), &mean, nullptr);
 }
 
-TensorMeta NormalStdOut(Unused /*mean*/, const TensorMeta& std,
+TensorMeta NormalStdOut(double mean, const TensorMeta& std,
                         Unused /*generator*/, const TensorMeta& out) {
+  CheckScalarFits("mean", mean, out.dtype);
   return NormalInto(out, std.sizes, nullptr, &std);
 }
 
@@ -244,8 +248,8 @@ TensorMeta NormalMean(const TensorMeta& mean, double std) {
   return NormalMeanOut(mean, std, {}, Empty(mean.sizes, mean.options()));
 }
 
-TensorMeta NormalStd(Unused /*mean*/, const TensorMeta& std) {
-  return NormalStdOut({}, std, {}, Empty(std.sizes, std.options()));
+TensorMeta NormalStd(double mean, const TensorMeta& std) {
+  return NormalStdOut(mean, std, {}, Empty(std.sizes, std.options()));
 }
 
 TensorMeta NormalBoth(const TensorMeta& mean, const TensorMeta& std) {

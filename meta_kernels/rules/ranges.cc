@@ -169,16 +169,27 @@ TensorMeta Linspace(const Start& start, const End& end, Size steps,
                     options);
 }
 
-template <typename Start, typename End>
-TensorMeta LogspaceOut(const Start& start, const End& end, Size steps,
-                       Unused /*base*/, const TensorMeta& out) {
-  return LinspaceOut(start, end, steps, out);
+// A single step fills the result with this power, which must then fit.
+template <typename Start>
+Start FirstPower(const Start& start, Size steps, double base) {
+  if constexpr (std::is_same_v<Start, Scalar>) {
+    if (!start.isSymbolic() && !start.isComplex() && steps == 1) {
+      return std::pow(base, start.toDouble());
+    }
+  }
+  return start;
 }
 
 template <typename Start, typename End>
-TensorMeta Logspace(const Start& start, const End& end, Size steps,
-                    Unused /*base*/, const FactoryOptions& options) {
-  return Linspace(start, end, steps, options);
+TensorMeta LogspaceOut(const Start& start, const End& end, Size steps,
+                       double base, const TensorMeta& out) {
+  return LinspaceOut(FirstPower(start, steps, base), end, steps, out);
+}
+
+template <typename Start, typename End>
+TensorMeta Logspace(const Start& start, const End& end, Size steps, double base,
+                    const FactoryOptions& options) {
+  return Linspace(FirstPower(start, steps, base), end, steps, options);
 }
 
 // The other windows are composites of arange and arithmetic.

@@ -213,6 +213,8 @@ FAUX_RULES(rules) {
 
 TensorMeta Reduced(const TensorMeta& self, OptionalDims dims, bool keepdim,
                    Dtype dtype) {
+  // A dimension out of range counts before one that is repeated.
+  for (const int64_t dim : dims.value_or(Dims())) WrapDim(dim, self.dim());
   DimSet reduced = WrapDims(dims.value_or(Dims()), self.dim());
   if (reduced.none()) reduced.set();
   SizeVector sizes;

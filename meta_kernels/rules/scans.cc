@@ -61,10 +61,10 @@ TensorMeta Logcumsumexp(const TensorMeta& self, int64_t dim) {
 void FillCummax(const TensorMeta& self, const TensorMeta& values,
                 const TensorMeta& indices, int64_t dim) {
   CheckKernelDtype(self, kReal | kBool);
-  CheckMinRank("self", self, 1);
-  WrapDim(dim, self.dim());
   CheckSameDtype("values", values, "self", self);
   CheckDtype("indices", indices, kLong);
+  CheckMinRank("self", self, 1, ThrowIndexError);
+  WrapDim(dim, self.dim());
   CheckSizes("values", values, self.sizes);
   CheckSizes("indices", indices, self.sizes);
   if (self.is_cuda()) {

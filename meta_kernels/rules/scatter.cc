@@ -67,6 +67,7 @@ TensorMeta GatherOut(const TensorMeta& self, int64_t dim,
 
 TensorMeta Scatter(const TensorMeta& self, int64_t dim, const TensorMeta& index,
                    const TensorMeta& src) {
+  WrapDim(dim, self.dim());
   CheckSameDtype("src", src, "self", self);
   CheckElementIndex(self, dim, index, kCopyDtypes);
   if (!index.empty()) {
@@ -88,6 +89,7 @@ template <auto kScatter, typename Source>
 TensorMeta AddOrMultiply(const TensorMeta& self, int64_t dim,
                          const TensorMeta& index, const Source& source,
                          std::string_view reduce) {
+  WrapDim(dim, self.dim());
   FAUX_CHECK(reduce == "add" || reduce == "multiply",
              "reduce must be add or multiply, not ", reduce);
   TensorMeta result = kScatter(self, dim, index, source);
@@ -170,6 +172,8 @@ TensorMeta IndexCopy(const TensorMeta& self, int64_t dim,
   FAUX_CHECK_INDEX(
       source.dim() == self.dim() || source.dim() == 0 || self.dim() == 0,
       "source has ", source.dim(), " dimensions but self has ", self.dim());
+  FAUX_CHECK_INDEX(source.dim() > 0 || index.numel() == 1,
+                   "a 0-dim source takes one index, not ", index.numel());
   CheckDtype("index", index, kLong);
   CheckSameDtype("source", source, "self", self);
   CheckSameSlices(self, dim, source);
@@ -345,8 +349,10 @@ TensorMeta IndexSelect(const TensorMeta& self, int64_t dim,
   TensorMeta result = Empty(sizes, self.options());
   if (self.is_cuda() && result.empty()) return result;
   CheckIndexKernelDtype("index", index);
-  FAUX_CHECK(!IndexesEmptyDim(self, dim, index),
-             "no index is valid for the empty dimension ", dim);
+  if (IndexesEmptyDim(self, dim, index)) {
+    (self.dim() == 1 && !self.is_cuda() ? ThrowIndexError : ThrowRuntimeError)(
+        {"no index is valid for the empty dimension ", dim});
+  }
   if (self.dim() <= 1) {
     CheckKernelDtype(self,
                      {kScatterDtypes.cpu | kComplexHalf | kFloat8, kAnyDtype});

@@ -26,12 +26,16 @@ Size CheckSegments(const TensorMeta& data, std::string_view reduce,
 
 TensorMeta SegmentReduce(const TensorMeta& data, std::string_view reduce,
                          OptionalTensor lengths, OptionalTensor indices,
-                         OptionalTensor offsets, int64_t axis) {
+                         OptionalTensor offsets, int64_t axis,
+                         Unused /*unsafe*/,
+                         const std::optional<Scalar>& initial) {
   axis = WrapDim(axis, data.dim());
   FAUX_CHECK(indices == nullptr, "segments cannot be given by indices");
   const Size count = CheckSegments(data, reduce, lengths, offsets, axis);
   SizeVector sizes = data.sizes;
   sizes[axis] = count;
+  if (initial && Product(sizes) != 0)
+    CheckScalarFits("initial", *initial, data.dtype);
   return Empty(sizes, data.options());
 }
 
@@ -42,6 +46,8 @@ TensorMeta SegmentReduceBackward(const TensorMeta& grad,
                                  OptionalTensor lengths, OptionalTensor offsets,
                                  int64_t axis) {
   CheckSegments(data, reduce, lengths, offsets, WrapDim(axis, data.dim()));
+  CheckMinRank("output", output, WrapDim(axis, data.dim()) + 1,
+               ThrowIndexError);
   CheckSameDtype("grad", grad, "data", data);
   CheckSameDtype("output", output, "data", data);
   return Empty(data.sizes, grad.options());

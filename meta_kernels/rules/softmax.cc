@@ -11,8 +11,10 @@ TensorMeta Softmax(const TensorMeta& self, int64_t dim, bool half_to_float) {
   FAUX_CHECK(!half_to_float || (self.is_cuda() && self.dtype == kHalf),
              "half_to_float needs float16 on CUDA, not ", DtypeName(self.dtype),
              " on ", self.device);
-  if (!self.empty()) CheckKernelDtype(self, kFloating);
-  return Empty(self.sizes, self.options(half_to_float ? kFloat : self.dtype));
+  TensorMeta result =
+      Empty(self.sizes, self.options(half_to_float ? kFloat : self.dtype));
+  if (!self.empty()) CheckKernelDtypeLast(result, self.dtype, kFloating);
+  return result;
 }
 
 TensorMeta LogSoftmaxBackward(const TensorMeta& grad_output,
@@ -25,7 +27,7 @@ TensorMeta LogSoftmaxBackward(const TensorMeta& grad_output,
                DtypeName(grad_output.dtype), " but input_dtype is ",
                DtypeName(input_dtype));
   }
-  if (!grad_output.empty()) {
+  if (!(grad_output.is_cuda() ? grad_output : output).empty()) {
     CheckKernelDtype(grad_output, kFloating);
     CheckSameDtype("output", output, "grad_output", grad_output);
     FAUX_CHECK(!to_half || grad_output.is_cuda(),
@@ -41,13 +43,12 @@ TensorMeta LogSoftmaxBackward(const TensorMeta& grad_output,
 TensorMeta SoftmaxBackward(const TensorMeta& grad_output,
                            const TensorMeta& output, int64_t dim,
                            Dtype input_dtype) {
+  if (!grad_output.is_cuda()) CheckSizes("output", output, grad_output.sizes);
   TensorMeta result = LogSoftmaxBackward(grad_output, output, dim, input_dtype);
   // CUDA multiplies the two first, even if they are empty.
   if (result.is_cuda()) {
     CheckKernelDtype(Elementwise({&grad_output, &output}),
                      kNumbers | kBool | kComplexHalf);
-  } else {
-    CheckSizes("output", output, grad_output.sizes);
   }
   return result;
 }
@@ -55,7 +56,7 @@ TensorMeta SoftmaxBackward(const TensorMeta& grad_output,
 enum MaskType : uint8_t { kAttentionMask, kPaddingMask, kFullMask };
 
 // Returns the type that the kernel takes the mask for.
-MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask,
+MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask, std::optional<int64_t> dim,
                           std::optional<int64_t> mask_type) {
   CheckDtype("mask", mask, kBool);
   const bool may_broadcast = mask.dim() == 2 && self.dim() == 4;
@@ -68,9 +69,10 @@ MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask,
   }
   const bool padding = mask_type == kPaddingMask;
   CheckSizes("mask", mask, {self.sizes[padding ? 0 : 2], self.sizes[2]});
-  FAUX_CHECK(!self.is_cuda() || self.sizes[2] == self.sizes[3],
-             "self with sizes ", Sizes(self.sizes),
-             " must be square to take a 2-dim mask");
+  // The CPU expands the mask, unless dim names the last dimension as 3.
+  FAUX_CHECK(self.sizes[2] == self.sizes[3] || (!self.is_cuda() && (dim == 3 || self.sizes[2] == 1)),
+      "self with sizes ", Sizes(self.sizes),
+      " must be square to take a 2-dim mask");
   return padding ? kPaddingMask : kAttentionMask;
 }
 
@@ -88,7 +90,7 @@ bool FusesMask(const TensorMeta& tensor, int64_t dim) {
 TensorMeta MaskedSoftmax(const TensorMeta& self, const TensorMeta& mask,
                          std::optional<int64_t> dim,
                          std::optional<int64_t> mask_type) {
-  const MaskType type = CheckSoftmaxMask(self, mask, mask_type);
+  const MaskType type = CheckSoftmaxMask(self, mask, dim, mask_type);
   WrapDim(dim.value_or(-1), self.dim());
   CheckKernelDtype(self, kFloating);
   if (!self.is_cuda()) return EmptyLike(self);
@@ -124,6 +126,7 @@ TensorMeta MaskedSoftmaxBackward(const TensorMeta& grad_output,
                ? EmptyLike(grad_output)
                : Empty(grad_output.sizes, grad_output.options());
   }
+  WrapDim(dim.value_or(output.dim() - 1), grad_output.dim());
   // The CPU takes a 0-dim tensor for a vector.
   if (grad_output.dim() == 0) return Empty({1}, grad_output.options());
   return EmptyLike(Contiguous(grad_output));

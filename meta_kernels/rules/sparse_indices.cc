@@ -36,8 +36,7 @@ TensorMeta CsrToCooIndicesOut(const TensorMeta& crow_indices,
                               Unused /*transpose*/, const TensorMeta& out) {
   TensorMeta written =
       WriteOut(out, CsrToCooIndices(crow_indices, col_indices, out_int32));
-  FAUX_CHECK(written.is_contiguous(), "out must be contiguous, but is ",
-             written);
+  CheckContiguous("out", written);
   return written;
 }
 

@@ -33,8 +33,7 @@ void CheckImages(const char* name, const TensorMeta& tensor, int64_t rank) {
   }
 }
 
-SizeVector SlidingWindow::Positions(Sizes image) const {
-  const int64_t rank = std::ssize(image);
+void SlidingWindow::Check(int64_t rank) const {
   CheckValueCount("kernel_size", kernel, rank);
   CheckValueCount("stride", stride, rank);
   CheckValueCount("padding", padding, rank);
@@ -43,6 +42,11 @@ SizeVector SlidingWindow::Positions(Sizes image) const {
   CheckEachAtLeast("dilation", dilation, 1);
   CheckEachAtLeast("stride", stride, 1);
   CheckEachAtLeast("padding", padding, 0);
+}
+
+SizeVector SlidingWindow::Positions(Sizes image) const {
+  const int64_t rank = std::ssize(image);
+  Check(rank);
   SizeVector positions;
   for (int64_t i = 0; i < rank; ++i) {
     const Size room =

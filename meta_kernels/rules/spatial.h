@@ -33,6 +33,8 @@ inline Size KernelSpan(Size kernel, Size dilation) {
 
 // A kernel that slides over an image, with one value for each dimension.
 struct SlidingWindow {
+  // Refuses values that suit no image.
+  void Check(int64_t rank) const;
   // How often it fits along each dimension. Refuses a window that never does.
   SizeVector Positions(Sizes image) const;
 
@@ -80,8 +82,7 @@ inline TensorMeta WriteKeepingStrides(const TensorMeta& out,
 inline TensorMeta WriteIfContiguous(const TensorMeta& out,
                                     const TensorMeta& result) {
   TensorMeta written = WriteKeepingStrides(out, result);
-  FAUX_CHECK(written.is_contiguous(),
-             "out must be contiguous, but has strides ", Sizes(out.strides));
+  CheckContiguous("out", written);
   return written;
 }
 

@@ -110,9 +110,11 @@ void UpsampleBackward(const void* row, const Call& call, Results& results) {
   const Kernel& kernel = static_cast<const Interpolation*>(row)->kernel;
   const TensorMeta& grad_output = Parameter<TensorMeta>(call, 0);
   const Sizes input_size = Parameter<Sizes>(call, 2);
-  CheckSizes(
-      "grad_output", grad_output,
-      UpsampledSizes(input_size, Parameter<Sizes>(call, 1), kernel.rank));
+  const SizeVector sizes =
+      UpsampledSizes(input_size, Parameter<Sizes>(call, 1), kernel.rank);
+  if (kernel.rank == 1)
+    CheckMinRank("grad_output", grad_output, 1, ThrowIndexError);
+  CheckSizes("grad_output", grad_output, sizes);
   // No backward kernel on the CPU copies.
   const bool copies = grad_output.is_cuda() && kernel.copies_on == c10::kCUDA &&
                       input_size.equals(grad_output.sizes);

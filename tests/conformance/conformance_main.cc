@@ -25,10 +25,10 @@
 #include "ATen/Context.h"
 #include "ATen/DeviceAccelerator.h"
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
 #include "absl/strings/str_split.h"
 #include "crossref/internal/trace.h"
 #include "fake/internal/operator.h"
+#include "tests/conformance/program.h"
 #include "tests/conformance/run_sample.h"
 #include "tests/conformance/sample.h"
 
@@ -205,11 +205,5 @@ int Main(c10::ArrayRef<char*> paths) {
 }  // namespace faux::internal
 
 int main(int argc, char** argv) {
-  const std::vector<char*> paths = absl::ParseCommandLine(argc, argv);
-  try {
-    return faux::internal::Main(c10::ArrayRef(paths).slice(1));
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << "\n";
-    return 2;
-  }
+  return faux::internal::RunProgram(argc, argv, faux::internal::Main);
 }

@@ -17,7 +17,6 @@
 
 #include "ATen/ops/empty.h"
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
 #include "absl/strings/str_join.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/fake_arguments.h"
@@ -33,6 +32,7 @@
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
 #include "fake/symbolic/node.h"
+#include "tests/conformance/program.h"
 #include "tests/conformance/sample.h"
 #include "tests/conformance/variations.h"
 #include "torch/csrc/autograd/autograd.h"
@@ -244,6 +244,5 @@ int Main(c10::ArrayRef<char*> paths) {
 }  // namespace faux::internal
 
 int main(int argc, char** argv) {
-  const std::vector<char*> paths = absl::ParseCommandLine(argc, argv);
-  return faux::internal::Main(c10::ArrayRef(paths).slice(1));
+  return faux::internal::RunProgram(argc, argv, faux::internal::Main);
 }
