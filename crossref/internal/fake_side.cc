@@ -88,6 +88,7 @@ class RulesSide : public FakeSide {
     if (ReturnsValue(op)) return Refusal(kDataDependent);
     return OnFakeTwins(
         FakeTwinsOf(arguments), [&](FakeState& mode, Stack& twins) {
+          op.CheckPrecondition(twins);
           mode.Handle(op, c10::DispatchKeySet(DispatchKey::CPU), twins);
         });
   }
@@ -207,7 +208,8 @@ Subject SubjectNamed(std::string_view name) {
        {Subject::kRules, Subject::kMeta, Subject::kSymbolic}) {
     if (MakeFakeSide(subject)->name() == name) return subject;
   }
-  ThrowValueError({"--subject takes faux, symbolic or meta, not '", name, "'"});
+  ThrowValueError(
+      {"the subject must be faux, symbolic or meta, not '", name, "'"});
 }
 
 std::optional<DeviceProfile> ProfileOfRealGpu(Values arguments) {

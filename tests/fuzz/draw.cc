@@ -8,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include "crossref/internal/forms.h"
 #include "crossref/internal/literals.h"
 #include "fake/internal/call_text.h"
 #include "fake/internal/operator.h"
@@ -203,8 +204,30 @@ class Drawer {
     return true;
   }
 
+  // Half of the out tensors are empty, and so fit any result of their dtype.
+  ParsedCall InAnotherForm(ParsedCall call) {
+    if (call.op->plan().writes) return call;
+    if (OneIn(3)) return InPlaceForm(call).value_or(call);
+    const auto& returns = call.op->schema().returns();
+    const std::vector<ParsedCall> forms = OutOverloads(call, returns.size());
+    if (forms.empty()) return call;
+    call = Among(forms);
+    for (size_t i = 0; i < returns.size(); ++i) {
+      const c10::Argument& out =
+          call.op->schema().arguments()[call.arguments.size()];
+      const Options options = {i > 0 && OneIn(2) ? kLong : options_.dtype,
+                               options_.device};
+      call.arguments.push_back(out.type()->kind() == TypeKind::TensorType &&
+                                       OneIn(2)
+                                   ? Literal{TensorWith({0}, options)}
+                                   : Any(out, *out.real_type()));
+    }
+    return call;
+  }
+
   ParsedCall Spoiled(const ParsedCall& sample) {
     ParsedCall call = Instantiate(sample, options_.dtype, options_.device);
+    if (OneIn(2)) call = InAnotherForm(std::move(call));
     for (int left = Among({1, 1, 2}); left > 0; --left) {
       const int64_t index = Below(call.arguments.size());
       const c10::Argument& argument = call.op->schema().arguments()[index];

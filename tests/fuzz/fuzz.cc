@@ -1,10 +1,11 @@
 // Runs drawn calls on fake tensors, in child processes. A call fails if it
 // crashes, hangs, allocates real memory, or raises after changing an input.
 //
-//   fuzz [--calls=N] [--seed=N] [--op=REGEX] [--compare [--errors]] SAMPLES...
+//   fuzz [--calls=N] [--seed=N] [--op=REGEX]
+//        [--compare=DIFFERENCES [--errors] [--stale]] SAMPLES...
 //
-// With --compare, a call fails if the real kernel gives another answer. Where
-// an error is the difference, it is counted, and fails only with --errors.
+// With --compare, a call fails if the real kernel gives another answer, or if
+// one side alone raises an error and the file does not say why.
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -27,7 +28,6 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
 #include "c10/core/CPUAllocator.h"
 #include "crossref/internal/checker.h"
 #include "crossref/internal/fake_arguments.h"
@@ -39,14 +39,17 @@
 #include "fake/internal/silenced_warnings.h"
 #include "fake/values/known_values.h"
 #include "meta_kernels/core/check.h"
+#include "tests/conformance/program.h"
 #include "tests/conformance/sample.h"
 #include "tests/fuzz/draw.h"
+#include "tests/fuzz/known_differences.h"
 
 ABSL_FLAG(int64_t, calls, 100000, "how many to draw");
 ABSL_FLAG(uint64_t, seed, 0, "chooses the calls");
-ABSL_FLAG(bool, compare, false, "draw small calls, and run the real kernel");
+ABSL_FLAG(std::string, compare, "", "a file of known differences: draw small calls, and run the real kernel too");
 ABSL_FLAG(std::string, op, "", "a regular expression for operators' names");
-ABSL_FLAG(bool, errors, false, "fail on differences in errors too");
+ABSL_FLAG(bool, errors, false, "print each difference in errors");
+ABSL_FLAG(bool, stale, false, "fail if a known difference does not occur");
 
 namespace faux::internal {
 namespace {
@@ -72,15 +75,16 @@ class WatchedAllocator final : public c10::Allocator {
 
 WatchedAllocator allocator;
 
+bool Compares() { return !absl::GetFlag(FLAGS_compare).empty(); }
+
 // Shared with the child, and so still there when it has crashed.
 struct Progress {
   int64_t next;
   int64_t answered;
   int64_t refused;
   int64_t undrawable;
-  int64_t only_real_raises;
-  int64_t only_fake_raises;
   int64_t other_error_type;
+  KnownDifferences::Counts known;
   // Its kind, and from the second line on any details.
   char failure[4096];
 };
@@ -110,7 +114,7 @@ std::string RunFake(const ParsedCall& call, Progress& progress) {
                                                               : "";
 }
 
-std::string Compare(const ParsedCall& call, Progress& progress) {
+std::string Compare(const ParsedCall& call, const KnownDifferences& known, Progress& progress) {
   const Stack arguments = RealArguments(call);
   const auto checker = std::make_shared<Checker>(
       CrossRefOptions{.exact = true, .keep_going = true});
@@ -125,12 +129,13 @@ std::string Compare(const ParsedCall& call, Progress& progress) {
   const Report report = checker->report();
   for (const Finding& finding : report.findings) {
     const bool is_error = finding.field == "error";
-    if (is_error) {
-      ++(!finding.fake.starts_with("raised")   ? progress.only_real_raises
-         : !finding.real.starts_with("raised") ? progress.only_fake_raises
-                                               : progress.other_error_type);
+    if (is_error && absl::GetFlag(FLAGS_errors)) {
+      std::cout << c10::str(finding.call, "\t", finding.real, "\t",
+                            finding.fake, "\n");
     }
-    if (!is_error || absl::GetFlag(FLAGS_errors)) {
+    if (finding.real.starts_with("raised") && finding.fake.starts_with("raised")) {
+      ++progress.other_error_type;
+    } else if (!is_error || !known.Count(finding, progress.known)) {
       return c10::str(finding.field, "\n", finding);
     }
   }
@@ -139,11 +144,11 @@ std::string Compare(const ParsedCall& call, Progress& progress) {
 
 std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
   return DrawCall(corpus, (absl::GetFlag(FLAGS_seed) << 32) + index,
-                  absl::GetFlag(FLAGS_compare));
+                  Compares());
 }
 
 // Ends at the first failure.
-[[noreturn]] void RunChild(const Corpus& corpus, Progress& progress) {
+[[noreturn]] void RunChild(const Corpus& corpus, const KnownDifferences& known, Progress& progress) {
   const rlimit no_core = {0, 0};
 #ifndef __SANITIZE_ADDRESS__
   const rlimit heap = {kMostHeapBytes, kMostHeapBytes};
@@ -156,8 +161,7 @@ std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
     const std::optional<ParsedCall> call = CallAt(corpus, progress.next);
     progress.undrawable += call ? 0 : 1;
     if (!call) continue;
-    const std::string failure = absl::GetFlag(FLAGS_compare)
-                                    ? Compare(*call, progress)
+    const std::string failure = Compares() ? Compare(*call, known, progress)
                                     : RunFake(*call, progress);
     if (failure.empty()) continue;
     failure.copy(progress.failure, sizeof(progress.failure) - 1);
@@ -197,10 +201,8 @@ std::string Death(int status) {
 void PrintCounts(const Progress& progress, int64_t deaths) {
   std::cout << progress.answered << " calls answered, " << progress.refused
             << " refused, " << progress.undrawable << " could not be drawn\n";
-  if (!absl::GetFlag(FLAGS_compare)) return;
-  std::cout << progress.only_real_raises << " raise only when real, "
-            << progress.only_fake_raises << " only when fake, and "
-            << progress.other_error_type << " another type of error; " << deaths
+  if (!Compares()) return;
+  std::cout << progress.other_error_type << " raise another type of error, and " << deaths
             << " crashed or hung, as real kernels do on bad input\n";
 }
 
@@ -208,6 +210,7 @@ int Main(c10::ArrayRef<char*> paths) {
   std::cout << std::unitbuf;
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
   const Corpus corpus = ReadCorpus(paths);
+  const KnownDifferences known = Compares() ? KnownDifferences(absl::GetFlag(FLAGS_compare)) : KnownDifferences();
   // Real kernels such as from_file create the files that they are given.
   std::filesystem::current_path(std::filesystem::temp_directory_path());
   auto& progress = *static_cast<Progress*>(
@@ -218,12 +221,12 @@ int Main(c10::ArrayRef<char*> paths) {
   for (;; ++progress.next) {
     std::ranges::fill(progress.failure, 0);
     const pid_t child = fork();
-    if (child == 0) RunChild(corpus, progress);
+    if (child == 0) RunChild(corpus, known, progress);
     int status = 0;
     waitpid(child, &status, 0);
     if (progress.next == absl::GetFlag(FLAGS_calls)) break;
     deaths += status != 0 ? 1 : 0;
-    if (status != 0 && absl::GetFlag(FLAGS_compare)) continue;
+    if (status != 0 && Compares()) continue;
     const std::optional<ParsedCall> call = CallAt(corpus, progress.next);
     FAUX_CHECK(call.has_value(), "call ", progress.next, " cannot be drawn");
     const std::string failure = status == 0 ? progress.failure : Death(status);
@@ -235,6 +238,13 @@ int Main(c10::ArrayRef<char*> paths) {
     }
   }
   PrintCounts(progress, deaths);
+  known.PrintCounts(progress.known);
+  if (absl::GetFlag(FLAGS_stale)) {
+    for (const std::string& pattern : known.Unseen(progress.known)) {
+      std::cout << "did not occur: " << pattern << "\n";
+      kinds.insert(pattern);
+    }
+  }
   std::cout << kinds.size() << " kinds of failure\n";
   return kinds.empty() && progress.answered > 0 ? 0 : 1;
 }
@@ -243,11 +253,5 @@ int Main(c10::ArrayRef<char*> paths) {
 }  // namespace faux::internal
 
 int main(int argc, char** argv) {
-  const std::vector<char*> paths = absl::ParseCommandLine(argc, argv);
-  try {
-    return faux::internal::Main(c10::ArrayRef(paths).slice(1));
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << "\n";
-    return 2;
-  }
+  return faux::internal::RunProgram(argc, argv, faux::internal::Main);
 }
