@@ -183,21 +183,37 @@ c10::SymIntArrayRef ReadBatchSizes(const Tensor& batch_sizes) {
                                    static_cast<size_t>(batch_sizes.numel())});
 }
 
+// The stubs for an LSTM, whose two states come as a list.
+template <RnnCell kCell>
+void Padded(Tensor& output, Tensor& hy, Tensor& cy, const Tensor& input,
+            at::TensorList hx, at::TensorList weights, bool has_biases,
+            int64_t layers, double dropout, bool train, bool bidirectional,
+            bool batch_first) {
+  std::tie(output, hy, cy) =
+      Run(kCell, {input, /*batch_sizes=*/c10::SymIntArrayRef(), hx.at(0),
+                  hx.at(1), weights.vec(), has_biases, layers, dropout, train,
+                  bidirectional, batch_first});
+}
+
+template <RnnCell kCell>
+void Packed(Tensor& output, Tensor& hy, Tensor& cy, const Tensor& data,
+            const Tensor& batch_sizes, at::TensorList hx,
+            at::TensorList weights, bool has_biases, int64_t layers,
+            double dropout, bool train, bool bidirectional) {
+  std::tie(output, hy, cy) =
+      Run(kCell,
+          {data, ReadBatchSizes(batch_sizes), hx.at(0), hx.at(1), weights.vec(),
+           has_biases, layers, dropout, train, bidirectional, false});
+}
+
+// The other cells have one state.
 template <RnnCell kCell>
 void Rnn(Tensor& output, Tensor& hy, const Tensor& input, const Tensor& hx,
          at::TensorList weights, bool has_biases, int64_t layers,
          double dropout, bool train, bool bidirectional, bool batch_first) {
-  std::tie(output, hy, std::ignore) = Run(kCell, {input,
-                                                  {},
-                                                  hx,
-                                                  {},
-                                                  weights.vec(),
-                                                  has_biases,
-                                                  layers,
-                                                  dropout,
-                                                  train,
-                                                  bidirectional,
-                                                  batch_first});
+  Tensor cy;
+  Padded<kCell>(output, hy, cy, input, {hx, Tensor()}, weights, has_biases,
+                layers, dropout, train, bidirectional, batch_first);
 }
 
 template <RnnCell kCell>
@@ -205,44 +221,9 @@ void PackedRnn(Tensor& output, Tensor& hy, const Tensor& data,
                const Tensor& batch_sizes, const Tensor& hx,
                at::TensorList weights, bool has_biases, int64_t layers,
                double dropout, bool train, bool bidirectional) {
-  std::tie(output, hy, std::ignore) = Run(kCell, {data,
-                                                  ReadBatchSizes(batch_sizes),
-                                                  hx,
-                                                  {},
-                                                  weights.vec(),
-                                                  has_biases,
-                                                  layers,
-                                                  dropout,
-                                                  train,
-                                                  bidirectional,
-                                                  false});
-}
-
-void Lstm(Tensor& output, Tensor& hy, Tensor& cy, const Tensor& input,
-          at::TensorList hx, at::TensorList weights, bool has_biases,
-          int64_t layers, double dropout, bool train, bool bidirectional,
-          bool batch_first) {
-  std::tie(output, hy, cy) = Run(RnnCell::kLstm, {input,
-                                                  {},
-                                                  hx.at(0),
-                                                  hx.at(1),
-                                                  weights.vec(),
-                                                  has_biases,
-                                                  layers,
-                                                  dropout,
-                                                  train,
-                                                  bidirectional,
-                                                  batch_first});
-}
-
-void PackedLstm(Tensor& output, Tensor& hy, Tensor& cy, const Tensor& data,
-                const Tensor& batch_sizes, at::TensorList hx,
-                at::TensorList weights, bool has_biases, int64_t layers,
-                double dropout, bool train, bool bidirectional) {
-  std::tie(output, hy, cy) =
-      Run(RnnCell::kLstm,
-          {data, ReadBatchSizes(batch_sizes), hx.at(0), hx.at(1), weights.vec(),
-           has_biases, layers, dropout, train, bidirectional, false});
+  Tensor cy;
+  Packed<kCell>(output, hy, cy, data, batch_sizes, {hx, Tensor()}, weights,
+                has_biases, layers, dropout, train, bidirectional);
 }
 
 void RefuseWithoutCudnn() { ThrowRuntimeError({"this LibTorch has no cuDNN"}); }
@@ -279,11 +260,11 @@ void InstallCudnnRnns() {
   const auto divert = [](auto& stub, auto* fake) {
     DivertStub(stub, fake, RefuseWithoutCudnn);
   };
-  divert(native::lstm_cudnn_stub, Lstm);
+  divert(native::lstm_cudnn_stub, Padded<kLstm>);
   divert(native::gru_cudnn_stub, Rnn<kGru>);
   divert(native::rnn_tanh_cudnn_stub, Rnn<kTanh>);
   divert(native::rnn_relu_cudnn_stub, Rnn<kRelu>);
-  divert(native::lstm_packed_cudnn_stub, PackedLstm);
+  divert(native::lstm_packed_cudnn_stub, Packed<kLstm>);
   divert(native::gru_packed_cudnn_stub, PackedRnn<kGru>);
   divert(native::rnn_tanh_packed_cudnn_stub, PackedRnn<kTanh>);
   divert(native::rnn_relu_packed_cudnn_stub, PackedRnn<kRelu>);

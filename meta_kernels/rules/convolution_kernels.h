@@ -33,6 +33,8 @@ struct ConvGeometry {
   Size groups = 1;
 };
 
+void CheckConvDtype(ConvKernel kernel, const TensorMeta& input);
+
 // Checks that the ranks and the channels of the operands fit together.
 void CheckConvChannels(const TensorMeta& input, const TensorMeta& weight,
                        OptionalTensor bias, const ConvGeometry& geometry);

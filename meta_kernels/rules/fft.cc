@@ -144,7 +144,7 @@ TensorMeta RealToComplex(const TensorMeta& self, Dims dim,
                          int64_t normalization, bool onesided) {
   FAUX_CHECK_WITH(release::kRealFftError, self.is_floating(),
                   "self must be floating, not ", DtypeName(self.dtype));
-  
+
   CheckTransform(self, dim, normalization);
   const Dtype dtype = c10::toComplexType(self.dtype);
   const int64_t last = dim.back();

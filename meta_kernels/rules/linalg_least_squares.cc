@@ -44,7 +44,8 @@ Buffers BuffersFor(const TensorMeta& a, const TensorMeta& b,
   const Size rows = Max(height, a.size(-1));
   const Dtype real = c10::toRealValueType(a.dtype);
   const bool by_svd = driver == "gelsd" || driver == "gelss";
-  FAUX_CHECK(!by_svd || a.empty() || !columns.empty(), driver, " needs a column in b, which has sizes ", Sizes(b.sizes));
+  FAUX_CHECK(!by_svd || a.empty() || !columns.empty(), driver,
+             " needs a column in b, which has sizes ", Sizes(b.sizes));
 
   Buffers buffers;
   buffers.solution =

@@ -90,7 +90,8 @@ TensorMeta CholeskyInverseOut(const TensorMeta& self, Unused /*upper*/,
 // Its caller has broadcast the two batches.
 TensorMeta CholeskySolve(const TensorMeta& self, const TensorMeta& a) {
   for (const TensorMeta* operand : {&self, &a}) {
-    CheckMinRank("self or A", *operand, 2, operand->dim() == 0 ? ThrowIndexError : ThrowRuntimeError);
+    CheckMinRank("self or A", *operand, 2,
+                 operand->dim() == 0 ? ThrowIndexError : ThrowRuntimeError);
   }
   CheckKernelDtype(self, kLapackDtypes);
   CheckSizes("self", self, SolutionSizes(a, self));
@@ -148,7 +149,9 @@ TensorMeta SolveTriangular(const TensorMeta& a, const TensorMeta& b,
   return turns ? Empty(sizes, a.options()) : ColumnMajor(sizes, a.options());
 }
 
-TensorMeta SolveTriangularOut(const TensorMeta& a, const TensorMeta& b, Unused upper, bool left, Unused /*unitriangular*/, const TensorMeta& out) {
+TensorMeta SolveTriangularOut(const TensorMeta& a, const TensorMeta& b,
+                              Unused upper, bool left, Unused /*unitriangular*/,
+                              const TensorMeta& out) {
   TensorMeta written = WriteOut(out, SolveTriangular(a, b, upper, left));
   // BLAS then works on a clone of B, which nothing has cast.
   if (!written.is_contiguous() && !IsColumnMajor(written)) {

@@ -179,7 +179,6 @@ TensorMeta FractionalMaxPoolBackward(const TensorMeta& grad_output,
                                      const TensorMeta& self,
                                      Unused /*kernel_size*/, Sizes output_size,
                                      const TensorMeta& indices) {
-  
   CheckMinRank("self", self, kRank + 1, ThrowIndexError);
   CheckSizes("grad_output", grad_output, GivenSizes(self, output_size, kRank));
   CheckScatteredGradient(grad_output, self, indices, kRank);

@@ -56,7 +56,8 @@ TensorMeta SoftmaxBackward(const TensorMeta& grad_output,
 enum MaskType : uint8_t { kAttentionMask, kPaddingMask, kFullMask };
 
 // Returns the type that the kernel takes the mask for.
-MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask, std::optional<int64_t> dim,
+MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask,
+                          std::optional<int64_t> dim,
                           std::optional<int64_t> mask_type) {
   CheckDtype("mask", mask, kBool);
   const bool may_broadcast = mask.dim() == 2 && self.dim() == 4;
@@ -70,9 +71,10 @@ MaskType CheckSoftmaxMask(const TensorMeta& self, const TensorMeta& mask, std::o
   const bool padding = mask_type == kPaddingMask;
   CheckSizes("mask", mask, {self.sizes[padding ? 0 : 2], self.sizes[2]});
   // The CPU expands the mask, unless dim names the last dimension as 3.
-  FAUX_CHECK(self.sizes[2] == self.sizes[3] || (!self.is_cuda() && (dim == 3 || self.sizes[2] == 1)),
-      "self with sizes ", Sizes(self.sizes),
-      " must be square to take a 2-dim mask");
+  FAUX_CHECK(self.sizes[2] == self.sizes[3] ||
+                 (!self.is_cuda() && (dim == 3 || self.sizes[2] == 1)),
+             "self with sizes ", Sizes(self.sizes),
+             " must be square to take a 2-dim mask");
   return padding ? kPaddingMask : kAttentionMask;
 }
 

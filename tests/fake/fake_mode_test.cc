@@ -177,8 +177,9 @@ TEST_F(FakeTensorTest, NamesWhatItCannotDo) {
   EXPECT_THAT([] { return at::empty({2, 2}).to_mkldnn(); },
               Raises<UnsupportedOperatorError>("to_mkldnn"));
   at::Tensor narrow = at::empty({2});
-  EXPECT_THAT([&] { return at::_add_relu_(narrow, at::empty({2}, at::kDouble)); },
-              Raises<UnsupportedOperatorError>("would replace self"));
+  EXPECT_THAT(
+      [&] { return at::_add_relu_(narrow, at::empty({2}, at::kDouble)); },
+      Raises<UnsupportedOperatorError>("would replace self"));
 }
 
 TEST_F(FakeTensorTest, InvalidInputNamesTheCall) {

@@ -46,7 +46,9 @@
 
 ABSL_FLAG(int64_t, calls, 100000, "how many to draw");
 ABSL_FLAG(uint64_t, seed, 0, "chooses the calls");
-ABSL_FLAG(std::string, compare, "", "a file of known differences: draw small calls, and run the real kernel too");
+ABSL_FLAG(std::string, compare, "",
+          "a file of known differences: draw small calls, and run the real "
+          "kernel too");
 ABSL_FLAG(std::string, op, "", "a regular expression for operators' names");
 ABSL_FLAG(bool, errors, false, "print each difference in errors");
 ABSL_FLAG(bool, stale, false, "fail if a known difference does not occur");
@@ -114,7 +116,8 @@ std::string RunFake(const ParsedCall& call, Progress& progress) {
                                                               : "";
 }
 
-std::string Compare(const ParsedCall& call, const KnownDifferences& known, Progress& progress) {
+std::string Compare(const ParsedCall& call, const KnownDifferences& known,
+                    Progress& progress) {
   const Stack arguments = RealArguments(call);
   const auto checker = std::make_shared<Checker>(
       CrossRefOptions{.exact = true, .keep_going = true});
@@ -133,7 +136,8 @@ std::string Compare(const ParsedCall& call, const KnownDifferences& known, Progr
       std::cout << c10::str(finding.call, "\t", finding.real, "\t",
                             finding.fake, "\n");
     }
-    if (finding.real.starts_with("raised") && finding.fake.starts_with("raised")) {
+    if (finding.real.starts_with("raised") &&
+        finding.fake.starts_with("raised")) {
       ++progress.other_error_type;
     } else if (!is_error || !known.Count(finding, progress.known)) {
       return c10::str(finding.field, "\n", finding);
@@ -148,7 +152,8 @@ std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
 }
 
 // Ends at the first failure.
-[[noreturn]] void RunChild(const Corpus& corpus, const KnownDifferences& known, Progress& progress) {
+[[noreturn]] void RunChild(const Corpus& corpus, const KnownDifferences& known,
+                           Progress& progress) {
   const rlimit no_core = {0, 0};
 #ifndef __SANITIZE_ADDRESS__
   const rlimit heap = {kMostHeapBytes, kMostHeapBytes};
@@ -161,8 +166,8 @@ std::optional<ParsedCall> CallAt(const Corpus& corpus, int64_t index) {
     const std::optional<ParsedCall> call = CallAt(corpus, progress.next);
     progress.undrawable += call ? 0 : 1;
     if (!call) continue;
-    const std::string failure = Compares() ? Compare(*call, known, progress)
-                                    : RunFake(*call, progress);
+    const std::string failure =
+        Compares() ? Compare(*call, known, progress) : RunFake(*call, progress);
     if (failure.empty()) continue;
     failure.copy(progress.failure, sizeof(progress.failure) - 1);
     break;
@@ -202,15 +207,17 @@ void PrintCounts(const Progress& progress, int64_t deaths) {
   std::cout << progress.answered << " calls answered, " << progress.refused
             << " refused, " << progress.undrawable << " could not be drawn\n";
   if (!Compares()) return;
-  std::cout << progress.other_error_type << " raise another type of error, and " << deaths
-            << " crashed or hung, as real kernels do on bad input\n";
+  std::cout << progress.other_error_type << " raise another type of error, and "
+            << deaths << " crashed or hung, as real kernels do on bad input\n";
 }
 
 int Main(c10::ArrayRef<char*> paths) {
   std::cout << std::unitbuf;
   c10::SetCPUAllocator(&allocator, /*priority=*/1);
   const Corpus corpus = ReadCorpus(paths);
-  const KnownDifferences known = Compares() ? KnownDifferences(absl::GetFlag(FLAGS_compare)) : KnownDifferences();
+  const KnownDifferences known =
+      Compares() ? KnownDifferences(absl::GetFlag(FLAGS_compare))
+                 : KnownDifferences();
   // Real kernels such as from_file create the files that they are given.
   std::filesystem::current_path(std::filesystem::temp_directory_path());
   auto& progress = *static_cast<Progress*>(
