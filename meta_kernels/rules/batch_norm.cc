@@ -127,13 +127,13 @@ TensorTriple BatchNormOut(const TensorMeta& input, OptionalTensor weight,
   }
   const auto& [result, mean, invstd] = results;
   CheckNoInternalOverlap(out);
-  if (!training && DenseFormat(input) && DenseFormat(out) &&
+  const TensorMeta written = WriteOut(out, result, kResizeOutputTraits);
+  if (!training && DenseFormat(input) && DenseFormat(written) &&
       AllContiguous({weight, bias, running_mean, running_var})) {
     CheckVectors({&save_mean, &save_invstd});
     CheckParameterDtypes({&save_mean, &save_invstd}, mean.dtype);
   }
-  return {WriteOut(out, result, kResizeOutputTraits),
-          training ? WriteOut(save_mean, mean) : save_mean,
+  return {written, training ? WriteOut(save_mean, mean) : save_mean,
           training ? WriteOut(save_invstd, invstd) : save_invstd};
 }
 

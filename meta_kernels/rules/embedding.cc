@@ -194,10 +194,8 @@ TensorMeta SampleWeightsBackward(const TensorMeta& grad,
   CheckIndexKernelDtype("indices and offsets", promoted);
   FAUX_CHECK(grad.is_cuda() || promoted.is_contiguous(),
              "indices must be contiguous");
-  CheckSameDtype(
-      "offset2bag",
-      grad.is_cuda() ? offset2bag : OffsetToBag(promoted, offset2bag),
-      "indices", promoted);
+  if (!grad.is_cuda()) OffsetToBag(promoted, offset2bag);
+  CheckSameDtype("offset2bag", offset2bag, "indices", promoted);
   return Empty(indices.sizes, grad.options());
 }
 

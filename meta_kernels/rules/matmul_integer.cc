@@ -3,6 +3,7 @@
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
+#include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
 namespace {
@@ -26,12 +27,15 @@ void CheckActivations(const TensorMeta& self) {
   CheckRank("self", self, 2);
 }
 
-void CheckGroups(Size group_size, const TensorMeta& scales, Size rows) {
+void CheckGroups(Size group_size, const TensorMeta& scales, Size rows,
+                 Size columns) {
   FAUX_CHECK(group_size == 32 || group_size == 64 || group_size == 128 ||
                  group_size == 256,
              "qGroupSize must be 32, 64, 128 or 256, not ", group_size);
   CheckRank("qScaleAndZeros", scales, 3);
   CheckSizes("qScaleAndZeros", scales, {scales.sizes[0], rows, 2});
+  FAUX_CHECK(columns % group_size == 0, "qGroupSize ", group_size,
+             " does not divide the ", columns, " columns of self");
 }
 
 void CheckTiles(Size tiles, Size columns, const Environment& environment) {
@@ -97,9 +101,7 @@ TensorMeta Int4Mm(const TensorMeta& self, const TensorMeta& mat2,
              {mat2.sizes[0], columns / (tiles * kTileColumns), kWarpSize,
               mat2.sizes[3]});
   const Size rows = mat2.sizes[0] * kTileRows;
-  CheckGroups(group_size, scales, rows);
-  FAUX_CHECK(columns % group_size == 0, "qGroupSize ", group_size,
-             " does not divide the ", columns, " columns of self");
+  CheckGroups(group_size, scales, rows, columns);
   return Empty({self.sizes[0], rows}, self.options());
 }
 
@@ -122,7 +124,7 @@ TensorMeta Int4MmForCpu(const TensorMeta& self, const TensorMeta& mat2,
   CheckPacked("self", self, 2, self.dtype);
   CheckPacked("mat2", mat2, 2, kByte);
   CheckSizes("mat2", mat2, {rows, columns / 2});
-  CheckGroups(group_size, scales, rows);
+  CheckGroups(group_size, scales, rows, columns);
   CheckSameDtype("qScaleAndZeros", scales, "self", self);
   return Empty({self.sizes[0], rows}, self.options());
 }
@@ -165,6 +167,7 @@ TensorMeta PackDynamicInt4(const TensorMeta& weights, const TensorMeta& scales,
   CheckKernelDevice(weights.device, c10::kCPU);
   CheckDtype("weights", weights, kByte);
   CheckBlockSize(block_size, in_features);
+  if (bias != nullptr) View(*bias, {bias->numel()});
   const Size bias_count = bias != nullptr ? bias->numel() : 0;
   return Empty(weights.numel() + scales.numel() + bias_count,
                weights.options(kFloat));

@@ -42,15 +42,15 @@ void CheckStep(const Call& call, c10::ArrayRef<TensorList> lists,
                parameters.size(), " parameters, but ", list.size(),
                " gradients or states");
   }
-  if (parameters.empty()) return;
-  const TensorMeta& first = parameters.front();
   for (const TensorMeta& lr : call.arguments[lr_index].tensors()) {
-    if (lr.is_cuda() && first.is_cuda()) {
-      CheckNumber("lr", lr, first.options(kFloat));
+    if (lr.is_cuda() && !parameters.empty() && parameters[0].is_cuda()) {
+      CheckNumber("lr", lr, parameters[0].options(kFloat));
     } else {
       CheckOneElement("lr", lr);
     }
   }
+  if (parameters.empty()) return;
+  const TensorMeta& first = parameters.front();
   for (const size_t from_end : {1, 2}) {
     if (const OptionalTensor number =
             Parameter<OptionalTensor>(call, call.arguments.size() - from_end)) {

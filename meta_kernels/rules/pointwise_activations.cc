@@ -180,6 +180,8 @@ TensorPair LogSigmoidOut(const TensorMeta& self, const TensorMeta& output,
   CheckSameDtype("buffer", buffer, "self", self);
   const TensorMeta resized = Resized(output, self.sizes);
   CheckNoInternalOverlap(resized);
+  // The kernel would give it new strides, and write past its storage.
+  CheckNoInternalOverlap(Resized(buffer, self.sizes));
   return {resized, Resized(buffer, self.sizes, MemoryFormat::Contiguous)};
 }
 

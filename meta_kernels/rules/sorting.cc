@@ -76,8 +76,13 @@ TensorPair KthvalueOut(const TensorMeta& self, Size k, int64_t dim,
   if (!self.is_cuda() || self.is_contiguous()) CheckNoOverlap(values, self);
   CheckOutDtypes(self, values, indices);
   if (self.dim() > 0) CheckSelectable(self);
-  return {ResizedAlong(values, self, dim, keepdim),
-          ResizedAlong(indices, self, dim, keepdim)};
+  TensorPair results = {ResizedAlong(values, self, dim, keepdim),
+                        ResizedAlong(indices, self, dim, keepdim)};
+  if (!self.is_cuda()) {
+    CheckNoInternalOverlap(std::get<0>(results));
+    CheckNoInternalOverlap(std::get<1>(results));
+  }
+  return results;
 }
 
 TensorPair MedianOut(const TensorMeta& self, int64_t dim, bool keepdim,
