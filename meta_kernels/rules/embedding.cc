@@ -131,6 +131,12 @@ TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
   if (mode == kMax) {
     CheckKernelDtype(grad, kRareGradientDtypes);
     CheckIndexKernelDtype("maximum_indices", maximum_indices);
+    FAUX_CHECK_INDEX(grad.is_cuda() || grad.sizes[1] == 0 ||
+                         (maximum_indices.dim() == 2 &&
+                          maximum_indices.sizes[1] >= grad.sizes[1]),
+                     "maximum_indices with sizes ",
+                     Sizes(maximum_indices.sizes), " must be a matrix with ",
+                     grad.sizes[1], " columns");
   } else if (!indices.empty()) {
     FAUX_CHECK_IMPLEMENTED(IsIndexDtype(indices.dtype),
                            "not implemented for indices of ",

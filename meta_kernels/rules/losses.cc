@@ -122,16 +122,20 @@ TensorMeta Promoted(Operands operands, const TensorMeta& out,
 }
 
 TensorMeta MseBackwardOut(const TensorMeta& grad_output, const TensorMeta& self,
-                          const TensorMeta& target, Unused /*reduction*/,
+                          const TensorMeta& target, int64_t reduction,
                           const TensorMeta& grad_input) {
+  FAUX_CHECK(reduction != kMeanLoss || !self.empty() ||
+                 !IsIntegralOrBool(grad_input.dtype),
+             "the gradient of a mean over no elements has no value in ",
+             DtypeName(grad_input.dtype));
   return (release::kMseBackwardPromotes ? Promoted : Unpromoted)(
       {&self, &target, &grad_output}, grad_input,
       {/*cpu=*/kReal, /*cuda=*/kFloating});
 }
 
 TensorMeta MseBackward(const TensorMeta& grad_output, const TensorMeta& self,
-                       const TensorMeta& target) {
-  return AsNew(MseBackwardOut(grad_output, self, target, {},
+                       const TensorMeta& target, int64_t reduction) {
+  return AsNew(MseBackwardOut(grad_output, self, target, reduction,
                               Empty(self.sizes, self.options())));
 }
 

@@ -257,7 +257,8 @@ FAUX_RULES(rules) {
   rules.Add("rrelu_with_noise", Rrelu, {.overlap = Overlap::kWithItself});
   rules.Add("gelu_backward", GeluBackward);
   rules.Add("gelu_backward.grad_input", GeluBackwardOut);
-  rules.Add("rrelu_with_noise.out", RreluOut);
+  rules.Add("rrelu_with_noise.out", RreluOut,
+            {.overlap = Overlap::kWithItself});
 }
 
 }  // namespace
