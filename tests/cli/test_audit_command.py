@@ -129,7 +129,7 @@ def test_libtorchs_meta_kernels_with_progress_on_a_terminal():
         (["missing.so"], "cannot load a library"),
         ([UNRULY, "--op=zebra"], "whose name contains zebra"),
         ([UNRULY, "--seed=-1"], "--seed takes a count"),
-        ([UNRULY, "--subject=torch"], "--subject takes faux, symbolic or meta"),
+        ([UNRULY, "--subject=torch"], "must be faux, symbolic or meta, not 'torch'"),
         ([UNRULY, "--json"], "--json needs a value"),
         ([UNRULY, "--fast"], "unknown flag --fast"),
         ([f"--examples={VERSION_1}"], "audit_v1.json:1: expected"),
