@@ -1,5 +1,6 @@
 // Many threads, and many calls.
 
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <atomic>
@@ -72,6 +73,11 @@ TEST(Threads, GiveTheAnswersOfOneBesideRealWork) {
 }
 
 int64_t HeapBytes() {
+  // A sanitizer has a heap of its own.
+  if (void* sanitized =
+          dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes")) {
+    return reinterpret_cast<int64_t (*)()>(sanitized)();
+  }
   const struct mallinfo heap = mallinfo();
   return int64_t{heap.uordblks} + heap.hblkhd;
 }
