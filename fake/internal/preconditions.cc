@@ -213,6 +213,9 @@ Table MakeTable() {
   table["_new_zeros_with_same_feature_meta"] = [](Call call) {
     CheckBetween(call, "self_num_batch_dims", 0, Defined(call, "self").dim());
   };
+  table["_add_batch_dim"] = [](Call call) {
+    FAUX_CHECK(Defined(call, "self").dim() > 0, "self has no dimension");
+  };
   table["_remove_batch_dim"] = [](Call call) {
     CheckBetween(call, "out_dim", 0, Defined(call, "self").dim());
   };

@@ -19,6 +19,7 @@ INVALID = {
     "self_num_batch_dims": lambda: aten._new_zeros_with_same_feature_meta(
         empty(2), empty(3), self_num_batch_dims=-2
     ),
+    "no dimension": lambda: aten._add_batch_dim(empty(()), 0, 1),
     "out_dim": lambda: aten._remove_batch_dim(empty(4), 3, 2, -9),
     "equally long": lambda: aten._foreach_copy([], [empty(1)]),
     "groups": lambda: aten.native_channel_shuffle(empty(2, 4, 3, device="cuda"), 0),
