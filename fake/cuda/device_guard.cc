@@ -23,6 +23,9 @@ thread_local DeviceIndex current_index = 0;
 // one. Not earlier than needed, as a process cannot fork afterwards.
 std::atomic<bool> count_is_fake = false;
 
+// Null in a CPU-only LibTorch.
+std::atomic<const Guard*> real_guard = nullptr;
+
 // One stream, on which all work is already done, serves every device: autograd
 // would ask for the data of a gradient that passes between two. Events get no
 // handle, which the real guard takes as never recorded.
@@ -77,7 +80,7 @@ class StandInGuard final : public Guard {
 // Forwards each call to the stand-in or to the real guard.
 class SwitchingGuard final : public Guard {
  public:
-  explicit SwitchingGuard(const Guard* real) : real_(real) {}
+  explicit SwitchingGuard(const Guard* real) { real_guard = real; }
 
   c10::DeviceType type() const override { return c10::kCUDA; }
   Device exchangeDevice(Device device) const override {
@@ -146,18 +149,18 @@ class SwitchingGuard final : public Guard {
   }
   // Only real events have a handle, and they may die inside a mode.
   void destroyEvent(void* event, DeviceIndex index) const noexcept override {
-    if (real_ != nullptr) real_->destroyEvent(event, index);
+    if (const Guard* real = real_guard) real->destroyEvent(event, index);
   }
 
  private:
-  DeviceIndex RealCount() const {
-    return real_ != nullptr ? real_->deviceCount() : DeviceIndex{0};
+  static DeviceIndex RealCount() {
+    const Guard* real = real_guard;
+    return real != nullptr ? real->deviceCount() : DeviceIndex{0};
   }
   const Guard& Pick() const {
-    return FakedGpu() != nullptr || RealCount() == 0 ? stand_in_ : *real_;
+    return FakedGpu() != nullptr || RealCount() == 0 ? stand_in_ : *real_guard;
   }
 
-  const Guard* real_;
   StandInGuard stand_in_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -41,7 +42,7 @@ struct Entry {
                           : real(hooks, arguments...);
   }
 
-  static inline Result (*real)(const Hooks*, Arguments...);
+  static inline std::atomic<Result (*)(const Hooks*, Arguments...)> real;
   static inline Result (*fake)(const DeviceProfile&, Arguments...);
 };
 
@@ -54,7 +55,7 @@ template <auto kMember, typename Answer>
 void Override(void** table, Answer answer) {
   using Type = decltype(EntryType<kMember>(kMember));
   void*& entry = table[EntryOf(kMember)];
-  Type::real = reinterpret_cast<decltype(Type::real)>(entry);
+  Type::real = reinterpret_cast<decltype(&Type::Call)>(entry);
   Type::fake = answer;
   entry = reinterpret_cast<void*>(Type::Call);
 }
@@ -129,11 +130,11 @@ void DeclareMissingKernels() {
 }  // namespace
 
 void InstallCudaHooks() {
-  void**& table = *reinterpret_cast<void***>(
-      const_cast<Hooks*>(&at::detail::getCUDAHooks()));
+  const std::atomic_ref table(*reinterpret_cast<void***>(
+      const_cast<Hooks*>(&at::detail::getCUDAHooks())));
   const size_t words = kHeaderWords + EntryOf(&OneMoreEntry::PastTheEnd);
   static void** const copy = new void*[words];
-  std::copy_n(table - kHeaderWords, words, copy);
+  std::copy_n(table.load() - kHeaderWords, words, copy);
   OverrideEntries(copy + kHeaderWords);
   table = copy + kHeaderWords;
   DeclareMissingKernels();

@@ -1,5 +1,7 @@
 // The parts of LibTorch that ask the GPU a question outside the dispatcher, and
-// what answers them in a fake mode. Each passes real work on untouched.
+// what answers them in a fake mode. Each passes real work on untouched. Other
+// threads may be at such work while one is installed, so what that path reads
+// is atomic.
 
 #ifndef FAUX_FAKE_CUDA_STAND_INS_H_
 #define FAUX_FAKE_CUDA_STAND_INS_H_

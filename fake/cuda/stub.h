@@ -4,6 +4,8 @@
 #ifndef FAUX_FAKE_CUDA_STUB_H_
 #define FAUX_FAKE_CUDA_STUB_H_
 
+#include <atomic>
+
 #include "ATen/native/DispatchStub.h"
 #include "fake/cuda/stand_ins.h"
 
@@ -15,9 +17,9 @@ template <typename Stub, typename Result, typename... Arguments>
 void DivertStub(Stub& stub, Result (*fake)(Arguments...),
                 Result (*without_cuda)()) {
   // Each stub has a type of its own, and so these variables too.
-  static Result (*for_fake)(Arguments...);
-  static Result (*for_real)(Arguments...);
-  static Result (*for_others)();
+  static std::atomic<decltype(fake)> for_fake;
+  static std::atomic<decltype(fake)> for_real;
+  static std::atomic<decltype(without_cuda)> for_others;
   // The table is the stub's only member, and has no getter.
   static_assert(sizeof(Stub) == sizeof(at::native::DispatchStubImpl));
   void* entry =

@@ -11,13 +11,15 @@
 #define FAUX_FAKE_INTERNAL_REDIRECT_H_
 
 #include <array>
+#include <atomic>
 #include <bit>
 
 namespace faux::internal {
 
-// The function that `kReplacement` stands in for.
+// The function that `kReplacement` stands in for. Atomic, as threads that are
+// at real work reach the replacement without taking any lock.
 template <auto kReplacement>
-inline decltype(kReplacement) original = nullptr;
+inline std::atomic<decltype(kReplacement)> original = nullptr;
 
 void AddRedirection(const void* function, const void* replacement);
 
