@@ -40,7 +40,7 @@ py::handle ToPython(const Symbolic& value, py::return_value_policy policy,
                     py::handle parent) {
   c10::SymNodeImpl* node = value.toSymNodeImplUnowned();
   if (node == nullptr || SymbolicNode::Find(*node) == nullptr) {
-    return original<ToPython<Symbolic>>(value, policy, parent);
+    return Original<ToPython<Symbolic>>()(value, policy, parent);
   }
   const py::handle type = node->is_bool() ? torch::get_symbool_class()
                                           : torch::get_symfloat_class();

@@ -34,7 +34,7 @@ void Backward(const variable_list& roots, const variable_list& gradients,
               std::optional<bool> retain_graph, bool create_graph,
               const variable_list& inputs) {
   const auto mode = ModeForBackward(roots);
-  original<Backward>(roots, gradients, retain_graph, create_graph, inputs);
+  Original<Backward>()(roots, gradients, retain_graph, create_graph, inputs);
 }
 
 variable_list Grad(const variable_list& roots, const variable_list& inputs,
@@ -42,8 +42,8 @@ variable_list Grad(const variable_list& roots, const variable_list& inputs,
                    std::optional<bool> retain_graph, bool create_graph,
                    bool allow_unused) {
   const auto mode = ModeForBackward(roots);
-  return original<Grad>(roots, inputs, gradients, retain_graph, create_graph,
-                        allow_unused);
+  return Original<Grad>()(roots, inputs, gradients, retain_graph, create_graph,
+                          allow_unused);
 }
 
 RnnShape ShapeOf(const RNNOptionsBase& options) {
@@ -67,7 +67,7 @@ struct Rnn : RNNImplBase<Module> {
     const variable_list& weights = module->*&Rnn::flat_weights_;
     if (weights.empty() || !std::ranges::all_of(weights, faux::IsFake) ||
         weights.size() != (module->*&Rnn::flat_weights_names_).size()) {
-      return original<Flatten>(module);
+      return Original<Flatten>()(module);
     }
     const std::unique_ptr<FakeMode> mode =
         CurrentFakeCuda() == nullptr ? std::make_unique<FakeMode>() : nullptr;

@@ -39,7 +39,7 @@ struct Entry {
   static Result Call(const Hooks* hooks, Arguments... arguments) {
     const DeviceProfile* gpu = FakedGpu();
     return gpu != nullptr ? fake(*gpu, arguments...)
-                          : real(hooks, arguments...);
+                          : real.load()(hooks, arguments...);
   }
 
   static inline std::atomic<Result (*)(const Hooks*, Arguments...)> real;

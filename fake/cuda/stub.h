@@ -28,8 +28,9 @@ void DivertStub(Stub& stub, Result (*fake)(Arguments...),
   for_real = reinterpret_cast<decltype(fake)>(entry);
   for_others = without_cuda;
   stub.set_cuda_dispatch_ptr([](Arguments... arguments) {
-    if (FakedGpu() != nullptr) return for_fake(arguments...);
-    return for_real != nullptr ? for_real(arguments...) : for_others();
+    if (FakedGpu() != nullptr) return for_fake.load()(arguments...);
+    const auto real = for_real.load();
+    return real != nullptr ? real(arguments...) : for_others.load()();
   });
 }
 

@@ -33,19 +33,19 @@ namespace faux::internal {
 namespace {
 
 void ThrowNoData(const c10::StorageImpl* storage) {
-  if (!IsFake(*storage)) return original<ThrowNoData>(storage);
+  if (!IsFake(*storage)) return Original<ThrowNoData>()(storage);
   ThrowDataDependent({kNoData});
 }
 
 // is_alias_of asks this of two distinct storages.
 bool ShareData(const c10::Storage& a, const c10::Storage& b) {
   return !IsFake(*a.unsafeGetStorageImpl()) &&
-         !IsFake(*b.unsafeGetStorageImpl()) && original<ShareData>(a, b);
+         !IsFake(*b.unsafeGetStorageImpl()) && Original<ShareData>()(a, b);
 }
 
 // Composites resize their out= tensors this way on the CPU.
 void ResizeBytes(c10::StorageImpl* storage, size_t nbytes) {
-  if (!IsFake(*storage)) return original<ResizeBytes>(storage, nbytes);
+  if (!IsFake(*storage)) return Original<ResizeBytes>()(storage, nbytes);
   FAUX_CHECK(storage->resizable(), "the storage is not resizable, but needs ",
              nbytes, " bytes");
   FakeStorage::Find(storage)->Reallocate(static_cast<int64_t>(nbytes));
@@ -57,20 +57,20 @@ std::ostream& Print(std::ostream& out, const at::Tensor& tensor,
     return out << "fake " << DescribeValue(tensor);
   }
   const RealScope real;
-  return original<Print>(out, tensor, line_size);
+  return Original<Print>()(out, tensor, line_size);
 }
 
 template <typename T>
 at::Tensor TensorOfValues(c10::ArrayRef<T> values,
                           const at::TensorOptions& options) {
   constexpr auto kSelf = &TensorOfValues<T>;
-  if (FakedGpu() == nullptr) return original<kSelf>(values, options);
+  if (FakedGpu() == nullptr) return Original<kSelf>()(values, options);
   at::Tensor result = at::empty({std::ssize(values)}, options);
   CheckKernelDtype(MetaOf(result), kNumbers - kHalfFloats);
   if (CanHaveValues(*result.unsafeGetTensorImpl())) {
     const Backstage backstage;
-    RememberLiteral(result,
-                    original<kSelf>(values, at::TensorOptions(result.dtype())));
+    RememberLiteral(
+        result, Original<kSelf>()(values, at::TensorOptions(result.dtype())));
   }
   return result;
 }
@@ -80,7 +80,7 @@ at::Tensor OneHot(const at::Tensor& self, int64_t classes) {
   const c10::TensorImpl& impl = *self.unsafeGetTensorImpl();
   if (!IsFake(impl) || HasKnownValues(impl) || !self.is_cpu() || classes <= 0 ||
       self.scalar_type() != kLong) {
-    return original<OneHot>(self, classes);
+    return Original<OneHot>()(self, classes);
   }
   c10::SymDimVector sizes(self.sym_sizes());
   sizes.emplace_back(classes);

@@ -3,7 +3,8 @@
 //
 //   std::ostream& Print(std::ostream& out, const at::Tensor& tensor, int64_t n)
 //   {
-//     return IsFake(tensor) ? out << "fake" : original<Print>(out, tensor, n);
+//     if (IsFake(tensor)) return out << "fake";
+//     return Original<Print>()(out, tensor, n);
 //   }
 //   Redirect<Print>(at::print);
 
@@ -16,17 +17,22 @@
 
 namespace faux::internal {
 
-// The function that `kReplacement` stands in for. Atomic, as threads that are
-// at real work reach the replacement without taking any lock.
+// Atomic, as threads at real work reach a replacement without taking any lock.
 template <auto kReplacement>
-inline std::atomic<decltype(kReplacement)> original = nullptr;
+inline std::atomic<decltype(kReplacement)> replaced_by = nullptr;
+
+// The function that `kReplacement` stands in for.
+template <auto kReplacement>
+decltype(kReplacement) Original() {
+  return replaced_by<kReplacement>;
+}
 
 void AddRedirection(const void* function, const void* replacement);
 
 // Takes effect at the next ApplyRedirections.
 template <auto kReplacement>
 void Redirect(decltype(kReplacement) function) {
-  original<kReplacement> = function;
+  replaced_by<kReplacement> = function;
   AddRedirection(reinterpret_cast<const void*>(function),
                  reinterpret_cast<const void*>(kReplacement));
 }
