@@ -124,6 +124,9 @@ SizeVector CheckConvKernel(ConvKernel kernel, const TensorMeta& input,
                            const TensorMeta& weight, OptionalTensor bias,
                            const ConvGeometry& geometry) {
   SizeVector sizes = CheckedOutputSizes(kernel, input, weight, geometry);
+  FAUX_CHECK(kernel != kMkldnn || !geometry.transposed || sizes[1] > 0,
+             "weight has sizes ", Sizes(weight.sizes),
+             ", which leave the result no channel");
   // cuDNN is not called for an empty result.
   if (kernel == kCudnn && !geometry.transposed && sizes[0] == 0) return sizes;
   // This kernel looks at the bias first, and at the weight only for each image.

@@ -67,9 +67,10 @@ std::vector<TensorMeta> BinEdges(const TensorMeta& self, Sizes bins,
   } else if (!self.empty()) {
     CheckKernelDtype(self, kFullFloats);
   }
-  CheckKernelDtype(self, kNumbers);
   std::vector<TensorMeta> edges;
   for (const Size count : bins) {
+    // linspace needs no kernel for a single edge.
+    if (count > 0) CheckKernelDtype(self, kNumbers);
     edges.push_back(Empty({count + 1}, self.options()));
   }
   return edges;

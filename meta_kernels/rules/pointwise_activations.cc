@@ -242,6 +242,7 @@ TensorMeta RreluOut(const TensorMeta& self, const TensorMeta& noise,
   CheckSameDtype("out", out, "self", self);
   FAUX_CHECK(out.numel() >= self.numel(), "out has ", out.numel(),
              " elements, but self has ", self.numel());
+  CheckNoInternalOverlap(out);
   return out;
 }
 
