@@ -31,12 +31,18 @@ using c10::DispatchKeySet;
 
 std::atomic<const FakeKernels*> fake_kernels = nullptr;
 
+bool MayChange(const Operator& op, size_t argument) {
+  // Its schema does not say that the weights move into a buffer.
+  return op.plan().arguments[argument].written ||
+         (argument == 0 && op.name() == "aten::_cudnn_rnn_flatten_weight.out");
+}
+
 // The metadata of the arguments that a call writes to.
 class Snapshot {
  public:
-  Snapshot(const Plan& plan, Values arguments) {
-    for (size_t i = 0; plan.writes && i < arguments.size(); ++i) {
-      if (!plan.arguments[i].written) continue;
+  Snapshot(const Operator& op, Values arguments) {
+    for (size_t i = 0; op.plan().writes && i < arguments.size(); ++i) {
+      if (!MayChange(op, i)) continue;
       ForEachTensor(arguments[i], [&](const at::Tensor& tensor) {
         if (!tensor.has_storage() || !IsFake(*tensor.unsafeGetTensorImpl())) {
           return;
@@ -87,7 +93,7 @@ void RunRestoring(const Operator& op, Stack& stack,
                   absl::FunctionRef<void(Values)> run) {
   const Values top = torch::jit::last(stack, op.plan().arguments.size());
   const c10::SmallVector<c10::IValue, 8> arguments(top);
-  const Snapshot snapshot(op.plan(), arguments);
+  const Snapshot snapshot(op, arguments);
   try {
     run(arguments);
   } catch (...) {

@@ -167,5 +167,20 @@ TEST(MutationTest, AFailedCallChangesNothing) {
   EXPECT_EQ(fake.numel(), 2);
 }
 
+TEST(MutationTest, AFailedCallMovesNoWeight) {
+  const FakeMode mode;
+  const std::vector<at::Tensor> weights = {at::empty({3, 2}, at::kCUDA),
+                                           at::empty({3, 3}, at::kCUDA)};
+  const auto flatten_into = [&](at::ScalarType dtype) {
+    at::Tensor out = at::empty({0}, at::device(at::kCUDA).dtype(dtype));
+    at::_cudnn_rnn_flatten_weight_out(out, weights, 2, 2, 0, 3, 0, 1, false,
+                                      false);
+  };
+  EXPECT_THROW(flatten_into(at::kDouble), c10::Error);
+  EXPECT_FALSE(weights[0].is_alias_of(weights[1]));
+  flatten_into(at::kFloat);
+  EXPECT_TRUE(weights[0].is_alias_of(weights[1]));
+}
+
 }  // namespace
 }  // namespace faux
