@@ -88,6 +88,8 @@ TensorTriple SlowConv2dBackward(const TensorMeta& grad_output,
                                 const TensorMeta& weight, Sizes kernel_size,
                                 Sizes stride, Sizes padding, Mask output_mask) {
   CheckKernelSize(weight, kernel_size, 2);
+  CheckValueCount("stride", stride, 2);
+  CheckValueCount("padding", padding, 2);
   const ConvGeometry geometry = Geometry(2, stride, padding);
   CheckConvChannels(self, weight, nullptr, geometry);
   CheckConvKernelBackward(kUnfolded, grad_output, self, weight, geometry,

@@ -109,10 +109,14 @@ std::tuple<TensorMeta, TensorMeta, TensorMeta, TensorMeta> EmbeddingBag(
         output, Empty({count}, integers), bag_size,
         mode == kMax ? Empty(output.sizes, integers) : Empty({0}, integers)};
   }
+  const bool direct = SumsDirectly(weight, per_sample_weights, padding_idx);
+  FAUX_CHECK(direct || mode == kMax || indices.numel() == count,
+             "indices must have one entry in each row here, but has sizes ",
+             Sizes(indices.sizes));
   if (kForBackward || mode != kSum) bag_size = Resized(bag_size, {bags});
   const TensorMeta per_bag = Empty(bag_size.sizes, integers);
   return {output,
-          mode == kSum && SumsDirectly(weight, per_sample_weights, padding_idx)
+          mode == kSum && direct
               ? Empty({0}, integers)
               : Resized(Empty({count + 1}, integers), {count}),
           bag_size, mode == kMax ? Resized(per_bag, output.sizes) : per_bag};
@@ -137,10 +141,12 @@ TensorMeta BagDenseBackward(const TensorMeta& grad, const TensorMeta& indices,
                      "maximum_indices with sizes ",
                      Sizes(maximum_indices.sizes), " must be a matrix with ",
                      grad.sizes[1], " columns");
-  } else if (!indices.empty()) {
+  } else if (!indices.empty() || !grad.is_cuda()) {
     FAUX_CHECK_IMPLEMENTED(IsIndexDtype(indices.dtype),
                            "not implemented for indices of ",
                            DtypeName(indices.dtype));
+  }
+  if (mode != kMax && !indices.empty()) {
     CheckSameDtype("offset2bag", offset2bag, "indices", indices);
     CheckSameDtype("bag_size", bag_size, "indices", indices);
   }

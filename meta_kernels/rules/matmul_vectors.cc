@@ -61,8 +61,11 @@ TensorMeta Addmv(const TensorMeta& self, const TensorMeta& mat,
 TensorMeta AddmvOut(const TensorMeta& self, const TensorMeta& mat,
                     const TensorMeta& vec, const Scalar& beta,
                     const Scalar& alpha, const TensorMeta& out) {
-  return RunAddmv(self, mat, beta, alpha,
-                  WriteOut(out, AddmvResult(self, mat, vec)));
+  TensorMeta result = RunAddmv(self, mat, beta, alpha,
+                               WriteOut(out, AddmvResult(self, mat, vec)));
+  // The kernel starts by copying `self` there.
+  if (!IsZeroFactor(beta)) CheckNoInternalOverlap(result);
+  return result;
 }
 
 TensorMeta AddmvInPlace(const TensorMeta& self, const TensorMeta& mat,

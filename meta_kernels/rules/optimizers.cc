@@ -69,6 +69,7 @@ void CheckStepCounts(TensorList state_steps, TensorList parameters) {
              parameters.size(), " parameters, but ", state_steps.size(),
              " state_steps");
   for (size_t i = 0; i < parameters.size(); ++i) {
+    FAUX_CHECK(state_steps[i].defined(), "state_steps[", i, "] is undefined");
     CheckSameDevice("a step count", state_steps[i], parameters[i].device);
     if (!parameters[i].is_cuda()) {
       CheckOneElement("a step count", state_steps[i]);
