@@ -13,6 +13,7 @@
 #include "crossref/internal/forms.h"
 #include "crossref/internal/real_arguments.h"
 #include "fake/internal/call_text.h"
+#include "fake/internal/embedding.h"
 #include "fake/internal/layouts.h"
 #include "fake/internal/operator.h"
 #include "fake/internal/tensor.h"
@@ -112,8 +113,9 @@ class SampleRun {
     try {
       run();
       return true;
-    } catch (const std::exception& error) {
-      const std::string text = error.what();
+    } catch (const std::exception&) {
+      // what() would name each frame of a backtrace, which takes milliseconds.
+      const std::string text = CurrentError().message;
       if (first_error_.empty()) first_error_ = text.substr(0, text.find('\n'));
       return false;
     }
