@@ -1,7 +1,9 @@
 """Runs the linters; `./dev lint [--fix] [FILE...]` sets up what they need."""
 
 import argparse
+import collections
 import concurrent.futures
+import itertools
 import os
 import pathlib
 import shutil
@@ -30,6 +32,10 @@ def project_files() -> list[str]:
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
     names = subprocess.run(listing, check=True, capture_output=True, text=True).stdout.split("\n")
     return [name for name in names if os.path.isfile(name)]
+
+
+def read(name: str) -> str:
+    return pathlib.Path(name).read_text()
 
 
 def compiler_flags() -> list[str]:
@@ -84,17 +90,45 @@ def commands(files: list[str], fix: bool, scratch: pathlib.Path) -> Iterator[Com
         others = [name for name in typed if not name.startswith(PACKAGE_SOURCES)]
         flags = ["--python-executable", sys.executable, "--no-error-summary"]
         yield [LINTERS / "mypy", *flags, scratch / "fauxtensor", *others]
-    for source in ending(".cc"):
-        header = precompiled_header(source)
-        flags = ["-include-pch", str(scratch / f"{header}.pch")] if header else []
-        yield [LINTERS / "clang-tidy", "--quiet", source, "--", *compiler_flags(), *flags]
+
+
+def run(command: Command) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, check=False, capture_output=True, text=True)
 
 
 def passes(command: Command) -> bool:
-    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    done = run(command)
     if done.returncode != 0:
         print(f"{pathlib.Path(command[0]).name} failed:\n{done.stdout}{done.stderr}", flush=True)
     return done.returncode == 0
+
+
+def batches(files: list[str]) -> list[list[str]]:
+    """The sources that can be joined into one file, largest batch first."""
+    groups = collections.defaultdict(list)
+    for source in (name for name in files if name.endswith(".cc")):
+        # Programs repeat main(), and rules repeat their registrar.
+        alone = source.startswith("meta_kernels/") or "int main(" in read(source)
+        groups[source if alone else os.path.dirname(source)].append(source)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def tidy(sources: list[str], scratch: pathlib.Path) -> list[bool]:
+    """Checks sources as one file, since clang-tidy spends most of a run walking LibTorch.
+
+    A failure may be a mere clash of private names, so each half is then checked again.
+    """
+    header = precompiled_header(sources[0])
+    flags = compiler_flags() + (["-include-pch", f"{scratch}/{header}.pch"] if header else [])
+    program: Command = [LINTERS / "clang-tidy", "--quiet", "--config-file=.clang-tidy"]
+    if len(sources) == 1:
+        return [passes([*program, sources[0], "--", *flags])]
+    joined = scratch / sources[0].replace("/", "_")
+    joined.write_text("".join(map(read, sources)))
+    if run([*program, joined, "--", *flags]).returncode == 0:
+        return [True] * len(sources)
+    half = len(sources) // 2
+    return tidy(sources[:half], scratch) + tidy(sources[half:], scratch)
 
 
 def main() -> int:
@@ -111,6 +145,9 @@ def main() -> int:
         if not options.fix and not all(pool.map(passes, precompile_commands(files, folder))):
             return 1
         results = list(pool.map(passes, commands(files, options.fix, folder)))
+        if not options.fix:
+            for checked in pool.map(tidy, batches(files), itertools.repeat(folder)):
+                results += checked
     print(f"lint: {results.count(True)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 

@@ -62,11 +62,11 @@ RnnShape ShapeOf(const RNNOptionsBase& options) {
 
 // Derived only to reach the protected members.
 template <typename Module>
-struct Rnn : RNNImplBase<Module> {
+struct RnnAccess : RNNImplBase<Module> {
   static void Flatten(RNNImplBase<Module>* module) {
-    const variable_list& weights = module->*&Rnn::flat_weights_;
+    const variable_list& weights = module->*&RnnAccess::flat_weights_;
     if (weights.empty() || !std::ranges::all_of(weights, faux::IsFake) ||
-        weights.size() != (module->*&Rnn::flat_weights_names_).size()) {
+        weights.size() != (module->*&RnnAccess::flat_weights_names_).size()) {
       return Original<Flatten>()(module);
     }
     const std::unique_ptr<FakeMode> mode =
@@ -84,9 +84,9 @@ struct Rnn : RNNImplBase<Module> {
 void RedirectFrontEnd() {
   Redirect<Backward>(torch::autograd::backward);
   Redirect<Grad>(torch::autograd::grad);
-  Rnn<torch::nn::LSTMImpl>::RedirectFlatten();
-  Rnn<torch::nn::GRUImpl>::RedirectFlatten();
-  Rnn<torch::nn::RNNImpl>::RedirectFlatten();
+  RnnAccess<torch::nn::LSTMImpl>::RedirectFlatten();
+  RnnAccess<torch::nn::GRUImpl>::RedirectFlatten();
+  RnnAccess<torch::nn::RNNImpl>::RedirectFlatten();
 }
 
 }  // namespace faux::internal

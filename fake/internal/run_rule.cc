@@ -26,7 +26,7 @@
 namespace faux::internal {
 namespace {
 
-using Kind = Results::Value::Kind;
+using ResultKind = Results::Value::Kind;
 using Tensors = c10::SmallVector<at::Tensor, 3>;
 
 c10::StorageImpl* InputStorage(const TensorMeta& result) {
@@ -49,7 +49,8 @@ void PrepareWrites(const Plan& plan, Results& results) {
   TensorMeta* next = results.tensors.begin();
   for (size_t i = 0; i < plan.returns_written.size(); ++i) {
     const Results::Value& value = results.values[i];
-    if (value.kind != Kind::kTensor && value.kind != Kind::kTensorList) {
+    if (value.kind != ResultKind::kTensor &&
+        value.kind != ResultKind::kTensorList) {
       continue;
     }
     for (int64_t left = value.number.value(); left > 0; --left) {
@@ -208,10 +209,10 @@ void Push(const Plan& plan, const Results& results, Tensors& wrapped,
   for (size_t i = 0; i < plan.returns_written.size(); ++i) {
     const Results::Value& value = results.values[i];
     switch (value.kind) {
-      case Kind::kTensor:
+      case ResultKind::kTensor:
         stack.emplace_back(std::move(*next++));
         break;
-      case Kind::kTensorList: {
+      case ResultKind::kTensorList: {
         c10::List<at::Tensor> list;
         list.reserve(value.number.value());
         for (int64_t left = value.number.value(); left > 0; --left) {
@@ -220,10 +221,10 @@ void Push(const Plan& plan, const Results& results, Tensors& wrapped,
         stack.emplace_back(std::move(list));
         break;
       }
-      case Kind::kInteger:
+      case ResultKind::kInteger:
         stack.emplace_back(value.number.sym());
         break;
-      case Kind::kBool:
+      case ResultKind::kBool:
         stack.emplace_back(value.number != 0);
         break;
     }

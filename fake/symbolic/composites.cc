@@ -29,8 +29,8 @@ using c10::OperatorHandle;
 using c10::SymInt;
 
 // Takes a call's arguments to its results, or declines.
-using Answer = std::optional<Stack>;
-using Composite = Answer (*)(const OperatorHandle& op, Values arguments);
+using MaybeResults = std::optional<Stack>;
+using Composite = MaybeResults (*)(const OperatorHandle& op, Values arguments);
 
 Stack Called(const OperatorHandle& op, Stack stack) {
   op.callBoxed(stack);
@@ -42,7 +42,7 @@ Stack Called(std::string_view name, Stack stack) {
   return Called(FindOperator(name).handle(), std::move(stack));
 }
 
-Answer AssertMetadata(const OperatorHandle& op, Values arguments) {
+MaybeResults AssertMetadata(const OperatorHandle& op, Values arguments) {
   const at::Tensor& tensor = arguments[0].toTensor();
   for (const auto& [index, actual] :
        {std::pair(1, tensor.sym_sizes()), std::pair(2, tensor.sym_strides())}) {
@@ -59,7 +59,7 @@ Answer AssertMetadata(const OperatorHandle& op, Values arguments) {
 }
 
 // One that fills a new tensor of `size`. LibTorch's checks the other arguments.
-Answer Factory(const OperatorHandle& op, Values arguments) {
+MaybeResults Factory(const OperatorHandle& op, Values arguments) {
   const size_t index = op.schema().argumentIndexWithName("size").value();
   if (!IsSymbolic(arguments[index])) return std::nullopt;
   Stack small = arguments.vec();
@@ -82,7 +82,7 @@ SymInt Scaled(const SymInt& size, double scale) {
 }
 
 // The arguments are input, output_size, perhaps align_corners, and the scales.
-Answer Upsample(const OperatorHandle& op, Values arguments) {
+MaybeResults Upsample(const OperatorHandle& op, Values arguments) {
   const at::Tensor& input = arguments[0].toTensor();
   const Operator& plain = FindOperator(op.schema().name());
   const size_t rank = plain.schema().arguments().size() + 1 - arguments.size();
@@ -106,8 +106,8 @@ Answer Upsample(const OperatorHandle& op, Values arguments) {
 }
 
 // Fills the view that `view_op` takes of `whole` from `part`.
-Answer WrittenInto(const at::Tensor& whole, std::string_view view_op,
-                   Values rest, const at::Tensor& part, bool same_sizes) {
+MaybeResults WrittenInto(const at::Tensor& whole, std::string_view view_op,
+                         Values rest, const at::Tensor& part, bool same_sizes) {
   Stack stack = {whole};
   stack.insert(stack.end(), rest.begin(), rest.end());
   const at::Tensor view = Called(view_op, std::move(stack))[0].toTensor();
@@ -118,7 +118,7 @@ Answer WrittenInto(const at::Tensor& whole, std::string_view view_op,
   return Stack{whole};
 }
 
-Answer Scatter(const OperatorHandle& op, Values arguments) {
+MaybeResults Scatter(const OperatorHandle& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   const std::string& name = op.schema().name();
   const std::string_view view_op =
@@ -131,14 +131,14 @@ Answer Scatter(const OperatorHandle& op, Values arguments) {
                      /*same_sizes=*/true);
 }
 
-Answer SliceBackward(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults SliceBackward(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& gradient = arguments[0].toTensor();
   return WrittenInto(gradient.new_empty_symint(arguments[1].toSymIntVector()),
                      "aten::slice.Tensor", arguments.slice(2), gradient,
                      /*same_sizes=*/false);
 }
 
-Answer DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   const int64_t first =
       c10::maybe_wrap_dim(arguments[2].toInt(), self.dim() + 1);
@@ -155,7 +155,7 @@ Answer DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
                      arguments.slice(1), self, /*same_sizes=*/false);
 }
 
-Answer Matmul(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults Matmul(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& a = arguments[0].toTensor();
   const at::Tensor& b = arguments[1].toTensor();
   const auto [least, most] = std::minmax({a.dim(), b.dim()});
@@ -163,20 +163,20 @@ Answer Matmul(const OperatorHandle& /*op*/, Values arguments) {
   return Stack{BatchedMatmul(a, b)};
 }
 
-Answer Mv(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults Mv(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& matrix = arguments[0].toTensor();
   const at::Tensor& vector = arguments[1].toTensor();
   return Stack{vector.new_empty_symint({matrix.sym_size(0)})
                    .addmv_(matrix, vector, 0, 1)};
 }
 
-Answer Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
   const std::vector<int64_t> dims = arguments[1].toIntVector();
   if (dims.empty()) return std::nullopt;
   return Stack{arguments[0].toTensor().exp().sum(dims, arguments[2].toBool())};
 }
 
-Answer CumulativeExtreme(const OperatorHandle& op, Values arguments) {
+MaybeResults CumulativeExtreme(const OperatorHandle& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   // LibTorch's checks the dimension and the dtype only if there are elements.
   const bool empty =
@@ -191,7 +191,7 @@ Answer CumulativeExtreme(const OperatorHandle& op, Values arguments) {
 }
 
 // Where no gradient is needed, the CPU has a kernel of its own.
-Answer MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   if (!self.is_cpu() || (self.requires_grad() && c10::GradMode::is_enabled())) {
     return std::nullopt;
@@ -202,7 +202,7 @@ Answer MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
 }
 
 // LibTorch's reads plain sizes.
-Answer OneHot(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults OneHot(const OperatorHandle& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   if (arguments[1].toInt() <= 0 || self.scalar_type() != kLong)
     return std::nullopt;
@@ -212,7 +212,7 @@ Answer OneHot(const OperatorHandle& /*op*/, Values arguments) {
 }
 
 // On CUDA, LibTorch's takes the bits of a symbol for a number.
-Answer RmsNorm(const OperatorHandle& op, Values arguments) {
+MaybeResults RmsNorm(const OperatorHandle& op, Values arguments) {
   if (!IsSymbolic(arguments[1])) return std::nullopt;
   Stack stack = arguments.vec();
   stack[1] = Specialized(stack[1]);
@@ -278,7 +278,7 @@ bool RunSymbolicComposite(const OperatorHandle& op, Stack& stack) {
     applies |= tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
     strided &= !HasOtherLayout(tensor.key_set());
   });
-  const Answer results =
+  const MaybeResults results =
       applies && strided ? found->second(op, arguments) : std::nullopt;
   if (!results) return false;
   torch::jit::drop(stack, count);

@@ -39,7 +39,7 @@ Text Infix(Expr expr, std::string_view sign, Binding binding) {
           binding};
 }
 
-Text Call(std::string_view function, Expr expr) {
+Text Applied(std::string_view function, Expr expr) {
   std::vector<std::string> operands;
   for (const Expr operand : expr->operands) {
     operands.push_back(Print(operand).text);
@@ -193,7 +193,7 @@ Text Print(Expr expr) {
       const Notation& notation =
           *std::ranges::find(kNotations, expr->form, &Notation::form);
       return notation.binding == kAtom
-                 ? Call(notation.sign, expr)
+                 ? Applied(notation.sign, expr)
                  : Infix(expr, notation.sign, notation.binding);
   }
 }

@@ -14,29 +14,29 @@
 namespace faux::internal {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 
-Json Number(const c10::SymInt& size) {
+OrderedJson Number(const c10::SymInt& size) {
   const std::optional<int64_t> known = size.maybe_as_int();
-  return known ? Json(*known) : Json(c10::str(size));
+  return known ? OrderedJson(*known) : OrderedJson(c10::str(size));
 }
 
-Json Number(std::optional<int64_t> number) {
-  return number ? Json(*number) : Json();
+OrderedJson Number(std::optional<int64_t> number) {
+  return number ? OrderedJson(*number) : OrderedJson();
 }
 
-Json Numbers(const c10::SymDimVector& sizes) {
-  Json list = Json::array();
+OrderedJson Numbers(const c10::SymDimVector& sizes) {
+  OrderedJson list = OrderedJson::array();
   for (const c10::SymInt& size : sizes) list.push_back(Number(size));
   return list;
 }
 
-std::pair<const char*, Json> KindAndValue(const Value& value) {
+std::pair<const char*, OrderedJson> KindAndValue(const Value& value) {
   const c10::IValue other = value.other() ? *value.other() : c10::IValue("");
-  const Json text = c10::str(value);
-  if (other.isNone()) return {"none", Json()};
+  const OrderedJson text = c10::str(value);
+  if (other.isNone()) return {"none", OrderedJson()};
   if (other.isInt() || other.isSymInt())
     return {"int", Number(other.toSymInt())};
   if (other.isBool()) return {"bool", other.toBool()};
@@ -46,10 +46,10 @@ std::pair<const char*, Json> KindAndValue(const Value& value) {
   return {other.isDouble() || other.isSymFloat() ? "float" : "other", text};
 }
 
-Json Described(const std::vector<GraphValue>& values) {
-  Json list = Json::array();
+OrderedJson Described(const std::vector<GraphValue>& values) {
+  OrderedJson list = OrderedJson::array();
   for (const GraphValue& value : values) {
-    Json& entry = list.emplace_back();
+    OrderedJson& entry = list.emplace_back();
     entry["name"] = value.name;
     entry["op"] = value.op;
     entry["module"] = value.module;
@@ -71,22 +71,22 @@ Json Described(const std::vector<GraphValue>& values) {
   return list;
 }
 
-Json AliasGroups(const std::vector<GraphValue>& values) {
+OrderedJson AliasGroups(const std::vector<GraphValue>& values) {
   std::map<uint64_t, std::vector<std::string_view>> by_storage;
   for (const GraphValue& value : values) {
     if (const TensorInfo* tensor = value.value.tensor()) {
       by_storage[tensor->storage].push_back(value.name);
     }
   }
-  Json groups = Json::array();
+  OrderedJson groups = OrderedJson::array();
   for (const auto& [storage, names] : by_storage) {
     if (names.size() > 1) groups.push_back(names);
   }
   return groups;
 }
 
-Json Check(const Propagation& propagation) {
-  Json differences = Json::array();
+OrderedJson Check(const Propagation& propagation) {
+  OrderedJson differences = OrderedJson::array();
   for (const auto& [value, field, stored, inferred] : propagation.differences) {
     differences.push_back({{"value", value},
                            {"field", field},
@@ -99,9 +99,9 @@ Json Check(const Propagation& propagation) {
 }
 
 // A member on each line, and each item of a list on its own.
-std::string Dumped(const Json& root) {
-  const auto dump = [](const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string Dumped(const OrderedJson& root) {
+  const auto dump = [](const OrderedJson& json) {
+    return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
   };
   std::string text;
   for (const auto& [key, member] : root.items()) {
@@ -110,7 +110,7 @@ std::string Dumped(const Json& root) {
       text += dump(member);
       continue;
     }
-    for (const Json& item : member) {
+    for (const OrderedJson& item : member) {
       text += (&item == &member.front() ? "[\n    " : ",\n    ") + dump(item);
     }
     text += "\n  ]";
@@ -121,7 +121,7 @@ std::string Dumped(const Json& root) {
 }  // namespace
 
 std::string JsonOf(const Propagation& propagation, bool checked) {
-  Json symbols = Json::array();
+  OrderedJson symbols = OrderedJson::array();
   for (const auto& [name, min, max, hint, origin] :
        propagation.symbols.list()) {
     symbols.push_back({{"name", name},
@@ -130,27 +130,28 @@ std::string JsonOf(const Propagation& propagation, bool checked) {
                        {"hint", Number(hint)},
                        {"origin", origin}});
   }
-  Json guards = Json::array();
+  OrderedJson guards = OrderedJson::array();
   for (const GraphGuard& guard : propagation.guards) {
     guards.push_back({{"condition", c10::str(guard.condition)},
                       {"kind", KindName(guard.kind)},
                       {"op", guard.op},
                       {"node", guard.node}});
   }
-  return Dumped({{"format", "faux-infer"},
-                 {"version", kVersion},
-                 {"outputs", Described(propagation.outputs)},
-                 {"mutations", Described(propagation.mutations)},
-                 {"gradients", Described(propagation.gradients)},
-                 {"symbols", std::move(symbols)},
-                 {"guards", std::move(guards)},
-                 {"check", checked ? Check(propagation) : Json()},
-                 {"notes", propagation.notes},
-                 {"profile", propagation.profile
-                                 ? Json::parse(propagation.profile->ToJson())
-                                 : Json()},
-                 {"values", Described(propagation.values)},
-                 {"alias_groups", AliasGroups(propagation.values)}});
+  return Dumped(
+      {{"format", "faux-infer"},
+       {"version", kVersion},
+       {"outputs", Described(propagation.outputs)},
+       {"mutations", Described(propagation.mutations)},
+       {"gradients", Described(propagation.gradients)},
+       {"symbols", std::move(symbols)},
+       {"guards", std::move(guards)},
+       {"check", checked ? Check(propagation) : OrderedJson()},
+       {"notes", propagation.notes},
+       {"profile", propagation.profile
+                       ? OrderedJson::parse(propagation.profile->ToJson())
+                       : OrderedJson()},
+       {"values", Described(propagation.values)},
+       {"alias_groups", AliasGroups(propagation.values)}});
 }
 
 }  // namespace faux::internal
