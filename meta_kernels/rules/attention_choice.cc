@@ -75,9 +75,9 @@ bool MaskBroadcasts(const AttentionCall& call) {
 }
 
 bool CpuFlashTakes(const AttentionCall& call) {
-  const bool shares_one_head = release::kAttentionFusesMore &&
-                               call.key.size(kHeads) == 1 &&
-                               call.value.size(kHeads) == 1;
+  const bool shares_one_head =
+      release::kAttentionFusesMore && call.key.size(kHeads) == 1 &&
+      call.value.size(kHeads) == 1 && call.query.size(kHeads) != 0;
   return call.dropout <= 0 &&
          (shares_one_head || HeadsFit(call, Grouping::kKeyLikeValue)) &&
          MaskBroadcasts(call) && AllMatch(call, kFeatures) &&

@@ -140,8 +140,9 @@ TensorMeta SlowConvDilated(const TensorMeta& self, const TensorMeta& weight,
   TensorMeta output = ConvolveImages(
       kDilated, self, weight, bias, Geometry(kRank, stride, padding, dilation));
   // The CPU takes the depth of a single volume for its channels.
-  FAUX_CHECK_INDEX(kRank == 2 || self.dim() == 5 || self.is_cuda() ||
-                       bias == nullptr || output.sizes[0] <= output.sizes[1],
+  FAUX_CHECK_INDEX(release::kDilatedBiasTakesOneVolume || kRank == 2 ||
+                       self.dim() == 5 || self.is_cuda() || bias == nullptr ||
+                       output.sizes[0] <= output.sizes[1],
                    "a bias needs a batch here, but self has sizes ",
                    Sizes(self.sizes));
   return output;

@@ -29,6 +29,8 @@ inline constexpr Refuse kRealFftError = ErrorSince(14, ThrowTypeError);
 inline constexpr Refuse kDtypeError = ErrorSince(16, ThrowNotImplementedError);
 inline constexpr Refuse kComplexError = ErrorSince(16, ThrowTypeError);
 inline constexpr Refuse kAdaptiveAverageError = ErrorSince(16, ThrowValueError);
+inline constexpr Refuse kPadBackwardRankError =
+    kMinor >= 16 ? ThrowRuntimeError : ThrowIndexError;
 
 // More dtypes on the CPU.
 inline constexpr DtypeSet kUnsignedToMove = AddedIn(14, kWideUnsigned);
@@ -43,14 +45,18 @@ inline constexpr DtypeSet kForArange = AddedIn(16, kComplex);
 // Other results.
 inline constexpr bool kArangeKeepsFractions = kMinor >= 14;
 inline constexpr bool kAttentionFusesMore = kMinor >= 14;
+inline constexpr bool kEmptyGroupsHavePositiveStrides = kMinor >= 14;
 inline constexpr bool kLossesReduceIntoNew = kMinor >= 16;
 inline constexpr bool kCol2imAllocatesExactly = kMinor >= 16;
 inline constexpr bool kEmptyLapackOutsKeepStrides = kMinor >= 16;
+inline constexpr bool kLstsqEmptiesUnusedOuts = kMinor >= 16;
+inline constexpr bool kTrainingRreluResizesOut = kMinor >= 16;
 
 // Calls that became valid.
 inline constexpr bool kLdexpCastsToOut = kMinor >= 14;
 inline constexpr bool kMseBackwardPromotes = kMinor >= 14;
 inline constexpr bool kDilatedBackwardTakesOneImage = kMinor >= 14;
+inline constexpr bool kDilatedBiasTakesOneVolume = kMinor >= 14;
 inline constexpr bool kNansumTakesIntegerDtype = kMinor >= 14;
 inline constexpr bool kCpuScalesRows = kMinor >= 14;
 inline constexpr bool kHuberBackwardPromotes = kMinor >= 16;
@@ -58,15 +64,19 @@ inline constexpr bool kClampIgnoresWideBounds = kMinor >= 16;
 inline constexpr bool kFftTakesEmptyTensors = kMinor >= 16;
 inline constexpr bool kBicubicSamplesVolumes = kMinor >= 16;
 inline constexpr bool kVolumesAverageNoChannels = kMinor >= 16;
+inline constexpr bool kLstsqBySvdTakesNoColumns = kMinor >= 16;
 
 // Calls that became invalid.
 inline constexpr bool kAddmvNeedsOneDtype = kMinor >= 14;
 inline constexpr bool kNllChecksEmptyTargets = kMinor >= 14;
 inline constexpr bool kGroupOffsetsMustBeDense = kMinor >= 14;
 inline constexpr bool kReplicationNeedsEverySize = kMinor >= 14;
+inline constexpr bool kFractionalPoolNeedsWindow = kMinor >= 14;
+inline constexpr bool kCooToCsrChecksSize = kMinor >= 14;
 inline constexpr bool kReflectionNeedsEverySize = kMinor >= 16;
 inline constexpr bool kNormsCheckOverlap = kMinor >= 16;
 inline constexpr bool kAminmaxChecksFirst = kMinor >= 16;
+inline constexpr bool kEmptySvdChecksDriver = kMinor >= 16;
 
 // It takes any strides and an absent weight, and no empty rows.
 inline constexpr bool kNewGroupNorm = kMinor >= 14;

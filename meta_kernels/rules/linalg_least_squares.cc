@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/linalg.h"
 #include "meta_kernels/rules/views.h"
 
@@ -44,8 +45,9 @@ Buffers BuffersFor(const TensorMeta& a, const TensorMeta& b,
   const Size rows = Max(height, a.size(-1));
   const Dtype real = c10::toRealValueType(a.dtype);
   const bool by_svd = driver == "gelsd" || driver == "gelss";
-  FAUX_CHECK(!by_svd || a.empty() || !columns.empty(), driver,
-             " needs a column in b, which has sizes ", Sizes(b.sizes));
+  FAUX_CHECK(release::kLstsqBySvdTakesNoColumns || !by_svd || a.empty() ||
+                 Product(batch) == 0 || !columns.empty(),
+             driver, " needs a column in b, which has sizes ", Sizes(b.sizes));
 
   Buffers buffers;
   buffers.solution =
@@ -91,8 +93,10 @@ FourTensors LstsqOut(const TensorMeta& a, const TensorMeta& b,
   const auto write = [&](const TensorMeta& out, const TensorMeta& buffer,
                          Dtype dtype) {
     if (buffer.defined()) return WriteOut(out, buffer, kCopiesOut);
-    TensorMeta emptied = WriteOut(out, Omitted(a.options(dtype)), kCopiesOut);
-    return in_place ? out : emptied;
+    TensorMeta emptied = WriteOut(
+        out, Omitted(a.options(dtype)),
+        {.out_dtype = OutDtype::kCastable, .overlap = Overlap::kUnchecked});
+    return in_place && !release::kLstsqEmptiesUnusedOuts ? out : emptied;
   };
   const auto top = [&](TensorMeta buffer) {
     buffer.sizes[a.dim() - 2] = a.size(-1);

@@ -6,6 +6,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/linalg.h"
 #include "meta_kernels/rules/views.h"
 
@@ -63,7 +64,9 @@ TensorTriple Svd(const TensorMeta& a, bool full_matrices, bool compute_uv,
                  std::optional<std::string_view> driver) {
   CheckMinRank("A", a, 2);
   CheckInexact("A", a);
-  if (driver && !a.empty()) CheckSvdDriver(a, *driver);
+  if (driver && (release::kEmptySvdChecksDriver || !a.empty())) {
+    CheckSvdDriver(a, *driver);
+  }
   CheckLapackDtypeUnlessEmpty(a);
   TensorMeta values = PerDiagonalElement(a, c10::toRealValueType(a.dtype));
   if (!compute_uv) {

@@ -56,13 +56,17 @@ TensorMeta GroupedProduct(const TensorMeta& a, const TensorMeta& b,
   }
   const Size rows = a.size(-2);
   const Size columns = b.size(-1);
-  const Size padded = RoundUp(
-      columns, kAlignmentBytes / static_cast<int64_t>(c10::elementSize(dtype)));
+  const auto as_stride = [](Size size) {
+    return release::kEmptyGroupsHavePositiveStrides ? Max(size, 1) : size;
+  };
+  const Size padded = as_stride(
+      RoundUp(columns,
+              kAlignmentBytes / static_cast<int64_t>(c10::elementSize(dtype))));
   if (a.dim() != b.dim()) {
     return EmptyStrided({rows, columns}, {padded, 1}, a.options(dtype));
   }
-  return EmptyStrided({groups, rows, columns}, {rows * padded, padded, 1},
-                      a.options(dtype));
+  return EmptyStrided({groups, rows, columns},
+                      {as_stride(rows) * padded, padded, 1}, a.options(dtype));
 }
 
 TensorMeta GroupedMm(const TensorMeta& self, const TensorMeta& mat2,

@@ -254,8 +254,9 @@ TensorTriple GroupNormBackward(const TensorMeta& grad_out,
                       {batch, groups, channels / groups, area});
     }
   }
-  const TensorMeta ones = Empty({channels}, input.options());
-  if (weight == nullptr && release::kNewGroupNorm) weight = &ones;
+  const TensorMeta flat =
+      Empty({channels}, (weight != nullptr ? *weight : input).options());
+  if (release::kNewGroupNorm) weight = &flat;
   return {
       output_mask[0] ? EmptyLike(input, GroupNormFormat(input)) : TensorMeta(),
       GradientFor("weight", weight, output_mask[1]),

@@ -96,9 +96,9 @@ TensorMeta PadBackward(const TensorMeta& grad_output, const TensorMeta& self,
                        Sizes padding) {
   CheckValueCount("padding", padding, 2 * kRank);
   if (!self.is_cuda() && (kEdge == Edge::kRepeated || kRank < 3)) {
-    CheckMinRank("self", self, kRank + 1, ThrowIndexError);
+    CheckMinRank("self", self, kRank + 1, release::kPadBackwardRankError);
     CheckMinRank("grad_output", grad_output, std::min(self.dim(), kRank + 2),
-                 ThrowIndexError);
+                 release::kPadBackwardRankError);
   }
   CheckRank("self", self, kRank + 1, kRank + 2);
   CheckPadding(kEdge, self, padding, kRank);

@@ -6,6 +6,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/dtype_checks.h"
+#include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"
 
 namespace faux::internal {
@@ -238,12 +239,13 @@ TensorMeta RreluOut(const TensorMeta& self, const TensorMeta& noise,
   if (!training) {
     return IterateInto(out, Elementwise({&self}), {&self}, kUniformTraits);
   }
-  // The CPU kernel writes to `out` as it finds it.
   CheckSameDtype("out", out, "self", self);
-  FAUX_CHECK(out.numel() >= self.numel(), "out has ", out.numel(),
+  TensorMeta written =
+      release::kTrainingRreluResizesOut ? WriteOut(out, result) : out;
+  FAUX_CHECK(written.numel() >= self.numel(), "out has ", written.numel(),
              " elements, but self has ", self.numel());
-  CheckNoInternalOverlap(out);
-  return out;
+  CheckNoInternalOverlap(written);
+  return written;
 }
 
 FAUX_RULES(rules) {

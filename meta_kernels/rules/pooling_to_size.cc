@@ -154,7 +154,8 @@ TensorPair FractionalMaxPool(const TensorMeta& self, Sizes kernel_size,
                              Sizes output_size,
                              const TensorMeta& random_samples) {
   CheckValueCount("kernel_size", kernel_size, kRank);
-  CheckEachAtLeast("kernel_size", kernel_size, 0);
+  CheckEachAtLeast("kernel_size", kernel_size,
+                   release::kFractionalPoolNeedsWindow ? 1 : 0);
   CheckAdaptiveInput("self", self, kRank);
   const SizeVector sizes = GivenSizes(self, output_size, kRank);
   for (int64_t i = 0; i < kRank; ++i) {

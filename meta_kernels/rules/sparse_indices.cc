@@ -2,12 +2,15 @@
 // tensors are in fake/sparse.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 namespace {
 
 TensorMeta CooToCsrIndices(const TensorMeta& self, Size size, bool out_int32) {
   CheckRank("self", self, 0, 1);
+  FAUX_CHECK(!release::kCooToCsrChecksSize || size >= 0,
+             "size must not be negative, but is ", size);
   TensorMeta result = Empty({size + 1}, self.options(out_int32 ? kInt : kLong));
   CheckKernelDtype(self, kIntegers);
   return result;
