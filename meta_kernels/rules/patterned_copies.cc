@@ -30,14 +30,16 @@ TensorMeta RollAlong(const TensorMeta& self, Size shift, int64_t dim) {
     return self.is_cuda() ? Empty(self.sizes, self.options()) : EmptyLike(self);
   }
   const Size length = self.size(dim);
+  TensorMeta plain = Empty(self.sizes, self.options());
   if (self.is_cuda()) {
     CheckKernelDtype(self, kMovable);
-    return Empty(self.sizes, self.options());
+    return plain;
   }
   // The CPU joins two slices, which only matters if they are channels-last.
+  // The stride of a dimension of size 1 can make them so.
   if (ChannelsLastFormat(self.dim()) == MemoryFormat::Contiguous ||
-      self.is_contiguous()) {
-    return Empty(self.sizes, self.options());
+      (self.is_contiguous() && self.strides == plain.strides)) {
+    return plain;
   }
   const Size cut = (length - shift % length) % length;
   return Cat({Slice(self, dim, cut, length, 1), Slice(self, dim, 0, cut, 1)},
