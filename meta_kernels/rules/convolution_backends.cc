@@ -3,6 +3,7 @@
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/convolution_kernels.h"
 #include "meta_kernels/rules/kernel_changes.h"
+#include "meta_kernels/rules/reductions.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
 
@@ -103,12 +104,14 @@ TensorTriple SlowConv2dBackward(const TensorMeta& grad_output,
       format == MemoryFormat::Contiguous) {
     View(self, {self.size(0), self.size(1), Product(self.last_sizes(2))});
   }
-  return {
-      output_mask[0] ? EmptyLike(self, format) : TensorMeta(),
-      output_mask[1]
-          ? EmptyLike(weight, WeightGradientFormat(kUnfolded, self, weight))
-          : TensorMeta(),
-      output_mask[2] ? Empty({weight.size(0)}, self.options()) : TensorMeta()};
+  if (output_mask[2]) CheckRank("grad_output", grad_output, 4);
+  return {output_mask[0] ? EmptyLike(self, format) : TensorMeta(),
+          output_mask[1]
+              ? EmptyLike(weight, WeightGradientFormat(kUnfolded, self, weight))
+              : TensorMeta(),
+          output_mask[2]
+              ? Sum(grad_output, Dims({0, 2, 3}), false, grad_output.dtype)
+              : TensorMeta()};
 }
 
 TensorTriple SlowConv2dBackwardOut(const TensorMeta& grad_output,
@@ -209,6 +212,7 @@ TensorMeta NnpackConvolution(const TensorMeta& input, const TensorMeta& weight,
                              OptionalTensor bias, Sizes padding, Sizes stride) {
   FAUX_CHECK(!input.is_cuda(), "NNPACK needs CPU tensors");
   CheckRank("input", input, 4);
+  CheckValueCount("padding", padding, 2);
   const ConvGeometry geometry = Geometry(2, stride, padding);
   TensorMeta output = Convolve(kNnpack, input, weight, bias, geometry);
   FAUX_CHECK(geometry.padding[0] < weight.sizes[2] &&

@@ -163,7 +163,8 @@ TensorMeta OrmqrOut(const TensorMeta& input, const TensorMeta& tau,
 
 FAUX_RULES(rules) {
   rules.Add("_linalg_check_errors", CheckErrors);
-  rules.Add("linalg_cholesky_ex", CholeskyEx);
+  rules.Add("linalg_cholesky_ex", CholeskyEx,
+            {.overlap = Overlap::kWithItself});
   if (release::kHasOldCholesky) rules.Add("cholesky", Cholesky, kCopiesOut);
   rules.Add("linalg_lu_factor_ex", LuFactor);
   rules.Add("lu_unpack", LuUnpack);

@@ -169,7 +169,7 @@ FAUX_RULES(rules) {
   rules.Add("cholesky_inverse", CholeskyInverse);
   rules.Add("cholesky_inverse.out", CholeskyInverseOut);
   rules.Add("_cholesky_solve_helper", CholeskySolve);
-  rules.Add("linalg_ldl_solve", LdlSolve);
+  rules.Add("linalg_ldl_solve", LdlSolve, {.overlap = Overlap::kWithItself});
   rules.Add("triangular_solve", TriangularSolve);
   rules.Add("triangular_solve.X", TriangularSolveOut);
   rules.Add("linalg_solve_triangular", SolveTriangular);

@@ -110,7 +110,7 @@ TensorMeta MatrixExp(const TensorMeta& self) {
 }
 
 FAUX_RULES(rules) {
-  rules.Add("_linalg_eigh", Eigh);
+  rules.Add("_linalg_eigh", Eigh, {.overlap = Overlap::kWithItself});
   rules.Add("_linalg_eigvals", Eigvals);
   rules.Add("linalg_eigvals.out", EigvalsOut);
   rules.Add("linalg_eig", Eig);

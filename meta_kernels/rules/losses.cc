@@ -121,13 +121,18 @@ TensorMeta Promoted(Operands operands, const TensorMeta& out,
   return written;
 }
 
+void CheckMeanGradientFits(const TensorMeta& self, int64_t reduction,
+                           Dtype dtype) {
+  FAUX_CHECK(
+      reduction != kMeanLoss || !self.empty() || !IsIntegralOrBool(dtype),
+      "the gradient of a mean over no elements has no value in ",
+      DtypeName(dtype));
+}
+
 TensorMeta MseBackwardOut(const TensorMeta& grad_output, const TensorMeta& self,
                           const TensorMeta& target, int64_t reduction,
                           const TensorMeta& grad_input) {
-  FAUX_CHECK(reduction != kMeanLoss || !self.empty() ||
-                 !IsIntegralOrBool(grad_input.dtype),
-             "the gradient of a mean over no elements has no value in ",
-             DtypeName(grad_input.dtype));
+  CheckMeanGradientFits(self, reduction, grad_input.dtype);
   return (release::kMseBackwardPromotes ? Promoted : Unpromoted)(
       {&self, &target, &grad_output}, grad_input,
       {/*cpu=*/kReal, /*cuda=*/kFloating});
@@ -149,8 +154,12 @@ TensorMeta HuberBackwardOut(const TensorMeta& grad_output,
 
 TensorMeta SmoothL1BackwardOut(const TensorMeta& grad_output,
                                const TensorMeta& self, const TensorMeta& target,
-                               Unused /*reduction*/, Unused /*beta*/,
+                               int64_t reduction, Unused /*beta*/,
                                const TensorMeta& grad_input) {
+  if (!self.is_cuda()) {
+    CheckMeanGradientFits(self, reduction,
+                          ResultType({&self, &target, &grad_output}));
+  }
   return Promoted({&self, &target, &grad_output}, grad_input, kReal);
 }
 

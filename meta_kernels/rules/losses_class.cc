@@ -301,9 +301,11 @@ TensorMeta MultilabelMarginBackward(const TensorMeta& grad_output,
                                     const TensorMeta& is_target) {
   const TensorMeta loss =
       std::get<0>(MultilabelMargin(self, target, reduction));
+  if (!self.empty() || !self.is_cuda()) {
+    CheckSizes("is_target", is_target, target.sizes);
+  }
   if (!self.empty()) {
     CheckMarginGradient(grad_output, loss);
-    CheckSizes("is_target", is_target, target.sizes);
     // The CPU looks for its least and greatest values.
     CheckKernelDtype(is_target, {/*cpu=*/kReal | kBool, /*cuda=*/kAnyDtype});
     CheckMarginDtypes(self, target, {&grad_output, &is_target});

@@ -183,6 +183,9 @@ Start FirstPower(const Start& start, Size steps, double base) {
 template <typename Start, typename End>
 TensorMeta LogspaceOut(const Start& start, const End& end, Size steps,
                        double base, const TensorMeta& out) {
+  if (steps == 1 && !c10::isComplexType(out.dtype)) {
+    CheckScalarFits("start", Endpoint("start", start), kDouble);
+  }
   return LinspaceOut(FirstPower(start, steps, base), end, steps, out);
 }
 
