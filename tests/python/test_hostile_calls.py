@@ -51,6 +51,12 @@ def test_the_error_names_the_fault_and_the_call(message):
         INVALID[message]()
 
 
+@pytest.mark.skipif(torch.__version__ >= "2.16", reason="NNPACK is gone")
+def test_nnpack_needs_a_padding_for_each_dimension():
+    with FakeMode(), pytest.raises(RuntimeError, match="padding must have 2 values"):
+        aten._nnpack_spatial_convolution(empty(2, 3, 4, 4), empty(2, 3, 2, 2), None, [1], [1, 2])
+
+
 @pytest.mark.parametrize("inside", [False, True])
 @pytest.mark.parametrize("name", ENDLESS)
 def test_no_call_makes_more_pieces_than_fit(name, inside):
