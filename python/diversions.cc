@@ -27,6 +27,7 @@ constexpr int kInAnyMode = 2;
 constexpr int kFakeArgument = 4;
 constexpr int kAlways = 8;
 constexpr int kFakeArgumentWithoutMode = 16;
+constexpr int kUnlessAllFake = 32;
 
 // False while real kernels run. torch.tensor switches off the first key alone,
 // and from 2.13 a __torch_dispatch__ runs without the second.
@@ -61,7 +62,15 @@ bool HoldsFakeObject(PyObject* object) {
   return std::ranges::any_of(ItemsOf(object), IsFakeObject);
 }
 
+bool AreAllFake(PyObject* self, Objects arguments) {
+  return IsFakeObject(self) &&
+         std::ranges::all_of(arguments, [](PyObject* argument) {
+           return argument == Py_None || IsFakeObject(argument);
+         });
+}
+
 bool Holds(int when, PyObject* self, Objects arguments) {
+  if ((when & kUnlessAllFake) != 0 && AreAllFake(self, arguments)) return false;
   if ((when & kFakeArgumentWithoutMode) != 0 && !IsInFakeMode())
     when |= kFakeArgument;
   return (when & kAlways) != 0 ||

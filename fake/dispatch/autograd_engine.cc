@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_set.h"
+#include "c10/core/GradMode.h"
 #include "fake/dispatch/real_inputs.h"
 #include "torch/csrc/autograd/engine.h"
 #include "torch/csrc/autograd/functions/accumulate_grad.h"
@@ -32,6 +33,20 @@ std::optional<BackwardStep> CurrentBackwardStep() {
 
 bool IsInBackward() {
   return torch::autograd::get_current_graph_task_id() != -1;
+}
+
+bool IsDifferentiated(const c10::TensorImpl& tensor) {
+  const auto* meta =
+      static_cast<const torch::autograd::AutogradMeta*>(tensor.autograd_meta());
+  if (meta == nullptr) return false;
+  if (c10::GradMode::is_enabled() && meta->requires_grad()) return true;
+  // Asking for a tangent takes a lock. A view may get one from its base.
+  if (!meta->is_view_ && meta->fw_grad_ == nullptr) return false;
+  return at::Tensor(
+             c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::
+                 reclaim_copy(const_cast<c10::TensorImpl*>(&tensor)))
+      ._fw_grad(0)
+      .defined();
 }
 
 at::Tensor RealLeafBelow(c10::ArrayRef<at::Tensor> roots) {

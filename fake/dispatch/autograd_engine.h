@@ -22,6 +22,9 @@ std::optional<BackwardStep> CurrentBackwardStep();
 
 bool IsInBackward();
 
+// Whether autograd would note a call on `tensor`, for either direction.
+bool IsDifferentiated(const c10::TensorImpl& tensor);
+
 // A real tensor with data, that a backward pass from `roots` would give a
 // gradient. Undefined if there is none.
 at::Tensor RealLeafBelow(c10::ArrayRef<at::Tensor> roots);

@@ -15,9 +15,9 @@
 #include "ATen/core/IListRef.h"
 #include "ATen/core/List.h"
 #include "ATen/core/Tensor.h"
-#include "c10/core/GradMode.h"
 #include "c10/util/OptionalArrayRef.h"
 #include "c10/util/SmallVector.h"
+#include "fake/dispatch/autograd_engine.h"
 #include "fake/tensor/device.h"
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
@@ -117,14 +117,6 @@ class TypedArguments {
 
  private:
   using Kind = Argument::Kind;
-
-  [[gnu::noinline]] static bool IsDifferentiated(const c10::TensorImpl& impl) {
-    const at::Tensor tensor(
-        c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::
-            reclaim_copy(const_cast<c10::TensorImpl*>(&impl)));
-    return (c10::GradMode::is_enabled() && tensor.requires_grad()) ||
-           tensor._fw_grad(0).defined();
-  }
 
   static bool IsAttended(const c10::TensorImpl& tensor) {
     const Attachment* attachment = AttachmentOf(tensor);

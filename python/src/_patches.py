@@ -32,6 +32,8 @@ class When(enum.IntFlag):
     FAKE_ARGUMENT = 4
     ALWAYS = 8
     FAKE_ARGUMENT_WITHOUT_MODE = 16
+    # For what is written in C: not if its object is fake, and each argument is fake or None.
+    UNLESS_ALL_FAKE = 32
 
 
 @dataclasses.dataclass(frozen=True)

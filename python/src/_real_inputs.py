@@ -24,7 +24,7 @@ def _as_inputs(value: object) -> Any:
     return tuple(map(_as_input, value)) if isinstance(value, tuple) else value
 
 
-@divert("real_inputs", When.IN_FAKE_MODE, "torch:Tensor.grad")
+@divert("real_inputs", When.IN_FAKE_MODE | When.UNLESS_ALL_FAKE, "torch:Tensor.grad")
 def _gradient(attribute: Any, tensor: torch.Tensor, *value: object) -> object:
     """Inside the mode, a real tensor shows its twin's gradient, so that optimizers find it."""
     tensor = _engine.as_input(tensor)

@@ -67,6 +67,11 @@ TEST(TypedKernelTest, TheShortcutKeepsAllThatAutogradDoes) {
                     .sin()
                     ._fw_grad(level)
                     .defined());
+    // The view gets its tangent from the base, after it was made.
+    const Tensor base = at::empty({3});
+    const Tensor view = base.view({3, 1});
+    base.copy_(at::_make_dual(x, at::empty({3}), level));
+    EXPECT_TRUE(view.sin()._fw_grad(level).defined());
     torch::autograd::forward_ad::exit_dual_level(level);
   }
   EXPECT_THAT([&] { weight.add_(x); }, Raises<c10::Error>("leaf Variable"));
