@@ -1,6 +1,7 @@
 """Times an operator call, a training step and a graph in Faux and in its peers."""
 
 import argparse
+import functools
 import json
 import pathlib
 import statistics
@@ -16,6 +17,7 @@ import torch
 import training_step
 from processes import in_new_process
 from torch._subclasses import FakeTensorMode
+from turns import best_in_turns
 
 import fauxtensor
 
@@ -152,7 +154,8 @@ def print_report(times: Times) -> None:
 
 def print_steps() -> None:
     print("\nA training step of Llama-8B, from Python")
-    seconds = {column: in_new_process(time_step, column) for column in MODES}
+    rivals = (functools.partial(in_new_process, time_step, column) for column in MODES)
+    seconds = dict(zip(MODES, best_in_turns(rivals, 5), strict=True))
     for column, each in seconds.items():
         print(f"  {COLUMNS[column]:16}{each * 1e3:8.0f} ms{each / seconds['python']:8.1f}x")
 

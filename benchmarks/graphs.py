@@ -13,6 +13,7 @@ import time
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from turns import best_in_turns
 
 SIZES = (4, 128)
 INPUTS = {"static": [f"tokens={list(SIZES)}"], "symbolic": []}
@@ -82,19 +83,21 @@ def time_faux(programs: pathlib.Path, path: pathlib.Path, inputs: list[str]) -> 
     return dict(json.loads(subprocess.check_output([programs / "graph", path, *inputs])))
 
 
-def compare_propagation(programs: pathlib.Path, path: pathlib.Path) -> None:
+def propagation_times(
+    programs: pathlib.Path, path: pathlib.Path, inputs: list[str]
+) -> list[float]:
     program = torch.export.load(path)
-    print(f"  {len(program.graph.nodes)} nodes")
+    rivals = (
+        lambda: time_faux(programs, path, inputs)["propagate"],
+        lambda: statistics.median(propagate_in_torch(program, not inputs) for _ in range(3)),
+    )
+    return best_in_turns(rivals, 5)
+
+
+def compare_propagation(programs: pathlib.Path, path: pathlib.Path) -> None:
+    print(f"  {len(torch.export.load(path).graph.nodes)} nodes")
     for name, inputs in INPUTS.items():
-        # The two take turns, so that a busy spell of the machine slows both.
-        rounds = [
-            (
-                time_faux(programs, path, inputs)["propagate"],
-                statistics.median(propagate_in_torch(program, not inputs) for _ in range(3)),
-            )
-            for _ in range(5)
-        ]
-        ours, theirs = map(min, zip(*rounds, strict=True))
+        ours, theirs = propagation_times(programs, path, inputs)
         times = f"Faux {ours * 1e3:.1f} ms, PyTorch {theirs * 1e3:.0f} ms"
         print(f"  {name}: {times}, {theirs / ours:.0f}x")
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import torch
 from graphs import Logits
 from torch.fx.passes.fake_tensor_prop import FakeTensorProp
+from turns import best_in_turns
 
 import fauxtensor
 
@@ -31,9 +32,7 @@ def seconds(work: Callable[[], object]) -> float:
 def compare(
     name: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int
 ) -> None:
-    """The two take turns, and each counts with its best time."""
-    times = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
-    faux, pytorch = map(min, zip(*times, strict=True))
+    faux, pytorch = best_in_turns((lambda: seconds(ours), lambda: seconds(theirs)), rounds)
     print(f"{name}: Faux {faux:.3f} s, PyTorch {pytorch:.3f} s, {pytorch / faux:.2f}x", flush=True)
 
 
