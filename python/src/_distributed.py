@@ -155,6 +155,15 @@ def _remembered(function: Function, layout: object) -> tuple[int, ...]:
     return tuple(function(layout))
 
 
+@while_modes_are_open
+@contextlib.contextmanager
+def _forget_ranks_afterwards() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        _remembered.cache_clear()
+
+
 class _RealIntegers(TorchDispatchMode):
     """The reducer of DistributedDataParallel compares its plans with other ranks through pointers.
 

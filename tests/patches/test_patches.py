@@ -156,6 +156,7 @@ def mesh_ranks():
         before = _distributed._remembered.cache_info().hits
         assert mesh._concatenate([mesh["a"], mesh["b"]]).mesh.flatten().tolist() == [*range(64)]
         assert _distributed._remembered.cache_info().hits > before
+    assert _distributed._remembered.cache_info().currsize == 0
 
 
 def data_parallel():
