@@ -130,10 +130,14 @@ class CallableComparison {
     return leaves;
   }
 
-  std::optional<Passes> Precisely(bool backward) {
-    if (checks_.tolerance || !HasHalfFloats(arguments_)) return std::nullopt;
+  Passes InFloat64(bool backward) {
     return Start(reference_, CastCopies(callee_.op, arguments_, kDouble),
                  backward);
+  }
+
+  std::optional<Passes> Precisely(bool backward) {
+    if (checks_.tolerance || !HasHalfFloats(arguments_)) return std::nullopt;
+    return InFloat64(backward);
   }
 
   // Whether the values agree.
@@ -170,18 +174,14 @@ class CallableComparison {
       return;
     }
     const std::optional<Passes> precise = Precisely(true);
-    const auto differences = [&](const Run& other) {
-      return CompareGradients(
-          callee_, expected.inputs, expected.backward, other,
-          {checks_.tolerance, precise ? &precise->backward : nullptr});
-    };
-    std::vector<Finding> findings = differences(actual.backward);
+    std::vector<Finding> findings = CompareGradients(
+        callee_, expected.inputs, expected.backward, actual.backward,
+        {checks_.tolerance, precise ? &precise->backward : nullptr});
     // Where sums cancel, as before a batch norm, the reference is itself that
     // far from the truth.
     if (!findings.empty() && callee_.op == nullptr && !checks_.tolerance &&
         !precise) {
-      const Passes wide =
-          Start(reference_, CastCopies(callee_.op, arguments_, kDouble), true);
+      const Passes wide = InFloat64(true);
       if (CompareGradients(callee_, expected.inputs, expected.backward,
                            actual.backward,
                            {.precise = &wide.backward, .allows_rounding = true})

@@ -144,11 +144,10 @@ bool AddUnfitArgument(const Plan& plan, size_t index, const c10::IValue& value,
   return true;
 }
 
-bool TakesAbsentTensors(const Plan& plan, size_t index) {
+bool TakesListOf(c10::TypeKind kind, const Plan& plan, size_t index) {
   const auto* list =
       plan.schema->arguments()[index].real_type()->castRaw<c10::ListType>();
-  return list != nullptr &&
-         list->getElementType()->kind() == c10::TypeKind::OptionalType;
+  return list != nullptr && list->getElementType()->kind() == kind;
 }
 
 }  // namespace faux::internal

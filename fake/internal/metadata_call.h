@@ -82,8 +82,12 @@ inline bool AddPlainArgument(const Plan& plan, size_t index,
 bool AddNumber(const Plan& plan, size_t index, Dtype dtype,
                ArgumentList& arguments);
 
+bool TakesListOf(c10::TypeKind kind, const Plan& plan, size_t index);
+
 // Whether a list for this argument may hold None beside tensors.
-bool TakesAbsentTensors(const Plan& plan, size_t index);
+inline bool TakesAbsentTensors(const Plan& plan, size_t index) {
+  return TakesListOf(c10::TypeKind::OptionalType, plan, index);
+}
 
 }  // namespace faux::internal
 

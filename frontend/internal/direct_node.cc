@@ -10,13 +10,6 @@ namespace {
 
 using Kind = Operand::Kind;
 
-bool TakesSymbols(const Plan& plan, size_t index) {
-  const auto* list =
-      plan.schema->arguments()[index].real_type()->castRaw<c10::ListType>();
-  return list != nullptr &&
-         list->getElementType()->kind() == c10::TypeKind::SymIntType;
-}
-
 class GraphCaller final : public MetadataCaller {
  public:
   GraphCaller(const DeviceProfile& gpu, SymbolTable& table,
@@ -66,15 +59,17 @@ bool DirectNode::AddNumbers(const Plan& plan, size_t index,
   c10::SmallVector<c10::IValue, 6> numbers;
   const Slot& slot = plan.arguments[index];
   bool all_fit = slot.type == Slot::Type::kIntegers && slot.flag_count == 0;
+  bool has_symbol = false;
   for (const Operand& item : items) {
     if (item.kind > Kind::kVariable) return false;
     numbers.push_back(item.kind == Kind::kConstant
                           ? item.constant
                           : variables_.Get(item.variable));
-    all_fit &= numbers.back().isInt() ||
-               (numbers.back().isSymInt() && TakesSymbols(plan, index));
+    has_symbol |= numbers.back().isSymInt();
+    all_fit &= numbers.back().isInt() || numbers.back().isSymInt();
   }
-  if (all_fit) {
+  if (all_fit &&
+      (!has_symbol || TakesListOf(c10::TypeKind::SymIntType, plan, index))) {
     arguments_.AddList(slot, numbers);
     return true;
   }

@@ -159,7 +159,7 @@ class _Run:
         self, module: fx.GraphModule, inputs: Sequence[Any], kept: Container[fx.Node] = ()
     ) -> Any:
         """The placeholders in `kept` get no new value."""
-        mode, ask, snapshots, keepers = self._mode, self._answerer.ask, self._values, self._keepers
+        snapshots = self._values
         placeholders = _placeholders(module)
         if len(inputs) != len(placeholders):
             raise TypeError(f"a graph with {len(placeholders)} inputs gets {len(inputs)}")
@@ -175,19 +175,10 @@ class _Run:
             try:
                 args, target = map_arg(node.args, value_of), node.target
                 kwargs = map_arg(node.kwargs, value_of) if node.kwargs else {}
-                direct = (
-                    type(target) is Overload
-                    and not autocast
-                    and "unbacked_bindings" not in node.meta
-                )
-                if direct and target._schema.is_mutable:
-                    map_aggregate((args, kwargs), self._protect)
-                if direct and type(result := ask(mode, target, args, kwargs)) is not Refusal:
-                    # Making a snapshot takes as long as the call, and few are needed.
-                    if type(result) is fake_tensor.FakeTensor and not result.requires_grad:
-                        self._protect(result)
-                        keepers[id(result)] = node
-                        values[node] = snapshots[node] = result
+                result = _MISSING if autocast else self._by_rule(node, args, kwargs)
+                if result is not _MISSING:
+                    if self._keep(node, result):
+                        values[node] = result
                         continue
                 elif target is operator.getitem and type(args[0]) in (list, tuple):
                     result = args[0][args[1]]
@@ -200,6 +191,25 @@ class _Run:
             values[node] = result
             snapshots[node] = self._snapshot(result)
         return result
+
+    def _by_rule(self, node: fx.Node, args: Arguments, kwargs: Keywords) -> Any:
+        """The node's result without the mode, or _MISSING."""
+        target = node.target
+        if type(target) is not Overload or "unbacked_bindings" in node.meta:
+            return _MISSING
+        if target._schema.is_mutable:
+            map_aggregate((args, kwargs), self._protect)
+        result = self._answerer.ask(self._mode, target, args, kwargs)
+        return _MISSING if type(result) is Refusal else result
+
+    def _keep(self, node: fx.Node, result: Any) -> bool:
+        """Making a snapshot takes as long as the call, so a node keeps the tensor if it can."""
+        if type(result) is not fake_tensor.FakeTensor or result.requires_grad:
+            return False
+        self._protect(result)
+        self._keepers[id(result)] = node
+        self._values[node] = result
+        return True
 
     def _other_node(
         self, module: fx.GraphModule, node: fx.Node, args: Arguments, kwargs: Keywords
