@@ -85,7 +85,8 @@ use_toolchain() {
 
 # In a folder of their own, since only tests that ask for them are to see them.
 use_models() {
-  FAUX_MODELS=$CACHE/models-$(echo "${MODELS_ON_TORCH[@]}" "${MODEL_PACKAGES[@]}" | sha256sum | cut -c1-8)
+  local wanted=("$("$FAUX_PYTHON" --version | cut -d. -f-2)" "${MODELS_ON_TORCH[@]}" "${MODEL_PACKAGES[@]}")
+  FAUX_MODELS=$CACHE/models-$(echo "${wanted[@]}" | sha256sum | cut -c1-8)
   export FAUX_MODELS
   [[ -e $FAUX_MODELS/.complete ]] && return
   (
@@ -93,7 +94,7 @@ use_models() {
     [[ -e $FAUX_MODELS/.complete ]] && exit
     echo "dev: setting up $FAUX_MODELS (once; under a minute)"
     rm -rf "$FAUX_MODELS"
-    local pip=("$FAUX_PREFIX/bin/python" -m pip install --quiet --root-user-action=ignore)
+    local pip=("$FAUX_PYTHON" -m pip install --quiet --root-user-action=ignore)
     "${pip[@]}" --target "$FAUX_MODELS" --no-deps "${MODELS_ON_TORCH[@]}"
     "${pip[@]}" --target "$FAUX_MODELS" --no-warn-conflicts "${MODEL_PACKAGES[@]}"
     touch "$FAUX_MODELS/.complete"
