@@ -5,6 +5,7 @@
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/core/steps.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 
@@ -46,13 +47,15 @@ TensorMeta GroupNorm(const Steps& steps, const TensorMeta& input,
   steps.Expect([&] { return input.sizes[1] % num_groups == 0; });
   steps.DeclineUnless(
       steps.Holds([&] { return ArePerChannel(input, {weight, bias}); }));
+  const Size area = Product(input.last_sizes(input.dim() - 2));
+  if (release::kNewGroupNorm)
+    steps.Expect([&] { return input.sizes[1] > 0 && area > 0; });
   const TensorMeta dense =
       input.is_cuda()
           ? steps.Call<"contiguous">(input, MemoryFormat::Contiguous)
           : Dense(steps, input);
-  return steps.Call<"native_group_norm">(
-      dense, weight, bias, input.sizes[0], input.sizes[1],
-      Product(input.last_sizes(input.dim() - 2)), num_groups, eps);
+  return steps.Call<"native_group_norm">(dense, weight, bias, input.sizes[0],
+                                         input.sizes[1], area, num_groups, eps);
 }
 
 // Only CUDA has a fused kernel.
