@@ -30,7 +30,7 @@ constexpr int kFakeArgumentWithoutMode = 16;
 constexpr int kUnlessAllFake = 32;
 
 // False while real kernels run. torch.tensor switches off the first key alone,
-// and from 2.13 a __torch_dispatch__ runs without the second.
+// and in 2.16 a __torch_dispatch__ runs without the second.
 bool IsInFakeMode() {
   return CurrentDeviceProfile() != nullptr &&
          !c10::impl::tls_is_dispatch_keyset_excluded(c10::DispatchKeySet(

@@ -144,7 +144,6 @@ def _named_rank(side: str, *args: Any, **options: Any) -> int:
     "mesh_ranks",
     When.IN_FAKE_MODE,
     "torch.distributed._mesh_layout:_MeshLayout.all_ranks_from_zero?",
-    "torch.distributed._mesh_layout:_FlatLayout.all_ranks_from_zero?",
 )
 def _ranks_of_mesh(original: Function, layout: object) -> list[int]:
     return list(_remembered(original, layout))
