@@ -117,6 +117,11 @@ def _is_known(tensor: torch.Tensor) -> bool:
     return bool(_engine.has_known_values(tensor))
 
 
+def _is_known_flag(tensor: torch.Tensor) -> bool:
+    is_integer = not (tensor.is_floating_point() or tensor.is_complex())
+    return tensor.numel() == 1 and is_integer and _is_known(tensor)
+
+
 def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> object:
     call = dict(zip((each.name for each in op._schema.arguments), args, strict=True))
     call["group"] = group = dist.ProcessGroup.unbox(call["process_group"])
@@ -131,6 +136,9 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
     receives_nothing = collective.name == "send" or call.get("root_rank") == group.rank()
     if collective.fill is _keep and (job is not None or receives_nothing):
         pass
+    elif job is not None and collective.name == "recv" and all(map(_is_known_flag, outputs)):
+        # The stages of a pipeline vote so in 2.14, and an assumed 1 would overrule this one.
+        job.note("a single integer that is received is assumed to keep the value of its buffer")
     elif (job is not None or group.size() == 1) and inputs and all(map(_is_known, inputs)):
         if job is not None and collective.fill is not _unknown:
             job.note("every rank is assumed to hold the same values")

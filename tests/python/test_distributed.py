@@ -108,6 +108,16 @@ def test_a_plain_mode_knows_nothing_of_other_ranks(fake_group):
             summed.item()
 
 
+def test_only_a_single_integer_keeps_its_value_through_recv():
+    with dry_run() as run:
+        dist.init_process_group("nccl", rank=1, world_size=4)
+        flag, number, pair = torch.tensor([0]), torch.tensor([0.0]), torch.tensor([0, 0])
+        for buffer in flag, number, pair:
+            dist.recv(buffer, src=0)
+        assert (flag.item(), number.item(), pair.tolist()) == (0, 1, [1, 1])
+    assert any("keep the value of its buffer" in note for note in run.notes)
+
+
 def test_a_dry_run_assumes_that_all_ranks_are_alike():
     with dry_run() as run:
         dist.init_process_group("nccl", rank=1, world_size=4)
