@@ -48,12 +48,14 @@ TensorMeta GroupNorm(const Steps& steps, const TensorMeta& input,
   steps.DeclineUnless(
       steps.Holds([&] { return ArePerChannel(input, {weight, bias}); }));
   const Size area = Product(input.last_sizes(input.dim() - 2));
-  if (release::kNewGroupNorm)
+  TensorMeta dense = input;
+  if (release::kNewGroupNorm) {
     steps.Expect([&] { return input.sizes[1] > 0 && area > 0; });
-  const TensorMeta dense =
-      input.is_cuda()
-          ? steps.Call<"contiguous">(input, MemoryFormat::Contiguous)
-          : Dense(steps, input);
+  } else if (input.is_cuda()) {
+    dense = steps.Call<"contiguous">(input, MemoryFormat::Contiguous);
+  } else {
+    dense = Dense(steps, input);
+  }
   return steps.Call<"native_group_norm">(dense, weight, bias, input.sizes[0],
                                          input.sizes[1], area, num_groups, eps);
 }

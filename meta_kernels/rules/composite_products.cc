@@ -55,11 +55,16 @@ bool Squeezes(const Steps& steps, const TensorMeta& one,
          steps.Holds([&] { return one.sizes[0] == 1 && other.sizes[0] != 1; });
 }
 
+bool IsOne(Size size) { return size.is_plain() && size == 1; }
+
 bool HasBatchOfOne(const TensorMeta& matrices) {
-  return matrices.dim() > 2 &&
-         std::ranges::all_of(BatchOf(matrices), [](Size size) {
-           return size.is_plain() && size == 1;
-         });
+  return matrices.dim() > 2 && std::ranges::all_of(BatchOf(matrices), IsOne);
+}
+
+// Later releases fold a batch of one, and ignore the strides of sizes of 1.
+bool MayFoldInLaterReleases(const TensorMeta& a, const TensorMeta& b) {
+  return HasBatchOfOne(a) || HasBatchOfOne(b) ||
+         (b.dim() == 2 && std::ranges::any_of(a.sizes_but_last(1), IsOne));
 }
 
 TensorMeta Matmul(const Steps& steps, const TensorMeta& a,
@@ -80,7 +85,7 @@ TensorMeta Matmul(const Steps& steps, const TensorMeta& a,
                                     MemoryFormat::Contiguous);
   }
   steps.DeclineUnless(!release::kMatmulMayFoldBatchOfOne ||
-                      !(HasBatchOfOne(a) || HasBatchOfOne(b)));
+                      !MayFoldInLaterReleases(a, b));
   if (Squeezes(steps, a, b))
     return Matmul(steps, steps.Call<"squeeze.dim">(a, 0), b);
   if (Squeezes(steps, b, a))
