@@ -32,7 +32,9 @@ constinit thread_local int stand_in_depth = 0;
 
 bool MayChange(const Operator& op, size_t argument) {
   return op.plan().arguments[argument].written ||
-         (argument == 0 && op.plan().facts->moves_first_argument);
+         (argument == 0 && op.plan().facts->moves_first_argument) ||
+         // It grows the storage of its source, as set_ does.
+         (argument == 1 && op.schema().name() == "aten::set");
 }
 
 // The metadata of the arguments that a call writes to.

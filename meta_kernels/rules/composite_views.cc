@@ -56,7 +56,9 @@ TensorMeta Narrow(const Steps& steps, const TensorMeta& self, int64_t dim,
 }
 
 void LimitChunks(const NamedCall& call) {
-  const NamedCall::Number size = call.size("self", call.number("dim"));
+  const TensorMeta& self = call.tensor("self");
+  const NamedCall::Number dim = call.number("dim");
+  const NamedCall::Number size = dim ? NamedCall::SizeOf(self, *dim) : dim;
   const NamedCall::Number chunks = call.number("chunks");
   if (size) CheckSteps(size == 0 ? chunks : std::min(size, chunks));
 }

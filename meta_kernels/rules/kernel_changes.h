@@ -84,6 +84,9 @@ inline constexpr bool kNewGroupNorm = kMinor >= 14;
 // Even with no gradient to compute. 2.16 does, and earlier ones may.
 inline constexpr bool kMatmulMayFoldBatchOfOne = kMinor > 11;
 
+// It takes a tensor with the Fake key for a subclass, and reads no values.
+inline constexpr bool kCumprodBackwardLoopsOnFakes = kMinor >= 16;
+
 // Operators that came.
 inline constexpr bool kHasLanczos = kMinor >= 14;
 inline constexpr bool kHasPolarAndRoot = kMinor >= 14;

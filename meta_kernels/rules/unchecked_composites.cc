@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
 
@@ -48,6 +49,15 @@ void Combinations(const NamedCall& call) { CheckSteps(call.number("r")); }
 void Histogramdd(const NamedCall& call) { CheckSteps(call.size("self", -1)); }
 
 void ConvTbc(const NamedCall& call) { CheckSteps(call.size("weight", 0)); }
+
+void CumprodBackward(const NamedCall& call) {
+  if (release::kCumprodBackwardLoopsOnFakes)
+    CheckSteps(call.size("input", call.number("dim")));
+}
+
+void ReshapeFromTensor(const NamedCall& call) {
+  CheckSteps(call.size("shape", 0));
+}
 
 // Its loop never ends for an exponent that cannot be negated.
 void MatrixPower(const NamedCall& call) {
@@ -134,6 +144,8 @@ FAUX_RULES(rules) {
   require({"combinations"}, Combinations);
   require({"histogramdd"}, Histogramdd);
   require({"conv_tbc", "conv_tbc_backward"}, ConvTbc);
+  require({"cumprod_backward"}, CumprodBackward);
+  require({"_reshape_from_tensor"}, ReshapeFromTensor);
   require({"matrix_power", "linalg_matrix_power"}, MatrixPower);
   require({"_chunk_cat"}, ChunkCat);
   require({"_thnn_differentiable_gru_cell_backward"}, CellBackward<3>);

@@ -182,6 +182,25 @@ TEST_F(FakeTensorTest, NamesWhatItCannotDo) {
       Raises<UnsupportedOperatorError>("would replace self"));
 }
 
+TEST_F(FakeTensorTest, RefusesWhatWouldFillTheHeap) {
+  constexpr int64_t kHuge = int64_t{1} << 40;
+  EXPECT_THAT([] { return at::chunk(at::Tensor(), kHuge); },
+              Raises<c10::Error>("self must be a defined tensor"));
+  const at::Tensor huge = at::empty({kHuge}, at::kLong);
+  EXPECT_THAT([&] { return at::_reshape_from_tensor(huge, huge); },
+              Raises<c10::Error>("1099511627776"));
+  const at::Tensor row = at::empty({kHuge});
+  EXPECT_THAT([&] { return at::cumprod_backward(row, row, 0, row); },
+              Raises<c10::Error>("aten::cumprod_backward"));
+}
+
+TEST_F(FakeTensorTest, AFailingSetLeavesItsSourceAsItWas) {
+  const at::Tensor source = at::empty({3}, at::kBool);
+  at::Tensor undefined;
+  EXPECT_THROW(at::set_out(undefined, at::empty({3}), source), c10::Error);
+  EXPECT_EQ(source.storage().nbytes(), 3);
+}
+
 TEST_F(FakeTensorTest, InvalidInputNamesTheCall) {
   EXPECT_THAT([] { return at::empty({2, 3}).select(0, 2); },
               Raises<c10::IndexError>("index 2",
