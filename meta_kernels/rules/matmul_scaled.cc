@@ -219,6 +219,24 @@ bool BothFit(const TensorMeta& a, const TensorMeta& b,
          Fits(Transpose(b, 0, 1), Transpose(scale_b, 0, -1), scaling);
 }
 
+// On a processor with AMX, oneDNN takes over, and knows fewer dtypes.
+void CheckOneDnnDtypes(const Environment& environment, const TensorMeta& a,
+                       const TensorMeta& b, OptionalTensor bias,
+                       const TensorMeta& product) {
+  if (!environment.mkldnn_enabled || a.dtype != b.dtype ||
+      !__builtin_cpu_supports("amx-int8")) {
+    return;
+  }
+  constexpr DtypeSet kKnown =
+      kHalfFloats | kFloat | Dtype::Float8_e4m3fn | Dtype::Float8_e5m2;
+  FAUX_CHECK(kKnown.has(a.dtype) &&
+                 (kKnown | Dtype::Char | Dtype::Byte).has(product.dtype),
+             "on this processor, oneDNN cannot multiply ", DtypeName(a.dtype),
+             " to ", DtypeName(product.dtype));
+  FAUX_CHECK(bias == nullptr || kKnown.has(bias->dtype),
+             "on this processor, oneDNN cannot add the bias ", *bias);
+}
+
 void CheckCpuOperands(const TensorMeta& a, const TensorMeta& b,
                       const TensorMeta& scale_a, const TensorMeta& scale_b,
                       OptionalTensor bias) {
@@ -254,6 +272,8 @@ TensorMeta ScaledMm(const TensorMeta& self, const TensorMeta& mat2,
              "scale_result must be one float32, not ", *scale_result);
   if (!self.is_cuda()) {
     CheckCpuOperands(self, mat2, scale_a, scale_b, bias);
+    if (scale_a.numel() == 1 && scale_b.numel() == 1)
+      CheckOneDnnDtypes(environment, self, mat2, bias, product);
     return product;
   }
   const int capability = environment.cuda.capability;

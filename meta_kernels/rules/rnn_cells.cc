@@ -127,6 +127,8 @@ TensorMeta CheckLstmLayer(const Environment& environment,
                  (input.dtype == kHalf && environment.mkldnn_half),
              "oneDNN has no LSTM for ", DtypeName(input.dtype),
              " on this processor");
+  FAUX_CHECK(input.dtype != kHalf || !environment.grad_enabled,
+             "oneDNN runs an LSTM in float16 only while gradients are off");
   for (const TensorMeta* tensor : {&weight_ih, &weight_hh, &hx}) {
     CheckSameDtype("a weight or hx_", *tensor, "input", input);
   }
