@@ -12,6 +12,7 @@
 #include "ATen/ops/result_type.h"
 #include "absl/strings/strip.h"
 #include "base/check.h"
+#include "c10/util/accumulate.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/core/dtypes.h"
 #include "meta_kernels/core/validate.h"
@@ -112,6 +113,9 @@ Tensor AddOut(Values arguments) {
   CheckOneDevice(arguments);
   FAUX_CHECK(self.sizes() == other.sizes(), "self has sizes ", self.sizes(),
              " but other has ", other.sizes());
+  const bool adds_coo_on_cuda =
+      self.is_cuda() && IsStrided(self) && IsStrided(out) && other.is_sparse();
+  if (adds_coo_on_cuda && other._nnz() == 0) return out.resize_(self.sizes());
   const Dtype common = CheckCastsTo(out, self, other);
   if (!IsStrided(self) && !IsStrided(other)) {
     return AddSparseToSparse(arguments);
@@ -123,7 +127,15 @@ Tensor AddOut(Values arguments) {
   FAUX_CHECK(sparse.is_sparse() || out.is_contiguous(),
              "out must be contiguous");
   CheckKernelDtype(OptionsOf(out, common), kNumbers | kBool | kComplexHalf);
-  return out.resize_(self.sizes());
+  out.resize_(self.sizes());
+  // CUDA adds uncoalesced values to the rows of a view, which may not exist.
+  if (adds_coo_on_cuda && !other.is_coalesced() &&
+      out.scalar_type() == common) {
+    const c10::IntArrayRef sizes = self.sizes();
+    out.view({c10::multiply_integers(sizes.slice(0, other.sparse_dim())),
+              c10::multiply_integers(sizes.slice(other.sparse_dim()))});
+  }
+  return out;
 }
 
 // The elements of `dense` at the indices of `sparse`, as far as it has them.
@@ -231,6 +243,10 @@ at::DimVector CheckProduct(Values arguments, int64_t right_rank) {
   FAUX_CHECK(left.dtype() == right.dtype() && self.dtype() == left.dtype(),
              "self and both factors must have one dtype");
   constexpr DtypeSet kBlas = kFullFloats | kComplex;
+  FAUX_CHECK(!sparse.is_cuda() || sparse.is_sparse() ||
+                 (kBlas | kHalfFloats | Dtype::Char | Dtype::Int)
+                     .has(left.scalar_type()),
+             "cuSPARSE has no matrices of ", DtypeName(left.scalar_type()));
   CheckKernelDtype(OptionsOf(left, left.scalar_type()),
                    sparse.is_sparse()
                        ? KernelDtypes(kNumbers, kBlas)

@@ -173,6 +173,21 @@ def test_agrees_with_real(name: str, kind: str, device: str) -> None:
     assert fake == (DataDependentError if declines else real), (fake, real)
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "error"),
+    [
+        ("add_to_dense_", "uncoalesced", "RuntimeError"),
+        ("add_to_dense_", "coo", None),
+        ("add_cannot_cast", "empty", None),
+        ("mm_integers", "csr", "RuntimeError"),
+    ],
+)
+def test_fails_as_on_a_real_gpu_where_the_cpu_differs(name, kind, error):
+    with FakeMode():
+        result = outcome((CASES | PRODUCTS)[name], kind, "cuda")
+    assert (result if isinstance(result, str | type) else None) == error
+
+
 @pytest.mark.parametrize("kind", LAYOUTS)
 def test_stays_on_its_fake_gpu(kind: str) -> None:
     with FakeMode():
