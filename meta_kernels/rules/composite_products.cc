@@ -55,16 +55,21 @@ bool Squeezes(const Steps& steps, const TensorMeta& one,
          steps.Holds([&] { return one.sizes[0] == 1 && other.sizes[0] != 1; });
 }
 
-bool IsOne(Size size) { return size.is_plain() && size == 1; }
+template <int64_t kValue>
+bool IsPlainly(Size size) {
+  return size.is_plain() && size == kValue;
+}
 
 bool HasBatchOfOne(const TensorMeta& matrices) {
-  return matrices.dim() > 2 && std::ranges::all_of(BatchOf(matrices), IsOne);
+  return matrices.dim() > 2 &&
+         std::ranges::all_of(BatchOf(matrices), IsPlainly<1>);
 }
 
 // Later releases fold a batch of one, and ignore the strides of sizes of 1.
 bool MayFoldInLaterReleases(const TensorMeta& a, const TensorMeta& b) {
   return HasBatchOfOne(a) || HasBatchOfOne(b) ||
-         (b.dim() == 2 && std::ranges::any_of(a.sizes_but_last(1), IsOne));
+         (b.dim() == 2 &&
+          std::ranges::any_of(a.sizes_but_last(1), IsPlainly<1>));
 }
 
 TensorMeta Matmul(const Steps& steps, const TensorMeta& a,
@@ -84,6 +89,10 @@ TensorMeta Matmul(const Steps& steps, const TensorMeta& a,
     return steps.Call<"contiguous">(Transposed(steps, product),
                                     MemoryFormat::Contiguous);
   }
+  // LibTorch transposes the larger one first, which may overflow if it is
+  // empty.
+  steps.DeclineUnless(b.dim() <= a.dim() ||
+                      std::ranges::none_of(b.sizes, IsPlainly<0>));
   steps.DeclineUnless(!release::kMatmulMayFoldBatchOfOne ||
                       !MayFoldInLaterReleases(a, b));
   if (Squeezes(steps, a, b))
