@@ -211,7 +211,7 @@ def lazy_cuda_init():
     if torch.cuda.is_available():
         assert torch.ones(2, device="cuda").sum().item() == 2
     else:
-        with pytest.raises((AssertionError, RuntimeError), match=r"NVIDIA|compiled with CUDA"):
+        with pytest.raises((AssertionError, RuntimeError), match=r"NVIDIA|with CUDA|No CUDA"):
             torch.empty(2, device="cuda")
 
 
