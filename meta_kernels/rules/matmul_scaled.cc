@@ -219,22 +219,26 @@ bool BothFit(const TensorMeta& a, const TensorMeta& b,
          Fits(Transpose(b, 0, 1), Transpose(scale_b, 0, -1), scaling);
 }
 
-// On a processor with AMX, oneDNN takes over, and knows fewer dtypes.
-void CheckOneDnnDtypes(const Environment& environment, const TensorMeta& a,
-                       const TensorMeta& b, OptionalTensor bias,
-                       const TensorMeta& product) {
-  if (!environment.mkldnn_enabled || a.dtype != b.dtype ||
-      !__builtin_cpu_supports("amx-int8")) {
-    return;
-  }
-  constexpr DtypeSet kKnown =
+// On a processor with AMX, oneDNN takes over, and knows other dtypes.
+bool IsForOneDnn(const Environment& environment, const TensorMeta& a,
+                 const TensorMeta& b, const TensorMeta& scale_a,
+                 const TensorMeta& scale_b) {
+  return __builtin_cpu_supports("amx-int8") && environment.mkldnn_enabled &&
+         a.dtype == b.dtype && scale_a.numel() == 1 && scale_b.numel() == 1;
+}
+
+void CheckCpuDtypes(bool by_onednn, Dtype factors, OptionalTensor bias,
+                    Dtype product) {
+  constexpr DtypeSet kOfOneDnn =
       kHalfFloats | kFloat | Dtype::Float8_e4m3fn | Dtype::Float8_e5m2;
-  FAUX_CHECK(kKnown.has(a.dtype) &&
-                 (kKnown | Dtype::Char | Dtype::Byte).has(product.dtype),
-             "on this processor, oneDNN cannot multiply ", DtypeName(a.dtype),
-             " to ", DtypeName(product.dtype));
-  FAUX_CHECK(bias == nullptr || kKnown.has(bias->dtype),
-             "on this processor, oneDNN cannot add the bias ", *bias);
+  FAUX_CHECK(
+      !by_onednn || (kOfOneDnn.has(factors) &&
+                     (kOfOneDnn | Dtype::Char | Dtype::Byte).has(product)),
+      "on this processor, oneDNN cannot multiply ", DtypeName(factors), " to ",
+      DtypeName(product));
+  const DtypeSet biases = by_onednn ? kOfOneDnn : kReal | kWideUnsigned | kBool;
+  FAUX_CHECK(bias == nullptr || biases.has(bias->dtype),
+             "this processor cannot add the bias ", *bias);
 }
 
 void CheckCpuOperands(const TensorMeta& a, const TensorMeta& b,
@@ -253,9 +257,8 @@ void CheckCpuOperands(const TensorMeta& a, const TensorMeta& b,
              "matrices must be float8, not ", DtypeName(a.dtype), " and ",
              DtypeName(b.dtype));
   if (bias == nullptr) return;
-  FAUX_CHECK(bias->numel() == b.sizes[1] &&
-                 (kReal | kWideUnsigned | kBool).has(bias->dtype),
-             "bias must be ", b.sizes[1], " real numbers, not ", *bias);
+  FAUX_CHECK(bias->numel() == b.sizes[1], "bias must be ", b.sizes[1],
+             " numbers, not ", *bias);
   CheckExpandsTo("bias", *bias, {a.sizes[0], b.sizes[1]});
 }
 
@@ -272,8 +275,8 @@ TensorMeta ScaledMm(const TensorMeta& self, const TensorMeta& mat2,
              "scale_result must be one float32, not ", *scale_result);
   if (!self.is_cuda()) {
     CheckCpuOperands(self, mat2, scale_a, scale_b, bias);
-    if (scale_a.numel() == 1 && scale_b.numel() == 1)
-      CheckOneDnnDtypes(environment, self, mat2, bias, product);
+    CheckCpuDtypes(IsForOneDnn(environment, self, mat2, scale_a, scale_b),
+                   self.dtype, bias, product.dtype);
     return product;
   }
   const int capability = environment.cuda.capability;

@@ -15,13 +15,13 @@ UNRULY = "tests/cli/libunruly.so"
 VERSION_1 = pathlib.Path("tests/cli/audit_v1.json")
 
 
-def faux(*arguments, stderr=subprocess.PIPE, **variables):
+def faux(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **variables):
     # Bazel's own variables are meant for this test, not for the command.
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("TEST_", "XML_"))}
     return subprocess.run(
         ["cli/faux", *arguments],
         env=environment | variables,
-        stdout=subprocess.PIPE,
+        stdout=stdout,
         stderr=stderr,
         errors="replace",
         check=False,
@@ -144,8 +144,7 @@ def test_users_text_stays_text(tmp_path):
 @pytest.mark.parametrize("flag", ["--json=-", "--json=/dev/full", "--junit=/dev/full"])
 def test_a_full_device_is_an_error(flag):
     with open("/dev/full", "w") as full:
-        command = ["cli/faux", "audit", UNRULY, "--op=fine", flag]
-        assert subprocess.run(command, stdout=full, env={}, check=False).returncode == 2
+        assert faux("audit", UNRULY, "--op=fine", flag, stdout=full).returncode == 2
 
 
 def test_in_python_it_sees_kernels_written_in_python(tmp_path):

@@ -114,7 +114,8 @@ def restriding(x, *, out):
 def test_forms_and_out(forms, expected):
     if torch.cuda.is_available() and ("out", "cast") in expected:
         expected = {*expected, ("out", "device")}
-    assert found(family(**forms).default, [torch.rand(2, 3)]) == expected
+    # A fork could not use the GPU.
+    assert found(family(**forms).default, [torch.rand(2, 3)], isolation="none") == expected
 
 
 def test_an_audit_of_the_out_form_finds_the_same():
