@@ -83,9 +83,7 @@ def time_faux(programs: pathlib.Path, path: pathlib.Path, inputs: list[str]) -> 
     return dict(json.loads(subprocess.check_output([programs / "graph", path, *inputs])))
 
 
-def propagation_times(
-    programs: pathlib.Path, path: pathlib.Path, inputs: list[str]
-) -> list[float]:
+def propagation_times(programs: pathlib.Path, path: pathlib.Path, inputs: list[str]) -> list[float]:
     program = torch.export.load(path)
     rivals = (
         lambda: time_faux(programs, path, inputs)["propagate"],
