@@ -2,6 +2,7 @@
 # Installs Faux outside the checkout, and runs a job there.
 # usage: tests/install/run.sh wheel|sdist|git|cmake|bazel...
 # `sdist`, `git` and `bazel` build everything again. The last two take the last commit.
+# If BAZEL names a Bazel 8 or 9, `bazel` uses it, with Faux as a module.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -57,12 +58,14 @@ test_cmake() {
 }
 
 test_bazel() {
+  local bazel=(third_party/faux/dev with "${BAZEL:-bazel}") flags=()
+  [[ -n ${BAZEL:-} ]] || flags=(--config=offline)
   cp -r "$root/examples/workspace" .
   git clone --quiet "$root" workspace/third_party/faux
   (
     cd workspace
-    trap 'third_party/faux/dev with bazel clean --config=offline --expunge' EXIT
-    third_party/faux/dev with bazel test --config=offline --test_output=all //...
+    trap '"${bazel[@]}" clean "${flags[@]}" --expunge' EXIT
+    "${bazel[@]}" test "${flags[@]}" --test_output=all //...
   )
 }
 

@@ -25,7 +25,7 @@ def _precompiled_header_impl(ctx):
         source_file = header.path,
         output_file = compiled.path,
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts + own_flags,
-        system_include_directories = libraries.system_includes,
+        system_include_directories = depset(transitive = [libraries.system_includes, libraries.external_includes]),
         use_pic = True,
     )
     action = {"action_name": CPP_COMPILE_ACTION_NAME, "feature_configuration": features}
