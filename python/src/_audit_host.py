@@ -11,6 +11,8 @@ from torch._library import custom_ops, simple_registry
 from fauxtensor import _functions
 
 _OWN = sys.stdlib_module_names | {"torch", "fauxtensor"}
+# multiprocessing gives the running script the second name.
+_SCRIPT = ("__main__", "__mp_main__")
 
 
 def prepare_fork(op: str) -> None:
@@ -62,7 +64,7 @@ def imported_namespaces() -> list[str]:
 def imports_of(op: str) -> str:
     """The statements that a reproducer needs to find the operator, as far as they are known."""
     if function := _functions.wrapped.get(op):
-        importable = function.__module__ != "__main__" and "." not in function.__qualname__
+        importable = function.__module__ not in _SCRIPT and "." not in function.__qualname__
         return f"from {function.__module__} import {function.__name__}\n" if importable else ""
     namespace = op.partition("::")[0]
     if namespace == "aten":
@@ -70,4 +72,4 @@ def imports_of(op: str) -> str:
     module = _module_of(op, _modules_by_file())
     if module is None and namespace in sys.modules:
         module = namespace
-    return "" if module in (None, "__main__") else f"import {module}\n"
+    return "" if module in (None, *_SCRIPT) else f"import {module}\n"

@@ -170,6 +170,22 @@ def test_a_reproducer_for_pytorch_runs_without_faux():
     assert "AssertionError: ((" in done.stderr
 
 
+def test_a_reproducer_does_not_import_the_running_script(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("""
+import torch, fauxtensor
+library = torch.library.Library("in_script", "DEF")
+library.define("copy(Tensor x) -> Tensor")
+library.impl("copy", torch.clone, "CPU")
+library.impl("copy", torch.Tensor.double, "Meta")
+report = fauxtensor.audit("in_script::copy", [torch.ones(2)], vary=False)
+print(report.findings[0].python_reproducer)
+""")
+    code = subprocess.check_output([sys.executable, script], text=True)
+    imports = [line for line in code.splitlines() if "import" in line]
+    assert imports == ["import torch", "import fauxtensor"]
+
+
 @pytest.mark.parametrize("subject", ["faux", "meta", "torch"])
 def test_crossref_takes_the_same_subjects(subject):
     right, wrong = CORRECT["functional"], FAULTY["view against copy"]
