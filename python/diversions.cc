@@ -99,7 +99,7 @@ struct Diversion {
   }
 };
 
-constexpr size_t kMostDiversions = 96;
+constexpr size_t kMostDiversions = 128;
 std::array<Diversion, kMostDiversions> diversions;
 size_t diversion_count = 0;
 

@@ -1,14 +1,22 @@
 // The profile's recorder, and its report.
 
+#include <algorithm>
+#include <chrono>
+#include <fstream>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "base/check.h"
 #include "crossref/internal/files.h"
+#include "fake/profile/processes.h"
 #include "fake/profile/profile_report.h"
 #include "fake/profile/recorder.h"
+#include "fake/tensor/host_lock.h"
 #include "pybind11/stl.h"
 #include "python/bindings.h"
 #include "python/source_lines.h"
@@ -100,13 +108,46 @@ void BindProfileReport(py::module_& module) {
       .def("to_html", &ProfileReport::ToHtml)
       .def_readonly("devices", &ProfileReport::devices)
       .def_readonly("operators", &ProfileReport::operators)
-      .def_readonly("notes", &ProfileReport::notes);
+      .def_readwrite("notes", &ProfileReport::notes)
+      .def(py::init([](std::string gpu) {
+        return ProfileReport{.gpu = std::move(gpu)};
+      }))
+      .def("add_work", &AddWork)
+      .def("keep_fullest", &KeepFullest)
+      .def("share_gpu", &ShareGpu)
+      .def(py::pickle(
+          [](const ProfileReport& report) { return py::bytes(Pack(report)); },
+          [](const py::bytes& packed) { return Unpack(packed); }));
 }
 
 SimulatedGpus& GpusOf(Recorder& recorder) {
   SimulatedGpus* gpus = recorder.gpus();
   FAUX_CHECK(gpus != nullptr, "this profile does not simulate the allocator");
   return *gpus;
+}
+
+// Appends a line for each change, so that a process that is killed still counts.
+void LogReserved(Recorder& recorder, const std::string& path) {
+  GpusOf(recorder).set_listener([path](int index, int64_t reserved) {
+    const std::chrono::duration<double> now =
+        std::chrono::steady_clock::now().time_since_epoch();
+    std::ofstream(path, std::ios::app)
+        << absl::StrFormat("%.6f %d %d\n", now.count(), index, reserved);
+  });
+}
+
+void UseGilAsHostLock() {
+  HostLock::Get() = {.holding =
+                         [](absl::FunctionRef<void()> work) {
+                           const py::gil_scoped_acquire lock;
+                           work();
+                         },
+                     .releasing =
+                         [](absl::FunctionRef<void()> work) {
+                           std::optional<py::gil_scoped_release> unlocked;
+                           if (PyGILState_Check() != 0) unlocked.emplace();
+                           work();
+                         }};
 }
 
 // What Python tells all of this thread's profiles.
@@ -116,9 +157,8 @@ void BindNews(py::module_& module) {
       each->AddCollective(name, bytes);
   });
   module.def("note_stream", [](c10::DeviceIndex index, int64_t stream) {
-    for (Recorder* each : Recorder::OfThisThread()) {
-      if (SimulatedGpus* gpus = each->gpus()) (*gpus)[index].stream = stream;
-    }
+    for (Recorder* each : Recorder::OfThisThread())
+      each->SetStream(index, stream);
   });
   module.def("gpu_moments", [] {
     std::vector<int64_t> moments;
@@ -139,12 +179,26 @@ void BindNews(py::module_& module) {
 }  // namespace
 
 void BindProfile(py::module_& module) {
+  UseGilAsHostLock();
   BindMemory(module);
   BindNews(module);
   BindProfileReport(module);
   py::class_<Recorder>(module, "Recorder")
-      .def(py::init(
-          [] { return std::make_unique<Recorder>(CurrentSourceLine); }))
+      .def(py::init([](bool takes_guests, bool borrows_older) {
+             return std::make_unique<Recorder>(Recorder::Options{
+                 CurrentSourceLine, takes_guests, borrows_older});
+           }),
+           py::arg("takes_guests") = false, py::arg("borrows_older") = false)
+      .def("add_guest", [](Recorder& recorder) { recorder.AddGuest(); })
+      .def("remove_guest", [](Recorder& recorder) { recorder.RemoveGuest(); })
+      .def("sees_this_thread",
+           [](Recorder& recorder) {
+             return std::ranges::count(Recorder::OfThisThread(), &recorder) > 0;
+           })
+      .def("set_borrowing", &Recorder::SetBorrowing)
+      .def("log_reserved", &LogReserved)
+      .def("release_cached",
+           [](Recorder& recorder) { GpusOf(recorder).ReleaseCached(); })
       .def("note", &Recorder::AddNote)
       .def("end_step", &Recorder::EndStep)
       .def("gpu_indices",

@@ -6,6 +6,7 @@ import sys
 
 # A folder may include its own files, and those of the folders before it.
 FOLDERS = (
+    "containment",
     "base",
     "symbolic",
     "meta_kernels",

@@ -75,7 +75,7 @@ class Answerer {
 using Answerers = c10::SmallVector<std::shared_ptr<const Answerer>, 3>;
 
 // Sees the calls and storages of the user's modes, on the thread that started
-// it. Every StorageWatcher is one.
+// it and on its guests. Every StorageWatcher is one.
 class Observer : public StorageWatcher {
  public:
   // `run` replaces the arguments at the top of `stack` with the results.

@@ -19,6 +19,7 @@
 #include "fake/dispatch/autograd_engine.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
+#include "fake/tensor/host_lock.h"
 #include "fake/tensor/tensor.h"
 #include "meta_kernels/core/dtypes.h"
 
@@ -49,7 +50,7 @@ bool IsUnclassified(const Block& block) {
 
 }  // namespace
 
-Recorder::Recorder(SourceFinder find_source) : find_source_(find_source) {
+Recorder::Recorder(Options options) : options_(options) {
   const Mode* mode = CurrentMode();
   FAUX_CHECK(mode != nullptr && mode->storages() != nullptr,
              "a profile must start inside a FakeMode");
@@ -61,7 +62,9 @@ Recorder::Recorder(SourceFinder find_source) : find_source_(find_source) {
   absl::Cleanup give_up = [&] { StopWatching(); };
   StartWatching();
   NoteMode();
+  SetBorrowing(options.borrows_older);
   mode->storages()->ForEach([&](FakeStorage& storage) { Add(storage, {}); });
+  SetBorrowing(false);
   std::move(give_up).Cancel();
 }
 
@@ -74,6 +77,26 @@ std::vector<Recorder*> Recorder::OfThisThread() {
   return recorders;
 }
 
+Recorder::Thread& Recorder::Here() {
+  const std::thread::id id = std::this_thread::get_id();
+  if (latest_thread_ == nullptr || latest_thread_->first != id) [[unlikely]] {
+    latest_thread_ = &*threads_.try_emplace(id).first;
+  }
+  return latest_thread_->second;
+}
+
+void Recorder::TakeTurn(absl::FunctionRef<void()> work) {
+  if (!options_.takes_guests) return work();
+  HostLock::Get().holding([&] {
+    // A guest may outlast the profile.
+    if (!stopped_) work();
+  });
+}
+
+void Recorder::SetStream(c10::DeviceIndex index, int64_t stream) {
+  Here().streams[index] = stream;
+}
+
 SimulatedGpus* Recorder::gpus() {
   ForgetEnded();
   return gpus_ ? &*gpus_ : nullptr;
@@ -81,7 +104,9 @@ SimulatedGpus* Recorder::gpus() {
 
 void Recorder::Allocate(Ledger& ledger, Block& block) {
   ledger.Add(block);
-  if (gpus_) gpus_->Allocate(ledger.device(), block);
+  if (!gpus_) return;
+  block.stream = Here().streams[ledger.device().index()];
+  gpus_->Allocate(ledger.device(), block);
 }
 
 void Recorder::Free(Ledger& ledger, const Block& block) {
@@ -96,6 +121,7 @@ int64_t Recorder::ReservedOn(const Ledger& ledger) {
 }
 
 void Recorder::Stop() {
+  stopped_ = true;
   StopWatching();
   ForgetEnded();
 }
@@ -152,28 +178,36 @@ void Recorder::NoteMode() {
 Recorder::Entry& Recorder::Add(FakeStorage& storage, Block block) {
   Watch(storage);
   block.bytes = estimate_(storage.sym_nbytes());
-  Entry& entry = entries_[&storage] = {.block = block,
-                                       .ledger = LedgerOf(storage.device()),
-                                       .nbytes = block.bytes};
+  Entry& entry = entries_[&storage] = {
+      .block = block,
+      .ledger = Here().borrowing ? nullptr : LedgerOf(storage.device()),
+      .nbytes = block.bytes};
   if (entry.ledger != nullptr) Allocate(*entry.ledger, entry.block);
   return entry;
 }
 
 void Recorder::OnNewStorage(FakeStorage& storage) {
-  // First, since Python may end storages meanwhile.
-  if (find_source_ != nullptr && (depth_ == 0 || context_.place.source.empty()))
-    context_.place.source = find_source_();
+  TakeTurn([&] { AddNew(storage); });
+}
+
+void Recorder::AddNew(FakeStorage& storage) {
+  Context& context = Here().context;
+  const bool in_call = Here().depth > 0;
+  // First, since Python may end storages or run other threads meanwhile.
+  if (options_.find_source != nullptr &&
+      (!in_call || context.place.source.empty()))
+    context.place.source = options_.find_source();
   ForgetEnded();
-  if (depth_ == 0) {
+  if (!in_call) {
     Add(storage, {.birth = call_,
-                  .place = {.module = modules_.Current(),
-                            .source = context_.place.source}});
+                  .place = {.module = modules().Current(),
+                            .source = context.place.source}});
     return;
   }
   Add(storage, {.birth = call_,
-                .kind = context_.update ? kOther : kActivations,
-                .place = context_.place})
-      .from_update = context_.update;
+                .kind = context.update ? kOther : kActivations,
+                .place = context.place})
+      .from_update = context.update;
 }
 
 Recorder::Entry* Recorder::EntryOf(const at::Tensor& tensor) {
@@ -192,7 +226,7 @@ void Recorder::Label(const at::Tensor& tensor, MemoryKind kind,
   NoteShape(tensor, *entry);
   entry->labelled = true;
   entry->block.kind = kind;
-  if (!module.empty()) entry->block.place.module = modules_.Keep(module);
+  if (!module.empty()) entry->block.place.module = modules().Keep(module);
 }
 
 void Recorder::NoteShape(const at::Tensor& tensor, Entry& entry) {
@@ -201,14 +235,14 @@ void Recorder::NoteShape(const at::Tensor& tensor, Entry& entry) {
   const char* separator = "";
   for (const c10::SymInt& size : tensor.sym_sizes())
     absl::StrAppend(&text, std::exchange(separator, ", "), estimate_(size));
-  entry.block.shape = modules_.Keep(text += ']');
+  entry.block.shape = modules().Keep(text += ']');
 }
 
 void Recorder::NoteParameter(const at::Tensor& tensor) {
   Entry& entry = *EntryOf(tensor);
   if (!entry.labelled) entry.block.kind = kParameters;
   if (entry.block.place.module.empty()) {
-    entry.block.place.module = context_.place.module;
+    entry.block.place.module = Here().context.place.module;
   }
   const std::string_view module = entry.block.place.module;
   Entry* gradient = EntryOf(tensor.grad());
@@ -221,9 +255,10 @@ void Recorder::NoteParameter(const at::Tensor& tensor) {
 void Recorder::Begin(const Operator& op, Values arguments) {
   ForgetEnded();
   NoteMode();
-  context_ = {.place = {op.name(), modules_.Current()},
+  Context& context = Here().context;
+  context = {.place = {op.name(), modules().Current()},
               .backward = IsInBackward()};
-  const bool may_update = !context_.backward && !c10::GradMode::is_enabled();
+  const bool may_update = !context.backward && !c10::GradMode::is_enabled();
   bool reads_gradient = false;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
     Entry* entry = EntryOf(tensor);
@@ -231,11 +266,11 @@ void Recorder::Begin(const Operator& op, Values arguments) {
     NoteShape(tensor, *entry);
     const MemoryKind kind = entry->block.kind;
     reads_gradient |= kind == kGradients;
-    context_.update |=
+    context.update |=
         may_update &&
         (kind == kGradients || entry->from_update || kind == kOptimizerState);
     // In backward, a checkpoint makes leaves of activations.
-    if (!context_.backward && tensor.requires_grad() && tensor.is_leaf() &&
+    if (!context.backward && tensor.requires_grad() && tensor.is_leaf() &&
         !tensor.is_view()) {
       NoteParameter(tensor);
     }
@@ -280,14 +315,15 @@ void Recorder::NoteResults(const Operator& op, Values results) {
 void Recorder::KeepWorkspace(std::string_view library, Ledger& ledger,
                              int64_t bytes) {
   if (bytes == 0) return;
-  const int64_t stream = gpus_ ? (*gpus_)[ledger.device().index()].stream : 0;
+  const Context& context = Here().context;
+  const int64_t stream = gpus_ ? Here().streams[ledger.device().index()] : 0;
   const auto [kept, is_new] =
-      workspaces_.try_emplace({library, &ledger, context_.backward, stream},
+      workspaces_.try_emplace({library, &ledger, context.backward, stream},
                               Block{bytes,
                                     call_,
                                     kWorkspace,
                                     /*estimated=*/true,
-                                    {library, {}, context_.place.source}});
+                                    {library, {}, context.place.source}});
   if (is_new) Allocate(ledger, kept->second);
 }
 
@@ -315,14 +351,15 @@ void Recorder::FollowQueue(const Operator& op, Values arguments) {
 
 void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   if (AreOnMetaDevice(results)) return;
+  const Context& context = Here().context;
   auto row = rows_.find(&op);
   if (row == rows_.end()) {
     row = rows_.emplace(&op, Row{CostModel(op), {.op = op.name()}}).first;
   }
   const CallCost cost = row->second.model.Of(arguments, results, estimate_);
   OperatorCost& total = row->second.total;
-  ++(context_.backward ? total.backward_calls : total.forward_calls);
-  (context_.backward ? total.backward_flops : total.forward_flops) +=
+  ++(context.backward ? total.backward_calls : total.forward_calls);
+  (context.backward ? total.backward_flops : total.forward_flops) +=
       cost.flops.value_or(0);
   flops_of_step_ += cost.flops.value_or(0);
   total.calls_without_formula += cost.flops ? 0 : 1;
@@ -331,7 +368,7 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   NoteResults(op, results);
   Ledger* gpu = cost.device.is_cuda() ? LedgerOf(cost.device) : nullptr;
   Block temporaries = {cost.temporary_bytes, call_, kWorkspace,
-                       /*estimated=*/true, context_.place};
+                       /*estimated=*/true, context.place};
   if (gpu != nullptr) {
     // A kernel copies its operands before it calls a library.
     Allocate(*gpu, temporaries);
@@ -343,7 +380,7 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
                     settings_.blas_lt.value_or(blas_lt));
   }
   for (Ledger& ledger : ledgers_)
-    ledger.Sample(call_, context_.place, ReservedOn(ledger));
+    ledger.Sample(call_, context.place, ReservedOn(ledger));
   if (gpu != nullptr) Free(*gpu, temporaries);
   if (gpus_) FollowQueue(op, arguments);
   ++call_;
@@ -352,13 +389,18 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
 void Recorder::Observe(const Operator& op, Stack& stack,
                        absl::FunctionRef<void()> run) {
   const size_t first = stack.size() - op.plan().arguments.size();
-  if (depth_ == 0) Begin(op, Values(stack).slice(first));
-  ++depth_;
-  const absl::Cleanup leave = [&] { --depth_; };
+  Thread* thread = nullptr;
+  TakeTurn([&] {
+    thread = &Here();
+    if (thread->depth == 0) Begin(op, Values(stack).slice(first));
+  });
+  if (thread == nullptr) return run();
+  ++thread->depth;
+  const absl::Cleanup leave = [&] { --thread->depth; };
   if (Decomposes(op)) return run();
   const c10::SmallVector<c10::IValue, 8> arguments(Values(stack).slice(first));
   run();
-  Finish(op, arguments, Values(stack).slice(first));
+  TakeTurn([&] { Finish(op, arguments, Values(stack).slice(first)); });
 }
 
 }  // namespace faux::internal

@@ -11,7 +11,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -33,14 +35,27 @@ class Recorder final : public Observer {
   // Gives the user's current line, in a text that outlives the recorder.
   using SourceFinder = std::string_view (*)();
 
+  struct Options {
+    SourceFinder find_source = nullptr;
+    // Threads may then be its guests. They take turns by the host's lock, which
+    // whoever calls a method must hold.
+    bool takes_guests = false;
+    // Whether the mode's live storages are another process's, as after a fork.
+    bool borrows_older = false;
+  };
+
   // Starts to record.
-  explicit Recorder(SourceFinder find_source = nullptr);
+  explicit Recorder(Options options);
   ~Recorder() override { StopWatching(); }
 
   static std::vector<Recorder*> OfThisThread();
 
   void Stop();
-  Modules& modules() { return modules_; }
+  Modules& modules() { return Here().modules; }
+  // Whether this thread's new storages stand for another process's memory, and
+  // so do not count.
+  void SetBorrowing(bool borrowing) { Here().borrowing = borrowing; }
+  void SetStream(c10::DeviceIndex index, int64_t stream);
   void Label(const at::Tensor& tensor, MemoryKind kind,
              std::string_view module);
   // Null unless the mode names a model of GPU.
@@ -76,6 +91,13 @@ class Recorder final : public Observer {
     bool backward = false;
     bool update = false;
   };
+  struct Thread {
+    int depth = 0;
+    Context context;
+    Modules modules;
+    std::map<c10::DeviceIndex, int64_t> streams;
+    bool borrowing = false;
+  };
   struct Row {
     CostModel model;
     OperatorCost total;
@@ -84,7 +106,10 @@ class Recorder final : public Observer {
   // stream.
   using WorkspaceKey = std::tuple<std::string_view, Ledger*, bool, int64_t>;
 
+  Thread& Here();
+  void TakeTurn(absl::FunctionRef<void()> work);
   void OnNewStorage(FakeStorage& storage) override;
+  void AddNew(FakeStorage& storage);
   void ForgetEnded();
   Ledger* LedgerOf(c10::Device device);
   // The one that ProfileReport::memory would choose, or null.
@@ -107,9 +132,10 @@ class Recorder final : public Observer {
 
   // The number of the call in progress, or of the next.
   int64_t call_ = 1;
-  int depth_ = 0;
-  Context context_;
-  Modules modules_;
+  bool stopped_ = false;
+  // They stay, since blocks point to the names of their modules.
+  std::map<std::thread::id, Thread> threads_;
+  std::pair<const std::thread::id, Thread>* latest_thread_ = nullptr;
   SizeEstimator estimate_;
   const WorkspaceSettings settings_ = WorkspaceSettings::Read();
   std::vector<std::shared_ptr<const AssumingAnswerer>> assuming_;
@@ -117,7 +143,7 @@ class Recorder final : public Observer {
   absl::flat_hash_map<const FakeStorage*, Entry> entries_;
   std::map<WorkspaceKey, Block> workspaces_;
   absl::flat_hash_map<const Operator*, Row> rows_;
-  const SourceFinder find_source_;
+  const Options options_;
   std::optional<SimulatedGpus> gpus_;
   // With the order in which they came.
   absl::flat_hash_map<std::string, size_t> notes_;

@@ -1,16 +1,14 @@
 // The part of the Recorder that sums up.
 
-#include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "fake/profile/recorder.h"
+#include "fake/profile/summaries.h"
 
 namespace faux::internal {
 
@@ -44,17 +42,13 @@ ProfileReport Recorder::Report() {
     if (gpus_) gpus_->Complete(memory);
     if (memory.peak.total() > 0) report.devices.push_back(std::move(memory));
   }
-  std::ranges::sort(report.devices, {}, [](const DeviceMemory& memory) {
-    return std::tuple(memory.device.is_cpu(), memory.device.index());
-  });
   report.operators = Operators();
   report.notes = Notes();
   if (gpus_) report.gpu = gpus_->model().name;
   for (const auto& [name, all] : collectives_)
     report.collectives.push_back(all);
-  std::ranges::stable_sort(report.collectives, std::greater(),
-                           &Collective::bytes);
   report.steps = steps_;
+  SortLists(report);
   return report;
 }
 
@@ -62,10 +56,7 @@ std::vector<OperatorCost> Recorder::Operators() const {
   std::vector<OperatorCost> costs;
   costs.reserve(rows_.size());
   for (const auto& [op, row] : rows_) costs.push_back(row.total);
-  std::ranges::sort(costs, {}, [](const OperatorCost& cost) {
-    return std::tuple(-cost.forward_flops - cost.backward_flops,
-                      std::string_view(cost.op));
-  });
+  SortByFlops(costs);
   return costs;
 }
 

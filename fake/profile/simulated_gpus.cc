@@ -27,10 +27,13 @@ std::vector<int> SimulatedGpus::indices() const {
 
 void SimulatedGpus::Allocate(c10::Device device, Block& block) {
   if (!device.is_cuda() || block.bytes == 0) return;
-  auto& [allocator, stream, shortage] = (*this)[device.index()];
+  auto& [allocator, shortage] = (*this)[device.index()];
   const int64_t in_use = allocator.allocated().current;
-  block.address = allocator.Allocate(block.bytes, stream, block.place.source);
-  block.stream = stream;
+  const int64_t reserved = allocator.reserved().current;
+  block.address =
+      allocator.Allocate(block.bytes, block.stream, block.place.source);
+  if (listener_ && allocator.reserved().current != reserved)
+    listener_(device.index(), allocator.reserved().current);
   if (shortage || allocator.failures() == 0) return;
   shortage = {.call = block.birth,
               .op = std::string(block.place.op),
@@ -47,6 +50,13 @@ void SimulatedGpus::Free(c10::Device device, const Block& block) {
     allocator.FreeAt(block.address, launches_);
   } else {
     allocator.Free(block.address);
+  }
+}
+
+void SimulatedGpus::ReleaseCached() {
+  for (auto& [index, gpu] : gpus_) {
+    gpu.allocator.ReleaseCached();
+    if (listener_) listener_(index, gpu.allocator.reserved().current);
   }
 }
 

@@ -5,8 +5,10 @@
 #define FAUX_FAKE_PROFILE_SIMULATED_GPUS_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "fake/profile/caching_allocator.h"
@@ -20,8 +22,6 @@ class SimulatedGpus {
  public:
   struct One {
     CachingAllocator allocator;
-    // The current one.
-    int64_t stream = 0;
     std::optional<Shortage> shortage;
   };
 
@@ -32,9 +32,14 @@ class SimulatedGpus {
   One& operator[](c10::DeviceIndex index);
   std::vector<int> indices() const;
 
-  // Gives the block an address, if it is on a GPU and not empty.
+  // Gives the block an address on its stream, if it is on a GPU and not empty.
   void Allocate(c10::Device device, Block& block);
   void Free(c10::Device device, const Block& block);
+  void ReleaseCached();
+
+  // It hears of each change in what a GPU's allocator reserves.
+  using Listener = std::function<void(c10::DeviceIndex, int64_t reserved)>;
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
 
   // Time counts in launched kernels. The program is taken to be faster than the
   // GPUs, so they lag as far as the driver's queue allows, until it waits.
@@ -49,6 +54,7 @@ class SimulatedGpus {
   const Gpu& model_;
   const AllocatorSettings settings_ = AllocatorSettings::Read();
   std::map<c10::DeviceIndex, One> gpus_;
+  Listener listener_;
   int64_t launches_ = 0;
   int64_t reached_ = 0;
 };

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,6 +14,22 @@
 #include "fake/profile/units.h"
 
 namespace faux::internal {
+
+void SortByFlops(std::vector<OperatorCost>& costs) {
+  std::ranges::sort(costs, {}, [](const OperatorCost& cost) {
+    return std::tuple(-cost.forward_flops - cost.backward_flops,
+                      std::string_view(cost.op));
+  });
+}
+
+void SortLists(ProfileReport& report) {
+  std::ranges::sort(report.devices, {}, [](const DeviceMemory& memory) {
+    return std::tuple(memory.device.is_cpu(), memory.device.index());
+  });
+  SortByFlops(report.operators);
+  std::ranges::stable_sort(report.collectives, std::greater(),
+                           &Collective::bytes);
+}
 
 std::string VerdictOf(const ProfileReport& report) {
   if (report.gpu.empty()) return "";

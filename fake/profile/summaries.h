@@ -4,10 +4,15 @@
 #define FAUX_FAKE_PROFILE_SUMMARIES_H_
 
 #include <string>
+#include <vector>
 
 #include "fake/profile/profile_report.h"
 
 namespace faux::internal {
+
+// Into the orders that ProfileReport promises.
+void SortByFlops(std::vector<OperatorCost>& costs);
+void SortLists(ProfileReport& report);
 
 // Like "Fits on h100. It reserves ...". Empty if the report has no GPU.
 std::string VerdictOf(const ProfileReport& report);

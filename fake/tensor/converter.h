@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "ATen/core/Tensor.h"
@@ -14,6 +13,7 @@
 #include "base/pointer_map.h"
 #include "c10/core/Storage.h"
 #include "c10/util/intrusive_ptr.h"
+#include "fake/tensor/host_lock.h"
 #include "fake/tensor/storage.h"
 #include "meta_kernels/core/tensor_meta.h"
 
@@ -76,7 +76,7 @@ class Converter {
   void ForgetDeadTensors();
 
   const AttachmentFor attachment_for_;
-  std::recursive_mutex mutex_;
+  YieldingMutex mutex_;
   absl::flat_hash_map<const void*, TensorEntry> tensors_;
   absl::flat_hash_map<const void*, StorageEntry> storages_;
   size_t next_sweep_ = 64;

@@ -10,6 +10,17 @@
 namespace faux::internal {
 
 struct WatchersOfThread {
+  void Add(StorageWatcher* watcher) {
+    const std::scoped_lock lock(mutex);
+    all.push_back(watcher);
+    any = true;
+  }
+  void Remove(StorageWatcher* watcher) {
+    const std::scoped_lock lock(mutex);
+    std::erase(all, watcher);
+    any = !all.empty();
+  }
+
   std::mutex mutex;
   std::vector<StorageWatcher*> all;
   std::atomic<bool> any = false;
@@ -133,6 +144,7 @@ void FakeStorage::ReportEnd() {
         std::exchange(next, next->next));
     const std::scoped_lock lock(subscription->watchers->mutex);
     for (StorageWatcher* watcher : subscription->watchers->all) {
+      if (watcher->thread_ != subscription->watchers) continue;
       watcher->ended_.push_back(this);
       watcher->any_ended_ = true;
     }
@@ -214,17 +226,16 @@ std::vector<StorageWatcher*> StorageWatcher::OfThisThread() {
 
 void StorageWatcher::StartWatching() {
   thread_ = OwnWatchers();
-  const std::scoped_lock lock(thread_->mutex);
-  thread_->all.push_back(this);
-  thread_->any = true;
+  thread_->Add(this);
 }
 
 void StorageWatcher::StopWatching() {
-  if (thread_ == nullptr) return;
-  const std::scoped_lock lock(thread_->mutex);
-  std::erase(thread_->all, this);
-  thread_->any = !thread_->all.empty();
+  if (thread_ != nullptr) thread_->Remove(this);
 }
+
+void StorageWatcher::AddGuest() { OwnWatchers()->Add(this); }
+
+void StorageWatcher::RemoveGuest() { OwnWatchers()->Remove(this); }
 
 void StorageWatcher::Watch(FakeStorage& storage) {
   FakeStorage::Subscription* first = storage.subscriptions_;

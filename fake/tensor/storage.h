@@ -193,6 +193,11 @@ class StorageWatcher {
   static bool AnyOnThisThread();
   static std::vector<StorageWatcher*> OfThisThread();
 
+  // In between, it also learns of the storages that the calling thread makes.
+  // It must then order its own work, and outlive the visit.
+  void AddGuest();
+  void RemoveGuest();
+
   virtual void OnNewStorage(FakeStorage& storage) = 0;
 
  protected:

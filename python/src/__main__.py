@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 
-from fauxtensor import _engine, _patches, _run
+from fauxtensor import _engine, _patches
+from fauxtensor._dry_run import command
 
 _USAGE = """
 In Python, the other commands also take:
@@ -16,7 +17,7 @@ In Python, the other commands also take:
 
 def main() -> int:
     if sys.argv[1:2] == ["run"]:
-        return _run.main(sys.argv[2:])
+        return command.main(sys.argv[2:])
     parser = argparse.ArgumentParser(prog="faux", add_help=False, allow_abbrev=False)
     parser.add_argument("--import", dest="modules", action="append", default=[])
     options, words = parser.parse_known_args()

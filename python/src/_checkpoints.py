@@ -12,6 +12,7 @@ import torch
 
 from fauxtensor import _engine, _pickling, _storages
 from fauxtensor._errors import DataDependentError
+from fauxtensor._job import current_job
 from fauxtensor._patches import Function, When, divert
 from fauxtensor._scopes import backstage, suspend
 from fauxtensor._storages import MOST_READ_BYTES, Storage
@@ -121,9 +122,14 @@ def _save(
     *args: object,
     **kwargs: object,
 ) -> object:
+    job = current_job()
+    is_at_risk = _has_contents(f) and (job is None or job.lets_through(f))
     # torch.save empties the file before it looks at the object.
-    if _has_contents(f) and _holds_fakes(obj, pickle_module, pickle_protocol):
+    if is_at_risk and _holds_fakes(obj, pickle_module, pickle_protocol):
         if not _was_saved_fake(f):
+            if job is not None:
+                job.note(f"{os.path.basename(f)!r} is not replaced with fake tensors")
+                return None
             raise DataDependentError(
                 f"torch.save would replace '{os.fspath(f)}' with fake tensors, which have no "
                 f"data; remove the file first, or choose another name"

@@ -66,8 +66,7 @@ def _reset_peaks(device: Device = None) -> None:
 @stand_in("cuda:empty_cache", "accelerator:empty_cache")
 def _empty_cache() -> None:
     if (job := current_job()) is not None:
-        for index in job.recorder.gpu_indices():
-            job.recorder.allocator(index).release_cached()
+        job.recorder.release_cached()
 
 
 @stand_in("cuda:memory._snapshot")

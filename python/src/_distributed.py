@@ -26,10 +26,6 @@ _taken: collections.Counter[tuple[int, int]] = collections.Counter()
 _asked: list[str] = []
 
 
-class NoMailError(RuntimeError):
-    """This rank waits for objects that another has not sent yet."""
-
-
 @functools.cache
 def _prepare() -> None:
     _collectives.register_rules()
@@ -54,7 +50,7 @@ def _destroy() -> None:
 def _init(original: Function, backend: object = None, /, *args: Any, **options: Any) -> None:
     _prepare()
     backend = options.pop("backend", backend)
-    if current_job() is None or backend == "fake":
+    if (job := current_job()) is None or backend == "fake":
         original(backend, *args, **options)
         return
     from torch.testing._internal.distributed.fake_pg import FakeStore
@@ -67,6 +63,7 @@ def _init(original: Function, backend: object = None, /, *args: Any, **options: 
         number = given.get(name, -1)
         place[name] = number if number >= 0 else int(os.environ.get(name.upper(), default))
     original("fake", store=FakeStore(), **place)
+    job.join_group(place["rank"])
     _asked[:] = [str(backend or "nccl").lower()]
     scopes.stack[-1].at_end.callback(_destroy)
 
@@ -100,12 +97,12 @@ def _send_objects(
 def _receive_objects(
     original: Function, object_list: list[object], *args: Any, **options: Any
 ) -> Any:
-    if current_job() is None:
+    if (job := current_job()) is None:
         return original(object_list, *args, **options)
     sender = _peer("src", *args, **options)
     route = sender, dist.get_rank()
     if _taken[route] == len(mail.get(route, ())):
-        raise NoMailError(
+        job.wait_for_mail(
             f"rank {dist.get_rank()} needs objects from rank {sender}, which has not sent them; "
             f"`faux run` goes through the stages of a pipeline until each has what it needs"
         )

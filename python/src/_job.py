@@ -1,34 +1,35 @@
-"""The state of a running dry run, which its patches share."""
+"""What the patches of a mode need to know of a running dry run."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+import abc
+import os
+from collections.abc import Mapping
+from typing import NoReturn
 
 from fauxtensor import _engine
 from fauxtensor._assumptions import Assumptions, Number
 from fauxtensor._scopes import scopes
 
 
-class Job:
+class Job(abc.ABC):
     recorder: _engine.Recorder
 
     def __init__(self, overrides: Mapping[str, Number]) -> None:
         self.assumptions = Assumptions(overrides, self.note)
-        # The paths of the checkpoints that it has made.
-        self.new_files: set[str] = set()
 
     def note(self, text: str) -> None:
         line = _engine.source_line()
         self.recorder.note(f"{line}: {text}" if line else text)
 
-    @contextlib.contextmanager
-    def running(self, recorder: Any) -> Iterator[None]:
-        self.recorder = recorder
-        try:
-            yield
-        finally:
-            for place in sorted(self.assumptions.unused):
-                recorder.note(f"{place}: nothing was assumed here, so the given value was not used")
+    @abc.abstractmethod
+    def lets_through(self, path: str | os.PathLike[str]) -> bool:
+        """Whether a write to it is real."""
+
+    @abc.abstractmethod
+    def join_group(self, rank: int) -> None: ...
+
+    @abc.abstractmethod
+    def wait_for_mail(self, why: str) -> NoReturn:
+        """This rank needs objects that another has not sent yet."""
 
 
 def current_job() -> Job | None:

@@ -11,6 +11,7 @@ import torch
 
 from fauxtensor import _engine, _storages
 from fauxtensor._errors import UnsupportedOperatorError
+from fauxtensor._job import current_job
 from fauxtensor._patches import Function, When, divert, install
 from fauxtensor._scopes import backstage, run_for_real
 from fauxtensor._storages import Storage
@@ -31,6 +32,23 @@ class _Stored:
         data = _storages.known_bytes(self.storage)
         values = None if data is None else data.hex()
         return rebuild_storage, (_VERSION, nbytes, str(self.storage.device), values)
+
+
+class _Lent(_Stored):
+    """A GPU's memory, which another process maps and does not allocate."""
+
+    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
+        return _borrow_storage, super().__reduce__()[1]
+
+
+def _borrow_storage(*arguments: Any) -> _Stored:
+    if (job := current_job()) is None:
+        return rebuild_storage(*arguments)
+    job.recorder.set_borrowing(True)
+    try:
+        return rebuild_storage(*arguments)
+    finally:
+        job.recorder.set_borrowing(False)
 
 
 # One for each storage while a pickler holds it, so that views stay views.
@@ -108,7 +126,12 @@ def _reduce_typed_storage(_original: Function, storage: torch.TypedStorage) -> o
 @divert("pickling", When.FAKE_ARGUMENT, "torch.multiprocessing.reductions:reduce_tensor")
 def _reduce_for_another_process(original: Function, tensor: torch.Tensor) -> object:
     # The original refuses a tensor with a history.
-    return tensor.__reduce_ex__(2) if tensor.is_leaf else original(tensor)
+    if not tensor.is_leaf:
+        return original(tensor)
+    rebuild, arguments = tensor.__reduce_ex__(2)
+    if rebuild is rebuild_tensor and tensor.is_cuda:
+        arguments = (_Lent(arguments[0].storage), *arguments[1:])
+    return rebuild, arguments
 
 
 @divert("pickling", When.IN_FAKE_MODE, "torch.multiprocessing.reductions:rebuild_tensor")

@@ -28,16 +28,21 @@ def _is_empty(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.numel() == 0
 
 
-class _Names:
+class _OpenModules(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[torch.nn.Module] = []
+
+
+class Names:
     """Tells the recorder what only Python knows: modules, and an optimizer's state."""
 
     def __init__(self, recorder: _engine.Recorder) -> None:
         self._recorder = recorder
-        # The hooks are global, and the profile is its thread's.
-        self._thread = threading.get_ident()
+        # The hooks are global, and the profile is that of some threads.
+        self._sees_this_thread = recorder.sees_this_thread
         self._paths = weakref.WeakKeyDictionary[torch.nn.Module, str]()
         self._owners: dict[int, str] = {}
-        self._open: list[torch.nn.Module] = []
+        self._open = _OpenModules()
         # Of several optimizers, the one whose steps count.
         self._leader: Callable[[], object] = lambda: None
 
@@ -66,26 +71,27 @@ class _Names:
             self._recorder.label(value, kind, path)
 
     def _enter(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
-        if threading.get_ident() != self._thread:
+        if not self._sees_this_thread():
             return
+        around = self._open.stack
         if module not in self._paths:
-            outer = f"{self._paths[self._open[-1]]}." if self._open else ""
+            outer = f"{self._paths[around[-1]]}." if around else ""
             self._learn(module, outer + type(module).__name__)
-        if not self._open and (job := current_job()) is not None and any(map(_is_empty, args)):
+        if not around and (job := current_job()) is not None and any(map(_is_empty, args)):
             job.note(
                 "the model gets an empty tensor. If an assumption did that, figures are too low"
             )
-        self._open.append(module)
+        around.append(module)
         self._recorder.enter(self._paths[module])
 
     def _leave(self, module: torch.nn.Module, _args: object, _result: object) -> None:
-        if threading.get_ident() == self._thread and self._open and self._open[-1] is module:
-            self._open.pop()
+        if (around := self._open.stack) and around[-1] is module:
+            around.pop()
             self._recorder.leave()
 
     def _begin_step(self, optimizer: torch.optim.Optimizer, *_call: object) -> None:
         """Sharded parameters and their gradients are in no call that would give them away."""
-        if threading.get_ident() != self._thread:
+        if not self._sees_this_thread():
             return
         for group in optimizer.param_groups:
             for parameter in group["params"]:
@@ -94,7 +100,7 @@ class _Names:
                 self._label(parameter.grad, Kind.gradients, path)
 
     def _end_step(self, optimizer: torch.optim.Optimizer, *_call: object) -> None:
-        if threading.get_ident() != self._thread:
+        if not self._sees_this_thread():
             return
         if self._leader() is None:
             self._leader = weakref.ref(optimizer)
@@ -120,7 +126,7 @@ class Profile:
         if self._recorder is not None:
             raise RuntimeError("this profile is already running")
         self._recorder, self._final = _engine.Recorder(), None
-        _Names(self._recorder).install(self._hooks)
+        Names(self._recorder).install(self._hooks)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -129,6 +135,11 @@ class Profile:
         if recorder is not None:
             recorder.stop()
             self._final = recorder.report()
+
+    @property
+    def _own_figures(self) -> _engine.Recorder | None:
+        """The recorder while it knows all, since it answers faster than a report is made."""
+        return self._recorder
 
     @property
     def _report(self) -> _engine.ProfileReport:
@@ -143,8 +154,8 @@ class Profile:
 
     def peak_bytes(self, device: torch.device | str | int) -> int:
         """With the estimate of workspaces, like torch.cuda.max_memory_allocated."""
-        if self._recorder is not None:
-            return self._recorder.peak_bytes(_as_device(device))
+        if (recorder := self._own_figures) is not None:
+            return recorder.peak_bytes(_as_device(device))
         return self.memory(device).peak.total
 
     def live_bytes(self, device: torch.device | str | int) -> int:
@@ -155,7 +166,7 @@ class Profile:
     @property
     def operators(self) -> list[_engine.OperatorCost]:
         """Calls and FLOPs, most FLOPs first."""
-        return (self._recorder or self._report).operators
+        return (self._own_figures or self._report).operators
 
     @property
     def forward_flops(self) -> int:
@@ -190,7 +201,7 @@ class Profile:
 
     @property
     def notes(self) -> list[str]:
-        return (self._recorder or self._report).notes
+        return (self._own_figures or self._report).notes
 
     def __str__(self) -> str:
         return self._report.to_text()
@@ -203,12 +214,15 @@ class Profile:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes JSON, HTML or text, by the name's ending."""
+        _engine.write_text(os.fspath(path), self._form_for(path))
+
+    def _form_for(self, path: str | os.PathLike[str]) -> str:
         report = self._report
         forms = {".json": report.to_json, ".html": report.to_html, ".txt": report.to_text}
         form = forms.get(pathlib.Path(path).suffix.lower())
         if form is None:
             raise ValueError(f"the name must end in .json, .html or .txt, not '{os.fspath(path)}'")
-        _engine.write_text(os.fspath(path), form())
+        return form()
 
 
 def profile() -> Profile:

@@ -29,16 +29,38 @@ class _OpenScopes(threading.local):
         self._lifted_on_cpu = False
 
     def open(self, owner: object, mode: _engine.Mode | None) -> None:
-        if not self.stack:
-            self._lifted_on_cpu = torch._C._only_lift_cpu_tensors()
         with contextlib.ExitStack() as at_end:
             if mode is not None:
                 at_end.enter_context(_patches.for_open_mode())
-            scope = _engine.Scope(mode)
-            self.stack.append(_Open(owner, mode, scope, at_end.pop_all(), _engine.in_fake_mode()))
-        self._set_lifting()
+            self._push(owner, mode, _engine.Scope(mode), at_end.pop_all())
 
     def close(self, owner: object) -> None:
+        self._pop(owner).at_end.close()
+
+    @contextlib.contextmanager
+    def visit(
+        self, owner: object, mode: _engine.Mode, at_end: contextlib.ExitStack
+    ) -> Iterator[None]:
+        """Enters another thread's mode, which that thread will end."""
+        self._push(owner, mode, _engine.Scope(mode), at_end)
+        try:
+            yield
+        finally:
+            self._pop(owner)
+
+    def _push(
+        self,
+        owner: object,
+        mode: _engine.Mode | None,
+        scope: _engine.Scope,
+        at_end: contextlib.ExitStack,
+    ) -> None:
+        if not self.stack:
+            self._lifted_on_cpu = torch._C._only_lift_cpu_tensors()
+        self.stack.append(_Open(owner, mode, scope, at_end, _engine.in_fake_mode()))
+        self._set_lifting()
+
+    def _pop(self, owner: object) -> _Open:
         """A generator's mode may end before or after those around it."""
         places = [i for i, each in enumerate(self.stack) if each.owner is owner]
         if not places:
@@ -46,7 +68,7 @@ class _OpenScopes(threading.local):
         ended = self.stack.pop(places[-1])
         ended.scope.close()
         self._set_lifting()
-        ended.at_end.close()
+        return ended
 
     def close_all(self) -> None:
         while self.stack:

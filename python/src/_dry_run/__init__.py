@@ -1,0 +1,1 @@
+"""Dry runs: `with dry_run()` in block.py, and `faux run` in command.py."""

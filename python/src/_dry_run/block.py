@@ -1,0 +1,149 @@
+"""`with dry_run()`: a lenient fake mode with its profile, contained within this process."""
+
+import contextlib
+import os
+import pathlib
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from fauxtensor import _engine
+from fauxtensor._dry_run import members, older_objects, patches, refusals, threads
+from fauxtensor._dry_run.containment import changes, interception, older_files
+from fauxtensor._dry_run.containment.interception import Event, Interception
+from fauxtensor._dry_run.job import Job
+from fauxtensor._dry_run.settings import Folders, Settings
+from fauxtensor._profile import Profile
+
+
+class DryRun(Profile):
+    """What `dry_run` gives. It is a profile that brings its own mode."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._job: Job | None = None
+        self._refusals: list[str] = []
+        self._running = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._recorder is not None:
+            raise RuntimeError("this dry run is already running")
+        self._final, self._refusals = None, []
+        with contextlib.ExitStack() as running:
+            running.enter_context(patches.applied())
+            running.enter_context(self._settings.writable_folders())
+            scratch = running.enter_context(interception.scratch_folder())
+            self._job = job = Job(self._settings, scratch / "job")
+            self._settings.publish(job.folder)
+            older = older_objects.instances_of((*older_files.WRITERS, *older_objects.STATEFUL))
+            running.enter_context(older_objects.restoring(older))
+            # Within another dry run, that one's containment holds.
+            if interception.current_policy() is None and not self._settings.lets_all_through:
+                files = [each for each in older if isinstance(each, older_files.WRITERS)]
+                running.enter_context(self._contained(job, files))
+            running.enter_context(older_objects.own_multiprocessing())
+            running.enter_context(job.running())
+            running.callback(self._finish, job, os.getpid())
+            self._recorder, self._running = job.recorder, running.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+        if isinstance(error := exception[1], Exception):
+            for line in self._refusals:
+                error.add_note(f"In the dry run, {line}")
+
+    @contextlib.contextmanager
+    def _contained(self, job: Job, open_files: list[Any]) -> Iterator[None]:
+        settings, start, owner = self._settings, os.getcwd(), os.getpid()
+        containment = Interception(
+            job.folder.parent,
+            shadowed="/",
+            writable=settings.writable,
+            network=settings.network,
+            python_path=job.folder,
+        )
+        older_files.flush(open_files)
+        with contextlib.ExitStack() as contained:
+            contained.enter_context(older_files.private_mappings(settings.lets_through))
+            contained.callback(containment.release_native_threads)
+            try:
+                contained.enter_context(interception.under(containment.policy))
+            except OSError as error:
+                raise RuntimeError(
+                    f"this kernel cannot contain a block of code ({error.strerror}). Use `faux "
+                    f"run`, or let all that it does be real with network=True, writable='/'"
+                ) from None
+            yield
+            older_files.flush(open_files)
+            if os.getpid() != owner:
+                # A fork stays in the dry run to its end.
+                contained.pop_all()
+                return
+        if changes.is_within(os.getcwd(), [str(job.folder.parent)]):
+            os.chdir(start)
+        events = containment.events()
+        if job.refused_hosts:
+            events[Event.CONNECTION_REFUSED] = job.refused_hosts
+        self._refusals = refusals.describe(settings, events)
+        if self._final is not None:
+            self._final.notes += self._refusals + changes.describe(containment.changes())
+
+    def _finish(self, job: Job, owner: int) -> None:
+        try:
+            if os.getpid() != owner:
+                job.member.keep(job.record())
+                return
+            threads.wait_for_threads(job)
+            job.troubles.update(members.gather(job.folder))
+            self._final = self._report
+        finally:
+            self._recorder = None
+
+    @property
+    def _own_figures(self) -> _engine.Recorder | None:
+        if self._job is None or self._recorder is None:
+            return None
+        return None if members.members_of(self._job.folder, but=os.getpid()) else self._recorder
+
+    @property
+    def _report(self) -> _engine.ProfileReport:
+        if self._job is None or self._recorder is None:
+            return super()._report
+        whole = members.combine(self._job.folder, self._settings, os.getpid(), self._job.record())
+        whole.report.notes += [f"{trouble}, so figures may be too low" for trouble in whole.troubles]
+        return whole.report
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Also writes a snapshot for PyTorch's memory viewer, if the name ends in .pickle.
+
+        The file is real, also within the block.
+        """
+        if self._job is None:
+            raise RuntimeError("nothing was measured: use `with dry_run() as p`")
+        is_snapshot = pathlib.Path(path).suffix.lower() == ".pickle"
+        contents = self._job.snapshot() if is_snapshot else self._form_for(path)
+        path = os.path.abspath(path)
+        has_folder = os.path.isdir(os.path.dirname(path))
+        with interception.under(None):
+            if has_folder:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            _engine.write_text(path, contents)
+
+
+def dry_run(
+    gpu: str = "h100",
+    *,
+    assume: Mapping[str, bool | int | float] | None = None,
+    network: bool = False,
+    writable: Folders = (),
+) -> DryRun:
+    """A context manager that runs a job on fake tensors, and tells whether it fits on `gpu`.
+
+    Where the job needs an unknown value, it gets an assumption, which `notes` lists with its source
+    line. `assume` gives other values by such lines, as in {"train.py:12": 0.5}.
+
+    What the job does to files vanishes at the end, except in the folders of `writable`. It reaches
+    no other program's socket, unless `network` is set.
+    """
+    return DryRun(Settings.checked(gpu, assume or {}, network, writable))

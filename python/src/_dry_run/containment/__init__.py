@@ -1,0 +1,1 @@
+"""Keeps a dry run from changing files and from reaching the network."""

@@ -1,0 +1,123 @@
+"""Says why containment has refused something, and what the user can do about it."""
+
+import errno
+import os
+import shutil
+import socket
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from fauxtensor._dry_run.containment import interception
+from fauxtensor._dry_run.containment.changes import is_bytecode, listed
+from fauxtensor._dry_run.containment.interception import Event
+from fauxtensor._dry_run.job import Job, current_job
+from fauxtensor._dry_run.settings import Settings
+from fauxtensor._patches import Function, When, divert
+
+_CHANGING_FILES = "open mkdir remove unlink rmdir symlink link chmod utime truncate"
+_UNREACHED = {errno.ENETUNREACH, errno.ECONNREFUSED, errno.EADDRNOTAVAIL}
+
+
+def _advice(settings: Settings, event: Event) -> str:
+    if event is Event.CONNECTION_REFUSED:
+        way = "--network" if settings.is_command else "network=True, or `faux run --network`,"
+        return f"A dry run has no network; {way} gives it one"
+    if settings.is_command:
+        return "Here a dry run can only deny writes; --writable=DIR lets those in a folder through"
+    if event is Event.PROGRAM_REFUSED:
+        return "Without Landlock, a block cannot contain another program; use `faux run`"
+    return "A block cannot redirect that; use `faux run`, or name its folder in writable="
+
+
+def describe(settings: Settings, events: Mapping[Event, set[str]]) -> list[str]:
+    """A line for each kind of refusal."""
+    lines = []
+    for event, what in (
+        (Event.WRITE_REFUSED, "writing"),
+        (Event.PROGRAM_REFUSED, "starting"),
+        (Event.CONNECTION_REFUSED, "connecting to"),
+    ):
+        if subjects := [each for each in events.get(event, ()) if not is_bytecode(each)]:
+            lines.append(f"{what} {listed(subjects)} was refused. {_advice(settings, event)}")
+        elif event is Event.CONNECTION_REFUSED and event in events:
+            lines.append(f"a connection has failed. {_advice(settings, event)}")
+    if dropped := events.get(Event.DROPPED):
+        lines.append(f"writes to {listed(dropped)}, open since before the dry run, were dropped")
+    return lines
+
+
+def _advise(job: Job, error: OSError, event: Event) -> None:
+    ended = "The dry run that started this thread has ended; `faux run` waits for threads"
+    error.strerror = f"{error.strerror}. {ended if job.has_ended else _advice(job.settings, event)}"
+    error.args = (error.errno, error.strerror)
+
+
+def _change_file(original: Function, /, *args: object, **kwargs: object) -> object:
+    interception.take_refusal()
+    try:
+        return original(*args, **kwargs)
+    except OSError as error:
+        event = interception.take_refusal()
+        # Those are the overlay's own errors, for a file that it cannot copy.
+        if (job := current_job()) and (event or error.errno in {errno.EROFS, errno.EOVERFLOW}):
+            _advise(job, error, event or Event.WRITE_REFUSED)
+        raise
+
+
+def _rename(original: Function, src: Any, dst: Any, **folders: int | None) -> None:
+    try:
+        _change_file(original, src, dst, **folders)
+    except OSError as error:
+        job = current_job()
+        if error.errno != errno.EXDEV or job is None or any(folders.values()):
+            raise
+        source, target = os.path.abspath(os.fsdecode(src)), os.path.abspath(os.fsdecode(dst))
+        parents = os.path.dirname(source), os.path.dirname(target)
+        if job.lets_through(parents[0]) and not job.lets_through(parents[1]):
+            error.strerror = "The only copy would leave a writable folder, and vanish"
+            raise
+        if not job.lets_through(parents[1]) and len({os.stat(p).st_dev for p in parents}) > 1:
+            raise
+        _move(source, target)
+
+
+def _move(source: str, target: str) -> None:
+    """A rename that only containment keeps the kernel from making."""
+    if os.path.isdir(source) and not os.path.islink(source):
+        if os.path.lexists(target):
+            os.rmdir(target)
+        os.mkdir(target)
+        for name in os.listdir(source):
+            os.replace(os.path.join(source, name), os.path.join(target, name))
+        shutil.copymode(source, target)
+        os.rmdir(source)
+    else:
+        draft = f"{os.path.dirname(target)}/.{uuid.uuid4().hex}"
+        os.replace(shutil.copy2(source, draft, follow_symlinks=False), target)
+        os.remove(source)
+
+
+def _reach(original: Function, /, *args: object, **kwargs: object) -> object:
+    try:
+        return original(*args, **kwargs)
+    except OSError as error:
+        job = current_job()
+        is_unreached = isinstance(error, socket.gaierror) or error.errno in _UNREACHED
+        if job is not None and not job.settings.network and is_unreached:
+            place = args[-1] if isinstance(args[0], socket.SocketType) else args[0]
+            parts = place[:2] if isinstance(place, tuple) else [place]
+            job.refused_hosts.add(":".join(p.decode() if type(p) is bytes else str(p) for p in parts))
+            _advise(job, error, Event.CONNECTION_REFUSED)
+        raise
+
+
+def declare_patches() -> None:
+    names = "socket.connect socket.sendto getaddrinfo gethostbyname"
+    for handler, *targets in (
+        (_change_file, "io:open", *(f"os:{name}" for name in _CHANGING_FILES.split())),
+        (_change_file, "subprocess:Popen.__init__"),
+        (_rename, "os:rename", "os:replace"),
+        (_reach, *(f"_socket:{name}" for name in names.split())),
+    ):
+        divert("refusals", When.IN_FAKE_MODE, *targets)(handler)

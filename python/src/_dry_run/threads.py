@@ -1,0 +1,92 @@
+"""The threads that a dry run starts are its guests.
+
+A pool of threads may also serve real work, so there it is each task that belongs to the run.
+"""
+
+import concurrent.futures
+import sys
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from fauxtensor._dry_run import idleness
+from fauxtensor._dry_run.job import Job, current_job
+from fauxtensor._patches import Function, When, divert
+
+_IDLE_SECONDS = 0.05
+
+
+class _Submitting(threading.local):
+    is_active = False
+
+
+_submitting = _Submitting()
+
+
+def _as_guest(job: Job, function: Function) -> Function:
+    def run(*args: object, **kwargs: object) -> object:
+        if current_job() is job:
+            return function(*args, **kwargs)
+        job.threads.add(number := threading.get_native_id())
+        try:
+            with job.as_guest():
+                return function(*args, **kwargs)
+        finally:
+            job.threads.discard(number)
+
+    return run
+
+
+def _start(original: Function, function: Function, /, *args: object, **kwargs: object) -> object:
+    if (job := current_job()) is not None and not _submitting.is_active:
+        function = _as_guest(job, function)
+    return original(function, *args, **kwargs)
+
+
+def _submit(original: Function, pool: Any, task: Function, /, *args: Any, **kwargs: Any) -> object:
+    if (job := current_job()) is None:
+        return original(pool, task, *args, **kwargs)
+    initializer = getattr(pool, "_initializer", None)
+    pool._initializer = initializer and _as_guest(job, initializer)
+    _submitting.is_active = True
+    try:
+        future: Future[Any] = original(pool, _as_guest(job, task), *args, **kwargs)
+    finally:
+        _submitting.is_active, pool._initializer = False, initializer
+    job.tasks.add(future)
+    future.add_done_callback(job.tasks.discard)
+    return future
+
+
+def _add_callback(original: Function, future: Future[Any], fn: Function) -> None:
+    job = current_job()
+    original(future, fn if job is None else _as_guest(job, fn))
+
+
+def _report_failure(original: Function, failure: Any) -> None:
+    if (job := current_job()) is not None and failure.exc_type is not SystemExit:
+        job.troubles.add(f"a thread failed with {failure.exc_type.__name__}")
+    original(failure)
+
+
+def wait_for_threads(job: Job) -> None:
+    """Until each has ended, or waits for something."""
+
+    def working() -> set[int]:
+        # A pool's thread stands between two tasks for a moment.
+        concurrent.futures.wait(job.tasks.copy(), timeout=_IDLE_SECONDS / 4)
+        return job.threads.copy()
+
+    if not idleness.wait_until_idle(working, _IDLE_SECONDS):
+        job.note(f"a thread was still at work {idleness.MOST_SECONDS} s after the end of the run")
+
+
+def declare_patches() -> None:
+    starter = "start_joinable_thread" if sys.version_info >= (3, 13) else "start_new_thread"
+    for handler, *targets in (
+        (_start, *{"_thread:start_new_thread", f"_thread:{starter}"}),
+        (_submit, "concurrent.futures:ThreadPoolExecutor.submit"),
+        (_add_callback, "concurrent.futures:Future.add_done_callback"),
+        (_report_failure, "_thread:_excepthook"),
+    ):
+        divert("members", When.IN_FAKE_MODE, *targets)(handler)
