@@ -28,10 +28,10 @@ struct [[gnu::packed]] PathRule {
 };
 
 constexpr int kAttributeCalls[] = {
-    SYS_chmod,       SYS_fchmod,       SYS_fchmodat,    kFchmodat2,
-    SYS_chown,       SYS_fchown,       SYS_lchown,      SYS_fchownat,
-    SYS_utime,       SYS_utimes,       SYS_futimesat,   SYS_utimensat,
-    SYS_setxattr,    SYS_lsetxattr,    SYS_fsetxattr,   SYS_removexattr,
+    SYS_chmod,        SYS_fchmod,       SYS_fchmodat,  kFchmodat2,
+    SYS_chown,        SYS_fchown,       SYS_lchown,    SYS_fchownat,
+    SYS_utime,        SYS_utimes,       SYS_futimesat, SYS_utimensat,
+    SYS_setxattr,     SYS_lsetxattr,    SYS_fsetxattr, SYS_removexattr,
     SYS_lremovexattr, SYS_fremovexattr, SYS_truncate};
 
 Result ApplyLandlock(const Policy& policy) {

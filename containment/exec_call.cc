@@ -31,8 +31,8 @@ void AddToList(std::string_view addition, const char** variables, char*& room) {
   // A sanitizer's library must load first, and Python takes the first module.
   const bool goes_last = name == "LD_PRELOAD=";
   for (const std::string_view part :
-       {name, goes_last ? list : item, std::string_view(list.empty() ? "" : ":"),
-        goes_last ? item : list})
+       {name, goes_last ? list : item,
+        std::string_view(list.empty() ? "" : ":"), goes_last ? item : list})
     room = std::ranges::copy(part, room).out;
   *room++ = '\0';
 }

@@ -50,7 +50,8 @@ struct Action {
 constinit thread_local Membership membership;
 
 Result Apply(Membership wanted) {
-  if (wanted.policy == nullptr) return Kernel(SYS_prctl, kSetDispatch, 0, 0, 0, 0);
+  if (wanted.policy == nullptr)
+    return Kernel(SYS_prctl, kSetDispatch, 0, 0, 0, 0);
   return Kernel(SYS_prctl, kSetDispatch, 1, faux_exempt_begin,
                 faux_exempt_end - faux_exempt_begin,
                 wanted.lasts ? nullptr : &wanted.policy->is_running);
@@ -177,7 +178,8 @@ void InstallHandler() {
 
 }  // namespace
 
-// The child of posix_spawn shares its parent's variables, and so must keep them.
+// The child of posix_spawn shares its parent's variables, and so must keep
+// them.
 extern "C" [[gnu::used]] void FauxStartTask(const NewTask* task) {
   if (membership.policy == nullptr) membership.policy = task->policy;
   Apply(membership);

@@ -92,7 +92,8 @@ Answer RunPlain(const Policy& policy, const Call& call, const PlainCall& form) {
   const char* path = call.Pointer<const char>(where.index);
   // Such a call may be about its descriptor.
   if (where.at && form.use != Use::kCreate && (path == nullptr || *path == 0))
-    return form.use == Use::kSet ? SetThroughDescriptor(policy, call) : Answer();
+    return form.use == Use::kSet ? SetThroughDescriptor(policy, call)
+                                 : Answer();
   if (form.flags != 0 && (call.Int(form.flags) & AT_SYMLINK_NOFOLLOW) != 0)
     where.follows_link = false;
   Entry entry(policy);
@@ -119,11 +120,11 @@ bool IsHarmless(const Entry& entry) {
   const unsigned driver = major(status.st_rdev);
   const unsigned number = minor(status.st_rdev);
   const bool is_empty_or_endless =
-      driver == 1 && (number == 3 || number == 5 || (number >= 7 && number <= 9));
+      driver == 1 &&
+      (number == 3 || number == 5 || (number >= 7 && number <= 9));
   const bool is_terminal = driver == 5 || (driver >= 136 && driver <= 143);
   return (S_ISCHR(status.st_mode) && (is_empty_or_endless || is_terminal)) ||
-         IsWithin(entry.seen(),
-                  Text<32>("/proc/", Kernel(SYS_getpid)).view());
+         IsWithin(entry.seen(), Text<32>("/proc/", Kernel(SYS_getpid)).view());
 }
 
 bool NamesOutput(const Policy& policy, const Entry& entry, const char* path) {
@@ -207,14 +208,14 @@ Result Rename(const Policy& policy, const Call& call, PathArgument from,
 }
 
 Result Link(const Policy& policy, const Call& call, PathArgument from) {
-  return RunOnPair(
-      policy, call, from, [](Entry& source, Entry& target, auto run) -> Result {
-        if (target.mode() != 0) return -EEXIST;
-        if (S_ISDIR(source.mode())) return -EPERM;
-        Result result = source.PrepareToSetAttributes();
-        if (result == 0) result = target.PrepareToCreate();
-        return result < 0 ? result : run();
-      });
+  return RunOnPair(policy, call, from,
+                   [](Entry& source, Entry& target, auto run) -> Result {
+                     if (target.mode() != 0) return -EEXIST;
+                     if (S_ISDIR(source.mode())) return -EPERM;
+                     Result result = source.PrepareToSetAttributes();
+                     if (result == 0) result = target.PrepareToCreate();
+                     return result < 0 ? result : run();
+                   });
 }
 
 // Takes the shadow's own path off what the kernel has written.

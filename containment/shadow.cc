@@ -124,7 +124,8 @@ Result ForEachName(Result folder, Visit visit) {
 Result AddReferences(Result folder) {
   Path real;
   if (!real.ReadLink(kMark.data(), folder)) return 0;
-  const Descriptor source(Kernel(SYS_openat, folder, kMark.data(), kFolderFlags));
+  const Descriptor source(
+      Kernel(SYS_openat, folder, kMark.data(), kFolderFlags));
   if (source.get() < 0) return source.get();
   return ForEachName(source.get(), [&](const char* name) {
     const Path target(kMark, real.size() > 1 ? real.view() : "", "/", name);

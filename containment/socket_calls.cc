@@ -72,8 +72,10 @@ struct Address {
 // name.
 Path ClaimOn(const Policy& policy, int socket, const Address& address) {
   uint64_t key = address.is_internet() ? ntohs(address.v4.sin_port) : 0;
-  for (const char letter : address.name()) key = 1099511628211U * key + letter + 1;
-  return Path(policy.scratch(), "/sockets/", OptionOf(socket, SO_TYPE), "-", key);
+  for (const char letter : address.name())
+    key = 1099511628211U * key + letter + 1;
+  return Path(policy.scratch(), "/sockets/", OptionOf(socket, SO_TYPE), "-",
+              key);
 }
 
 Result Refuse(const Policy& policy, const Address& address) {
@@ -110,10 +112,9 @@ Result Admit(const Policy& policy, int socket, Address& address) {
   if (policy.has_network() ||
       (!address.is_internet() && address.name().empty()))
     return 0;
-  const bool is_own =
-      ModeOf(ClaimOn(policy, socket, address).c_str()) != 0 &&
-      (!address.is_internet() ||
-       OptionOf(socket, kBindToInterface) == kLoopback);
+  const bool is_own = ModeOf(ClaimOn(policy, socket, address).c_str()) != 0 &&
+                      (!address.is_internet() ||
+                       OptionOf(socket, kBindToInterface) == kLoopback);
   return is_own ? 0 : Refuse(policy, address);
 }
 
@@ -154,7 +155,8 @@ Result Bind(const Policy& policy, const Call& call) {
   Kernel(SYS_getrandom, &number, sizeof(number), 0);
   const Path own(policy.scratch(), "/sockets/", number);
   result = address.SetPath(entry.in_shadow() ? own.view() : entry.actual());
-  if (result == 0) result = call.With(1, &address.any).With(2, address.size).Run();
+  if (result == 0)
+    result = call.With(1, &address.any).With(2, address.size).Run();
   return result == 0 && entry.in_shadow() ? entry.ReferTo(own.view()) : result;
 }
 
@@ -165,9 +167,10 @@ Answer Reach(const Policy& policy, const Call& call, int index) {
     return refusal;
   Address address(call.Pointer<void>(index), call.Int(index + 1));
   const Result result = Admit(policy, call.Int(0), address);
-  return result < 0
-             ? result
-             : call.With(index, &address.any).With(index + 1, address.size).Run();
+  return result < 0 ? result
+                    : call.With(index, &address.any)
+                          .With(index + 1, address.size)
+                          .Run();
 }
 
 Answer SendMessage(const Policy& policy, const Call& call, msghdr message) {
@@ -185,8 +188,8 @@ Answer SendMessage(const Policy& policy, const Call& call, msghdr message) {
 Answer SendMessages(const Policy& policy, const Call& call) {
   if (policy.has_network() || call.Int(2) == 0) return std::nullopt;
   mmsghdr& first = *call.Pointer<mmsghdr>(1);
-  const Call single = {
-      SYS_sendmsg, {call.arguments[0], AsWord(&first), call.arguments[3]}};
+  const Call single = {SYS_sendmsg,
+                       {call.arguments[0], AsWord(&first), call.arguments[3]}};
   const Answer answer = SendMessage(policy, single, first.msg_hdr);
   const Result sent = answer ? *answer : single.Run();
   if (sent < 0) return sent;
@@ -204,9 +207,10 @@ Answer CheckConnection(const Policy& policy, int socket) {
       (Kernel(SYS_fstat, socket, &status) == 0 && policy.IsOutput(status)))
     return std::nullopt;
   const bool is_own =
-      peer.is_internet()  ? OptionOf(socket, kBindToInterface) == kLoopback
-      : peer.is_path()    ? policy.LetsThrough(peer.name())
-      : peer.name().empty() || ModeOf(ClaimOn(policy, socket, peer).c_str()) != 0;
+      peer.is_internet() ? OptionOf(socket, kBindToInterface) == kLoopback
+      : peer.is_path() ? policy.LetsThrough(peer.name())
+                       : peer.name().empty() ||
+                             ModeOf(ClaimOn(policy, socket, peer).c_str()) != 0;
   return is_own ? Answer() : Refuse(policy, peer);
 }
 

@@ -109,9 +109,8 @@ void BindProfileReport(py::module_& module) {
       .def_readonly("devices", &ProfileReport::devices)
       .def_readonly("operators", &ProfileReport::operators)
       .def_readwrite("notes", &ProfileReport::notes)
-      .def(py::init([](std::string gpu) {
-        return ProfileReport{.gpu = std::move(gpu)};
-      }))
+      .def(py::init(
+          [](std::string gpu) { return ProfileReport{.gpu = std::move(gpu)}; }))
       .def("add_work", &AddWork)
       .def("keep_fullest", &KeepFullest)
       .def("share_gpu", &ShareGpu)
@@ -126,7 +125,8 @@ SimulatedGpus& GpusOf(Recorder& recorder) {
   return *gpus;
 }
 
-// Appends a line for each change, so that a process that is killed still counts.
+// Appends a line for each change, so that a process that is killed still
+// counts.
 void LogReserved(Recorder& recorder, const std::string& path) {
   GpusOf(recorder).set_listener([path](int index, int64_t reserved) {
     const std::chrono::duration<double> now =

@@ -91,20 +91,17 @@ constexpr Patch kRows[] = {
         "with other ranks",
         "They use real CUDA events, and read tensors through pointers."),
     Row("dry_run",
-        "torch.compile, Triton's launches, and the saving of safetensors",
-        "A dry run runs no kernel, and has no data to save."),
+        "torch.compile, Triton's launches, and the saving of safetensors and "
+        "distributed checkpoints",
+        "A dry run runs no kernel, and has no data and no other rank to save."),
     Row("members",
         "The start of threads, of the tasks of thread pools and of programs, "
-        "and the end of a forked process",
+        "and the end of a process",
         "What a dry run starts must join it, and report to it."),
     Row("launchers", "torch.multiprocessing.spawn, and the agent of torchrun",
         "They would run every rank, and wait for other machines."),
     Row("refusals", "The functions that change files and open connections",
         "The kernel's errors do not say that a dry run refused the call."),
-    Row("real_state",
-        "The steps of optimizers and schedulers, and the loading of their "
-        "state",
-        "They would leave fake tensors in a real object."),
     Row("python_backward", "The run_backward method of autograd's engine",
         "Autograd would look for the thread of a real GPU, or give a real "
         "tensor a gradient."),

@@ -14,7 +14,10 @@ Profile::Module::Module(Profile& profile, std::string_view name)
 
 Profile::Module::~Module() { recorder_->modules().Leave(); }
 
-Profile::Profile() : recorder_(std::make_shared<internal::Recorder>(internal::Recorder::Options())) {}
+Profile::Profile()
+    : recorder_(
+          std::make_shared<internal::Recorder>(internal::Recorder::Options())) {
+}
 
 Profile::~Profile() { recorder_->Stop(); }
 

@@ -257,7 +257,7 @@ void Recorder::Begin(const Operator& op, Values arguments) {
   NoteMode();
   Context& context = Here().context;
   context = {.place = {op.name(), modules().Current()},
-              .backward = IsInBackward()};
+             .backward = IsInBackward()};
   const bool may_update = !context.backward && !c10::GradMode::is_enabled();
   bool reads_gradient = false;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
@@ -266,9 +266,8 @@ void Recorder::Begin(const Operator& op, Values arguments) {
     NoteShape(tensor, *entry);
     const MemoryKind kind = entry->block.kind;
     reads_gradient |= kind == kGradients;
-    context.update |=
-        may_update &&
-        (kind == kGradients || entry->from_update || kind == kOptimizerState);
+    context.update |= may_update && (kind == kGradients || entry->from_update ||
+                                     kind == kOptimizerState);
     // In backward, a checkpoint makes leaves of activations.
     if (!context.backward && tensor.requires_grad() && tensor.is_leaf() &&
         !tensor.is_view()) {

@@ -7,6 +7,18 @@ import zoo
 import fauxtensor
 
 
+def test_a_pretrained_model_saves_over_a_real_one_and_loads_back(tmp_path):
+    real = zoo.MODELS["llama"](small=True).model
+    real.save_pretrained(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with fauxtensor.dry_run():
+        model = zoo.MODELS["llama"](small=True).model.to("cuda", torch.bfloat16)
+        model.save_pretrained(tmp_path, max_shard_size="100KB")
+        loaded = type(model).from_pretrained(tmp_path, dtype="auto")
+        assert {each.dtype for each in loaded.parameters()} == {torch.bfloat16}
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 @pytest.mark.parametrize("options", [{}, {"do_sample": True, "top_p": 0.9}, {"num_beams": 3}])
 def test_generation_runs_to_its_limit(options):
     with fauxtensor.dry_run(), torch.device("cuda"):

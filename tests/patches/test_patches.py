@@ -1,8 +1,10 @@
 """A probe for each patch of the Python package, which fails if it no longer does its work."""
 
+import concurrent.futures
 import copy
 import io
 import pickle
+import socket
 
 import pytest
 import torch
@@ -173,6 +175,26 @@ def data_parallel():
 def dry_run():
     with fauxtensor.dry_run():
         assert is_fake(torch.compile(lambda x: x + 1)(torch.ones(2, device="cuda")))
+
+
+def members():
+    with fauxtensor.dry_run(), concurrent.futures.ThreadPoolExecutor() as pool:
+        assert is_fake(pool.submit(torch.ones, 2).result())
+
+
+def launchers():
+    with fauxtensor.dry_run() as run:
+        torch.multiprocessing.start_processes(
+            lambda rank: torch.distributed.init_process_group(rank=rank, world_size=2),
+            nprocs=2,
+            start_method="fork",
+        )
+    assert any("the others are simulated" in note for note in run.notes)
+
+
+def refusals():
+    with fauxtensor.dry_run(), pytest.raises(OSError, match="network=True"):
+        socket.create_connection(("127.0.0.1", 9))
 
 
 def cuda_functions():

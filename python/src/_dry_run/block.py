@@ -111,7 +111,9 @@ class DryRun(Profile):
         if self._job is None or self._recorder is None:
             return super()._report
         whole = members.combine(self._job.folder, self._settings, os.getpid(), self._job.record())
-        whole.report.notes += [f"{trouble}, so figures may be too low" for trouble in whole.troubles]
+        whole.report.notes += [
+            f"{trouble}, so figures may be too low" for trouble in whole.troubles
+        ]
         return whole.report
 
     def save(self, path: str | os.PathLike[str]) -> None:

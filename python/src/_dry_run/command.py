@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._dry_run import launchers, members, monitor, refusals
+from fauxtensor._dry_run import launchers, members, refusals
 from fauxtensor._dry_run.containment import changes
 from fauxtensor._dry_run.containment.interception import Event
 from fauxtensor._dry_run.script import Script
@@ -151,7 +151,7 @@ class _Command:
         return combined
 
     def try_with(self, arguments: Sequence[str]) -> _Result:
-        """That of the fullest rank. Only those that exchange tensors one to one differ from rank 0."""
+        """That of the fullest rank. Only those that send to each other differ from rank 0."""
         results: dict[int, members.Combined] = {}
         waiting = {self._options.rank or 0}
         mail: dict[tuple[int, int], list[bytes]] = {}
@@ -198,16 +198,10 @@ class _Command:
         return dataclasses.replace(best, headline=f"The largest that fits is {name}={fitting}.\n")
 
 
-def _end(number: int, _frame: object) -> None:
-    """The exception waits for the script's processes to be gone."""
-    sys.exit(128 + number)
-
-
 def main(words: Sequence[str]) -> int:
     options, settings = _parse(words)
-    for number in monitor.ENDING_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, _end)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     command = _Command(options, settings)
     try:
         with settings.writable_folders():

@@ -121,7 +121,9 @@ class Job(_job.Job):
     def _count_step(self, optimizer: object, *_call: object) -> None:
         self._steps[id(optimizer)] = self._steps.get(id(optimizer), 0) + 1
         if min(self._steps.values()) >= (self.settings.steps or 0):
-            self.recorder.note(f"the script was stopped after {self.settings.steps} optimizer steps")
+            self.recorder.note(
+                f"the script was stopped after {self.settings.steps} optimizer steps"
+            )
             self._stop()
 
     def _stop(self) -> NoReturn:
@@ -154,7 +156,11 @@ class Job(_job.Job):
             refused_hosts=self.refused_hosts,
             snapshot=self.snapshot() if self.settings.wants_snapshot else b"",
             peers=_collectives.peers,
-            mail={way: [*map(pickle.dumps, all_sent)] for way, all_sent in sent if way[0] == self._rank},
+            mail={
+                way: [*map(pickle.dumps, all_sent)]
+                for way, all_sent in sent
+                if way[0] == self._rank
+            },
             waits=self._waits,
         )
 

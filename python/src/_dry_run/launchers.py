@@ -49,7 +49,9 @@ class _Renumbered:
 
 
 def _note_simulated(job: Job, rank: int, ranks: int) -> None:
-    job.note(f"of the {ranks} ranks that are launched, rank {rank} runs and the others are simulated")
+    job.note(
+        f"of the {ranks} ranks that are launched, rank {rank} runs and the others are simulated"
+    )
 
 
 def _becomes_a_rank(worker: Member) -> bool:
@@ -60,7 +62,7 @@ def _becomes_a_rank(worker: Member) -> bool:
     return bool(worker.moments_of("grouped"))
 
 
-def _spawn(  # noqa: PLR0917
+def _spawn(
     original: Function,
     fn: Function,
     args: Sequence[object] = (),

@@ -102,7 +102,9 @@ def gather(folder: pathlib.Path, pause: Callable[[float], object] = time.sleep) 
     def living() -> list[Member]:
         others = members_of(folder, but=os.getpid())
         return [
-            each for each in others if idleness.status_of(each.number) and not each.moments_of("ended")
+            each
+            for each in others
+            if idleness.status_of(each.number) and not each.moments_of("ended")
         ]
 
     def working() -> list[int]:
@@ -110,7 +112,9 @@ def gather(folder: pathlib.Path, pause: Callable[[float], object] = time.sleep) 
         return [each.number for each in living() if each.uses_gpu or not each.moments_of("forked")]
 
     is_idle = idleness.wait_until_idle(working, _IDLE_SECONDS, pause)
-    asked = [each for each in living() if each.moments_of("joined") and not each.moments_of("forked")]
+    asked = [
+        each for each in living() if each.moments_of("joined") and not each.moments_of("forked")
+    ]
     asked += [each for each in living() if each.uses_gpu and each.moments_of("forked")]
     for member in asked:
         with contextlib.suppress(ProcessLookupError):
@@ -141,7 +145,9 @@ def _fullest_moments(members: Iterable[Member], first: int) -> dict[int, list[in
     now: dict[int, dict[int, int]] = collections.defaultdict(dict)
     fullest: dict[int, list[int]] = collections.defaultdict(list)
     changes = [
-        (*change, each.number) for each in members for change in _holdings(each, each.number == first)
+        (*change, each.number)
+        for each in members
+        for change in _holdings(each, each.number == first)
     ]
     for _, gpu, size, number in sorted(changes, key=lambda change: change[0]):
         now[gpu][number] = size
@@ -185,7 +191,9 @@ def combine(folder: pathlib.Path, settings: Settings, first: int, own: Record | 
         report.share_gpu(model, gpu, sizes)
         if len(sizes) > 1:
             notes.append(f"{len(sizes)} processes share cuda:{gpu}, each with its own context")
-    for place in sorted(set(settings.assume).intersection(*(r.unused_assumptions for r in records))):
+    for place in sorted(
+        set(settings.assume).intersection(*(r.unused_assumptions for r in records))
+    ):
         notes.append(f"{place}: nothing was assumed here, so the given value was not used")
     report.notes = list(dict.fromkeys(notes))
     return Combined(report, records, list(dict.fromkeys(troubles)))

@@ -43,7 +43,9 @@ def _parts_of(owner: object, known: Container[int] | None = None) -> Iterator[An
         yield part
         if issubclass(type(part), (*_CONTAINERS, tuple)):
             waiting += list(dict.values(part) if isinstance(part, dict) else part)
-        elif known is not None and issubclass(type(part), torch.nn.Module) and id(part) not in known:
+        elif (
+            known is not None and issubclass(type(part), torch.nn.Module) and id(part) not in known
+        ):
             waiting.append(vars(part))
 
 

@@ -107,7 +107,9 @@ def _reach(original: Function, /, *args: object, **kwargs: object) -> object:
         if job is not None and not job.settings.network and is_unreached:
             place = args[-1] if isinstance(args[0], socket.SocketType) else args[0]
             parts = place[:2] if isinstance(place, tuple) else [place]
-            job.refused_hosts.add(":".join(p.decode() if type(p) is bytes else str(p) for p in parts))
+            job.refused_hosts.add(
+                ":".join(p.decode() if type(p) is bytes else str(p) for p in parts)
+            )
             _advise(job, error, Event.CONNECTION_REFUSED)
         raise
 

@@ -32,7 +32,9 @@ class Script:
         # The hooks that it warns of are the profile's.
         warnings.filterwarnings("ignore", "Using `torch.compile.* when there are global hooks")
         sys.argv = [self.name, *self.arguments]
-        sys.path[0] = os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(self.name))
+        sys.path[0] = (
+            os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(self.name))
+        )
         process.join(os.fspath(folder))
         job, status = current_job(), self._run_main()
         threading._shutdown()  # type: ignore[attr-defined]
@@ -46,7 +48,7 @@ class Script:
             if self.is_module:
                 runpy.run_module(self.name, run_name="__main__", alter_sys=True)
             else:
-                runpy.run_path(self.name, run_name="__main__")
+                runpy.run_path(os.path.abspath(self.name), run_name="__main__")
         except SystemExit as end:
             if end.code is None or isinstance(end.code, int):
                 return end.code or 0

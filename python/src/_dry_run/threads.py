@@ -37,8 +37,22 @@ def _as_guest(job: Job, function: Function) -> Function:
     return run
 
 
+def _watch_for_failure(job: Job, thread: Any) -> None:
+    """The script may replace threading.excepthook."""
+    show = thread._invoke_excepthook
+
+    def note_and_show(failed: threading.Thread) -> None:
+        if not isinstance(error := sys.exception(), SystemExit):
+            job.troubles.add(f"a thread failed with {type(error).__name__}")
+        show(failed)
+
+    thread._invoke_excepthook = note_and_show
+
+
 def _start(original: Function, function: Function, /, *args: object, **kwargs: object) -> object:
     if (job := current_job()) is not None and not _submitting.is_active:
+        if isinstance(thread := getattr(function, "__self__", None), threading.Thread):
+            _watch_for_failure(job, thread)
         function = _as_guest(job, function)
     return original(function, *args, **kwargs)
 
@@ -63,12 +77,6 @@ def _add_callback(original: Function, future: Future[Any], fn: Function) -> None
     original(future, fn if job is None else _as_guest(job, fn))
 
 
-def _report_failure(original: Function, failure: Any) -> None:
-    if (job := current_job()) is not None and failure.exc_type is not SystemExit:
-        job.troubles.add(f"a thread failed with {failure.exc_type.__name__}")
-    original(failure)
-
-
 def wait_for_threads(job: Job) -> None:
     """Until each has ended, or waits for something."""
 
@@ -87,6 +95,5 @@ def declare_patches() -> None:
         (_start, *{"_thread:start_new_thread", f"_thread:{starter}"}),
         (_submit, "concurrent.futures:ThreadPoolExecutor.submit"),
         (_add_callback, "concurrent.futures:Future.add_done_callback"),
-        (_report_failure, "_thread:_excepthook"),
     ):
         divert("members", When.IN_FAKE_MODE, *targets)(handler)

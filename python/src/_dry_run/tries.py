@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import select
+import signal
 import stat
 from collections.abc import Iterator
 
@@ -70,6 +71,27 @@ class _Input:
                 self._has_ended = not more
 
 
+@contextlib.contextmanager
+def _closing_on_signals(pipe: int) -> Iterator[None]:
+    """That tells the monitor to end the script, so the command exits only when all is gone."""
+    received = []
+
+    def close(number: int, _frame: object) -> None:
+        received.append(number)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), pipe)
+
+    heeded = [each for each in monitor.ENDING_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
+    handlers = {each: signal.signal(each, close) for each in heeded}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+    if received:
+        raise SystemExit(128 + received[0])
+
+
 class Tries:
     def __init__(self, is_repeated: bool) -> None:
         self._input = _Input(is_repeated)
@@ -84,7 +106,9 @@ class Tries:
             self._obstacles.append(result.strerror or str(result))
         raise TryError(_NO_PROTECTION.format(*self._obstacles))
 
-    def _run_at(self, level: Level, settings: Settings, script: Script) -> monitor.Outcome | OSError:
+    def _run_at(
+        self, level: Level, settings: Settings, script: Script
+    ) -> monitor.Outcome | OSError:
         with level.prepare(), self._input.opened():
             reading, writing = os.pipe()
 
@@ -93,14 +117,11 @@ class Tries:
                 self._input.take()
                 return monitor.Monitor(level, settings, script, writing).run()
 
-            child = monitor.fork(watch)
-            os.close(writing)
-            try:
-                # Once this pipe is closed, the monitor ends the script.
-                with open(reading, "rb") as results:
-                    self._input.feed(reading)
-                    sent = results.read()
-            finally:
+            with open(reading, "rb") as results, _closing_on_signals(reading):
+                child = monitor.fork(watch)
+                os.close(writing)
+                self._input.feed(reading)
+                sent = results.read()
                 os.waitpid(child, 0)
         if not sent:
             raise TryError("the process that watched the script was killed")

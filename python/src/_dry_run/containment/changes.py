@@ -31,15 +31,13 @@ def describe(changes: Mapping[str, bool]) -> list[str]:
     folders_in_use = {os.path.dirname(path) for path, exists in changes.items() if exists}
     temporary = [os.path.realpath(tempfile.gettempdir()), "/dev/shm"]
     for path, exists in changes.items():
-        if is_bytecode(path) or (exists and path in folders_in_use):
+        if is_bytecode(path):
             continue
         if not os.path.lexists(path):
             is_scrap = is_within(path, temporary) and not is_within(path, [os.getcwd()])
-            if exists and not is_scrap:
+            if exists and not is_scrap and path not in folders_in_use:
                 kinds["created"].append(path)
-        elif not exists:
-            kinds["removed"].append(path)
-        elif os.path.islink(path) or not os.path.isdir(path):
-            kinds["overwritten"].append(path)
+        else:
+            kinds["overwritten" if exists else "removed"].append(path)
     clauses = [f"{kind} {listed(paths)}" for kind, paths in kinds.items() if paths]
     return [f"a real run would have {'; '.join(clauses)}"] if clauses else []

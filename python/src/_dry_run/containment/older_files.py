@@ -1,4 +1,4 @@
-"""Files that were open before a block. Their buffers and mappings hold writes with no system call."""
+"""Files that were open before a block. Buffers and mappings take writes with no system call."""
 
 import contextlib
 import io

@@ -156,9 +156,20 @@ class Overlay:
             upper = f"/proc/self/fd/{self.stage}/{number}/upper"
             for folder, folders, files in os.walk(upper):
                 for name in folders + files:
+                    # A folder that only holds changes has no such mark.
+                    kept = f"{folder}/{name}"
+                    if os.path.isdir(kept) and not os.path.islink(kept) and not _is_new(kept):
+                        continue
                     path = f"{real.rstrip('/')}{folder.removeprefix(upper)}/{name}"
                     changes[path] = os.path.lexists(path)
         return changes
+
+
+def _is_new(upper_folder: str) -> bool:
+    marks = (".overlay.opaque", ".overlay.redirect")
+    with contextlib.suppress(OSError):
+        return any(name.endswith(marks) for name in os.listxattr(upper_folder))
+    return False
 
 
 def _entries_of(folder: str) -> list[str]:

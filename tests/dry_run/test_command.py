@@ -1,10 +1,6 @@
-"""`python -m fauxtensor run`."""
+"""The flags and the verdict of `faux run`."""
 
 import json
-import subprocess
-import sys
-
-import pytest
 
 TRAINING = """
 import argparse, os, torch, torch.distributed as dist
@@ -37,21 +33,10 @@ schedule.step(*inputs, target=torch.randn(8, 8, device="cuda") if rank == 2 else
 """
 
 
-@pytest.fixture
-def run(tmp_path):
-    def run(script, *options, arguments=()):
-        (tmp_path / "train.py").write_text(script)
-        command = [sys.executable, "-m", "fauxtensor", "run", *options]
-        command += [*(["train"] if "-m" in options else ["train.py"]), *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-
-    return run
-
-
 def test_a_script_stops_after_its_steps_and_the_verdict_comes_first(run, tmp_path):
     done = run(TRAINING, "--ranks=16", "--steps=2", "--json=out.json", "--assume=train.py:14=7")
-    assert (done.returncode, done.stderr.count("loss 7.0")) == (0, 2), done.stderr
-    assert done.stdout.startswith("Fits on h100.")
+    assert (done.status, done.err.count("loss 7.0")) == (0, 2), done.err
+    assert done.out.startswith("Fits on h100.")
     report = json.loads((tmp_path / "out.json").read_text())
     assert report["flops"] == 2 * 2 * 2 * (1 << 19) * 1024**2
     assert {"name": "all_reduce", "calls": 2, "bytes": 8 << 20} in report["collectives"]
@@ -59,21 +44,21 @@ def test_a_script_stops_after_its_steps_and_the_verdict_comes_first(run, tmp_pat
 
 def test_a_job_that_does_not_fit_exits_with_1(run):
     done = run(TRAINING, "--gpu=t4", "-m", arguments=["--batch", "4"])
-    assert done.returncode == 1, done.stderr
-    assert done.stdout.startswith("Does not fit on t4. train.py:13: aten::mm")
+    assert done.status == 1, done.err
+    assert done.out.startswith("Does not fit on t4. train.py:13: aten::mm")
 
 
 def test_the_largest_batch_is_found(run):
     done = run(TRAINING, "--gpu=t4", "--steps=1", "--largest=--batch")
-    assert done.stdout.startswith("The largest that fits is --batch=3.\nFits"), done.stderr
+    assert done.out.startswith("The largest that fits is --batch=3.\nFits"), done.err
 
 
 def test_the_fullest_stage_of_a_pipeline_is_found(run):
     done = run(PIPELINE, "--ranks=3")
-    assert "this is rank 1, the fullest of 0, 1, 2" in done.stdout, done.stderr
+    assert "this is rank 1, the fullest of 0, 1, 2" in done.out, done.err
 
 
 def test_a_script_that_fails_exits_with_2(run):
     done = run("raise KeyError('own')")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "KeyError: 'own'" in done.stderr
+    assert (done.status, done.out) == (2, "")
+    assert "KeyError: 'own'" in done.err

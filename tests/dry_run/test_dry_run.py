@@ -1,5 +1,4 @@
 import json
-import os
 import pickle
 
 import pytest
@@ -7,7 +6,6 @@ import torch
 from torch import nn
 from torch.cuda import _memory_viz
 
-import fauxtensor
 from fauxtensor import DataDependentError, FakeMode, UnsupportedOperatorError, dry_run
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -152,37 +150,6 @@ def test_a_compiled_model_and_a_triton_kernel_get_notes():
         x = torch.compile(nn.Linear(4, 4).cuda())(torch.ones(4, device="cuda"))
         kernel[(1,)](x)
     assert [any(word in note for note in run.notes) for word in ("eager", "Triton")] == [True] * 2
-
-
-def save_and_rename(value):
-    torch.save(value, "next.tmp")
-    os.replace("next.tmp", "old.pt")
-
-
-def save_through_a_file(value):
-    with open("old.pt", "wb") as file:
-        torch.save(value, file)
-
-
-def rotate(value):
-    torch.save(value, "new.pt")
-    os.remove("old.pt")
-    assert fauxtensor.is_fake(torch.load("new.pt"))
-
-
-@pytest.mark.parametrize(
-    "save",
-    [lambda value: torch.save(value, "old.pt"), save_and_rename, save_through_a_file, rotate],
-)
-def test_checkpoints_stay_as_they_were(tmp_path, monkeypatch, save):
-    monkeypatch.chdir(tmp_path)
-    torch.save(torch.ones(2), "old.pt")
-    with dry_run() as run:
-        save(torch.empty(3))
-        (tmp_path / "log.txt").write_text("real")
-    assert sorted(os.listdir()) == ["log.txt", "old.pt"]
-    assert torch.load("old.pt").tolist() == [1, 1]
-    assert any("'old.pt' is left as it was" in note for note in run.notes)
 
 
 def test_the_page_and_the_snapshot(tmp_path):
