@@ -2,11 +2,13 @@
 // library and join the dry run.
 
 #include <alloca.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <span>
 
 #include "containment/calls.h"
@@ -18,10 +20,15 @@ namespace {
 
 constexpr size_t kMostAdditions = 4;
 
+// With its equals sign.
+std::string_view NameIn(std::string_view variable) {
+  return First(variable, variable.find('=') + 1);
+}
+
 // `addition` is like "NAME=item". Makes sure that the list in that variable has
 // the item, and uses `room` for its text.
 void AddToList(std::string_view addition, const char** variables, char*& room) {
-  const std::string_view name(addition.data(), addition.find('=') + 1);
+  const std::string_view name = NameIn(addition);
   const std::string_view item = After(addition, name.size());
   while (*variables != nullptr && !HasPrefix(*variables, name)) ++variables;
   const std::string_view list =
@@ -37,6 +44,23 @@ void AddToList(std::string_view addition, const char** variables, char*& room) {
   *room++ = '\0';
 }
 
+// Such a program preloads nothing.
+bool IsStatic(const char* path) {
+  const Descriptor file(Kernel(SYS_open, path, O_RDONLY | O_CLOEXEC));
+  const auto read = [&](auto& part, uint64_t offset) {
+    return Kernel(SYS_pread64, file.get(), &part, sizeof(part), offset) > 0;
+  };
+  Elf64_Ehdr header = {};
+  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    return false;
+  for (int i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment = {};
+    read(segment, header.e_phoff + i * sizeof(segment));
+    if (segment.p_type == PT_INTERP) return false;
+  }
+  return true;
+}
+
 // `index` is that of the environment.
 Result RunWithAdditions(const Policy& policy, const Call& call, int index) {
   const char* const* given = call.Pointer<const char* const>(index);
@@ -46,8 +70,7 @@ Result RunWithAdditions(const Policy& policy, const Call& call, int index) {
   policy.Any("add", [&](std::string_view addition) {
     bytes += addition.size() + 2;
     for (const std::string_view variable : std::span(given, count)) {
-      if (HasPrefix(variable, {addition.data(), addition.find('=') + 1}))
-        bytes += variable.size();
+      if (HasPrefix(variable, NameIn(addition))) bytes += variable.size();
     }
     return false;
   });
@@ -77,6 +100,8 @@ Answer AnswerExec(const Policy& policy, const Call& call) {
     // Confinement is for good, so a search of PATH must not get that far.
     if (result == 0) result = Kernel(SYS_access, entry.actual(), X_OK);
     if (result < 0) return result;
+    if (IsStatic(entry.actual()))
+      policy.Record(Event::kProgramUnreached, entry.seen());
     // A script learns the name that it was started by.
     struct stat named, actual;
     if (Kernel(SYS_stat, path, &named) != 0 ||

@@ -82,6 +82,9 @@ Answer SetAction(const Call& call) {
   // kernel.
   if ((action.flags & SA_ONSTACK) != 0 && (action.flags & SA_SIGINFO) != 0 &&
       (IsConfined() || !membership.policy->Has("confine"))) {
+    Path program;
+    program.ReadLink("/proc/self/exe");
+    membership.policy->Record(Event::kProgramUnreached, program.view());
     Apply({});
     return std::nullopt;
   }
@@ -211,6 +214,12 @@ int FauxExchangeMembership(Membership* other) {
 Policy* FauxCurrentPolicy() {
   const auto [policy, lasts] = membership;
   return policy != nullptr && (lasts || policy->is_running) ? policy : nullptr;
+}
+
+int FauxHandlesSignal() {
+  Action action = {};
+  Kernel(SYS_rt_sigaction, SIGSYS, 0, &action, sizeof(action.mask));
+  return action.handler == reinterpret_cast<const void*>(OnSignal) ? 1 : 0;
 }
 
 void FauxEndRun(Policy* policy) { policy->is_running = false; }

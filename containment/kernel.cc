@@ -12,6 +12,7 @@ asm(R"(
 
 entry faux_exempt_begin
 entry FauxEnterKernel
+  .cfi_startproc
   mov %rdi, %rax
   mov %rsi, %r11
   mov (%r11), %rdi
@@ -22,13 +23,18 @@ entry FauxEnterKernel
   mov 40(%r11), %r9
   syscall
   ret
+  .cfi_endproc
 
 entry faux_resume
   lea -128(%rsp), %rsp
   push %rcx
+  .cfi_startproc
+  .cfi_def_cfa %rsp, 136
+  .cfi_offset %rip, -136
   syscall
 1:
   pop %rcx
+  .cfi_endproc
   lea 128(%rsp), %rsp
   jmp *%rcx
 

@@ -15,15 +15,19 @@
 
 namespace faux::containment {
 
-// Like substr, which would need the C++ library for its exception.
+// These are like substr, which would need the C++ library for its exception.
+inline std::string_view First(std::string_view text, size_t count) {
+  text.remove_suffix(text.size() - std::min(count, text.size()));
+  return text;
+}
+
 inline std::string_view After(std::string_view text, size_t count) {
   text.remove_prefix(std::min(count, text.size()));
   return text;
 }
 
 inline bool HasPrefix(std::string_view text, std::string_view prefix) {
-  return std::string_view(text.data(), std::min(text.size(), prefix.size())) ==
-         prefix;
+  return First(text, prefix.size()) == prefix;
 }
 
 // Also for the folder itself. The root is the empty text.
@@ -33,7 +37,7 @@ inline bool IsWithin(std::string_view path, std::string_view folder) {
 }
 
 inline std::string_view ParentOf(std::string_view path) {
-  return {path.data(), path.empty() ? 0 : path.rfind('/')};
+  return First(path, path.rfind('/'));
 }
 
 template <size_t kCapacity>
@@ -53,7 +57,7 @@ class Text {
   // What does not fit leaves a name that is too long for the kernel.
   void Append(std::string_view part) {
     const size_t count = std::min(part.size(), kCapacity - size_);
-    std::copy_n(part.data(), count, &letters_[size_]);
+    std::copy_n(part.begin(), count, &letters_[size_]);
     Cut(size_ + count);
   }
   void Append(uint64_t number) {

@@ -114,7 +114,7 @@ Answer RunPlain(const Policy& policy, const Call& call, const PlainCall& form) {
 }
 
 // Whether a write to it changes no file: a terminal, /dev/null and the like.
-bool IsHarmless(const Entry& entry) {
+bool IsHarmless(const Policy& policy, const Entry& entry) {
   struct stat status;
   if (Kernel(SYS_stat, entry.actual(), &status) != 0) return false;
   const unsigned driver = major(status.st_rdev);
@@ -123,7 +123,10 @@ bool IsHarmless(const Entry& entry) {
       driver == 1 &&
       (number == 3 || number == 5 || (number >= 7 && number <= 9));
   const bool is_terminal = driver == 5 || (driver >= 136 && driver <= 143);
-  return (S_ISCHR(status.st_mode) && (is_empty_or_endless || is_terminal)) ||
+  const bool is_named = policy.Any(
+      "device", [&](auto start) { return HasPrefix(entry.seen(), start); });
+  return (S_ISCHR(status.st_mode) &&
+          (is_empty_or_endless || is_terminal || is_named)) ||
          IsWithin(entry.seen(), Text<32>("/proc/", Kernel(SYS_getpid)).view());
 }
 
@@ -157,7 +160,7 @@ Result Open(const Policy& policy, const Call& call, PathArgument where) {
     if (S_ISLNK(entry.mode())) return -ELOOP;
     if (S_ISDIR(entry.mode()) && (flags & O_TMPFILE) != O_TMPFILE)
       return -EISDIR;
-    if (writes && !IsHarmless(entry) &&
+    if (writes && !IsHarmless(policy, entry) &&
         !NamesOutput(policy, entry, call.Pointer<char>(where.index)))
       result = entry.PrepareToWrite((flags & O_TRUNC) == 0);
     if (result < 0) return result;

@@ -27,6 +27,8 @@ enum class Event : char {
   kConnectionRefused = 'n',
   // The kernel could not confine it.
   kProgramRefused = 'p',
+  // It is confined, but its calls are not intercepted.
+  kProgramUnreached = 'u',
 };
 
 class Policy {
@@ -39,7 +41,7 @@ class Policy {
   template <typename Test>
   bool Any(std::string_view key, Test holds) const {
     for (std::string_view rest = settings_; !rest.empty();) {
-      const std::string_view setting = rest.data();
+      const std::string_view setting = First(rest, rest.find('\0'));
       if (HasPrefix(setting, key) && setting[key.size()] == '=' &&
           holds(After(setting, key.size() + 1)))
         return true;

@@ -13,7 +13,7 @@ namespace faux::containment {
 namespace {
 
 // Names that start with it are hidden from the program.
-constexpr std::string_view kMark = "\1";
+constexpr const char* kMark = "\1";
 constexpr int kMostLinks = 40;
 constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 
@@ -63,7 +63,7 @@ bool FindRealEntry(const Policy& policy, std::string_view shadowed,
 // Whether a link has a mark as its target, which is then taken off.
 bool ReadReference(const char* link, Path& real) {
   if (!real.ReadLink(link) || !HasPrefix(real.view(), kMark)) return false;
-  real.Set(After(real.view(), kMark.size()));
+  real.Set(After(real.view(), 1));
   return true;
 }
 
@@ -79,7 +79,7 @@ Result ShadowFolders(const Policy& policy, std::string_view seen) {
   Path real;
   while (!seen.empty()) {
     const size_t length = std::min(seen.find('/', 1), seen.size());
-    folder.Append({seen.data(), length});
+    folder.Append(First(seen, length));
     seen = After(seen, length);
     if (S_ISDIR(ModeOf(folder.c_str()))) continue;
     if (!ReadReference(folder.c_str(), real) &&
@@ -123,9 +123,8 @@ Result ForEachName(Result folder, Visit visit) {
 // Gives a folder of the shadow a reference to each real entry that it lacks.
 Result AddReferences(Result folder) {
   Path real;
-  if (!real.ReadLink(kMark.data(), folder)) return 0;
-  const Descriptor source(
-      Kernel(SYS_openat, folder, kMark.data(), kFolderFlags));
+  if (!real.ReadLink(kMark, folder)) return 0;
+  const Descriptor source(Kernel(SYS_openat, folder, kMark, kFolderFlags));
   if (source.get() < 0) return source.get();
   return ForEachName(source.get(), [&](const char* name) {
     const Path target(kMark, real.size() > 1 ? real.view() : "", "/", name);
@@ -335,7 +334,7 @@ Result Entry::HideRealEntry() {
   const bool has_real = FindRealEntry(policy_, shadowed_.view(), real_) &&
                         ModeOf(real_.c_str()) != 0;
   const Result result =
-      has_real ? Kernel(SYS_symlink, kMark.data(), shadowed_.c_str()) : 0;
+      has_real ? Kernel(SYS_symlink, kMark, shadowed_.c_str()) : 0;
   return result == -EEXIST ? 0 : result;
 }
 

@@ -16,7 +16,7 @@
 #include "fake/profile/processes.h"
 #include "fake/profile/profile_report.h"
 #include "fake/profile/recorder.h"
-#include "fake/tensor/host_lock.h"
+#include "fake/tensor/locks.h"
 #include "pybind11/stl.h"
 #include "python/bindings.h"
 #include "python/source_lines.h"
@@ -137,17 +137,19 @@ void LogReserved(Recorder& recorder, const std::string& path) {
 }
 
 void UseGilAsHostLock() {
-  HostLock::Get() = {.holding =
-                         [](absl::FunctionRef<void()> work) {
-                           const py::gil_scoped_acquire lock;
-                           work();
-                         },
-                     .releasing =
-                         [](absl::FunctionRef<void()> work) {
-                           std::optional<py::gil_scoped_release> unlocked;
-                           if (PyGILState_Check() != 0) unlocked.emplace();
-                           work();
-                         }};
+  HostLock::Get() = {
+      .holding =
+          [](absl::FunctionRef<void()> work) {
+            const py::gil_scoped_acquire lock;
+            work();
+          },
+      .releasing =
+          [](absl::FunctionRef<void()> work) {
+            std::optional<py::gil_scoped_release> unlocked;
+            if (Py_IsInitialized() != 0 && PyGILState_Check() != 0)
+              unlocked.emplace();
+            work();
+          }};
 }
 
 // What Python tells all of this thread's profiles.

@@ -100,8 +100,11 @@ constexpr Patch kRows[] = {
         "What a dry run starts must join it, and report to it."),
     Row("launchers", "torch.multiprocessing.spawn, and the agent of torchrun",
         "They would run every rank, and wait for other machines."),
-    Row("refusals", "The functions that change files and open connections",
-        "The kernel's errors do not say that a dry run refused the call."),
+    Row("refusals",
+        "The functions that change files, open connections and set signal "
+        "handlers, and the Hub's test for being offline",
+        "The kernel's errors do not say that a dry run refused the call, and "
+        "its handler must stay."),
     Row("python_backward", "The run_backward method of autograd's engine",
         "Autograd would look for the thread of a real GPU, or give a real "
         "tensor a gradient."),

@@ -17,6 +17,7 @@
 #include "base/check.h"
 #include "c10/core/InferenceMode.h"
 #include "fake/cuda/stand_ins.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/tensor.h"
 #include "meta_kernels/core/forms.h"
 #include "meta_kernels/core/registry.h"
@@ -103,7 +104,7 @@ Tensor CopyToHalfBuffer(Tensors& weights, const BufferLayout& layout) {
 
 // Each device keeps one, made from a random number that a fake tensor lacks.
 Tensor DropoutState(double dropout, c10::Device device) {
-  static std::mutex mutex;
+  static YieldingMutex mutex;
   static auto* const states = new std::map<c10::DeviceIndex, Tensor>;
   const std::scoped_lock lock(mutex);
   Tensor& state = (*states)[device.index()];

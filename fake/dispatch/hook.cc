@@ -16,6 +16,7 @@
 #include "base/check.h"
 #include "fake/dispatch/kernels.h"
 #include "fake/dispatch/wiring.h"
+#include "fake/tensor/locks.h"
 #include "torch_patches/keys.h"
 #include "torch_patches/redirect.h"
 
@@ -131,9 +132,9 @@ class OperatorTable {
 
   std::exception_ptr failure_;
   // Held across calls into the dispatcher, which `mutex_` must never be.
-  std::mutex hooking_mutex_;
+  Mutex hooking_mutex_;
   std::vector<c10::RegistrationHandleRAII> registrations_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<c10::OperatorName> unhooked_;
   std::atomic<size_t> unhooked_count_ = 0;
   std::map<std::string_view, std::unique_ptr<Operator>> operators_;
@@ -142,6 +143,9 @@ class OperatorTable {
 }  // namespace
 
 void InstallHook() {
+  // The list of loaded libraries has a lock too.
+  ForkDelay delay;
+  const std::scoped_lock lock(delay);
   OperatorTable::Get().HookNewOperators();
   ApplyRedirections();
 }

@@ -7,12 +7,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/stack.h"
 #include "infer/plan.h"
 
@@ -69,7 +69,7 @@ class Operator {
   const Substitutes substitutes_;
   mutable std::atomic<const Plan*> plan_ = nullptr;
   std::atomic<bool> has_user_rules_ = false;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::unique_ptr<const Plan> owned_plan_;
   std::vector<UserRule> user_rules_;
 };

@@ -7,13 +7,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "fake/dispatch/operator.h"
 #include "fake/tensor/converter.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/stack.h"
 
 namespace faux::internal {
@@ -73,7 +73,7 @@ class RealInputs {
 
   const Allowed allowed_;
   Converter converter_;
-  std::mutex mutex_;
+  Mutex mutex_;
   absl::flat_hash_map<const void*, Note> notes_;
   size_t next_sweep_ = 64;
 };

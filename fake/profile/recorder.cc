@@ -19,7 +19,7 @@
 #include "fake/dispatch/autograd_engine.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
-#include "fake/tensor/host_lock.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/tensor.h"
 #include "meta_kernels/core/dtypes.h"
 

@@ -13,7 +13,7 @@
 #include "base/pointer_map.h"
 #include "c10/core/Storage.h"
 #include "c10/util/intrusive_ptr.h"
-#include "fake/tensor/host_lock.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/storage.h"
 #include "meta_kernels/core/tensor_meta.h"
 

@@ -1,7 +1,6 @@
 #include "fake/tensor/storage.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/check.h"
 #include "torch_patches/keys.h"
@@ -21,7 +20,7 @@ struct WatchersOfThread {
     any = !all.empty();
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<StorageWatcher*> all;
   std::atomic<bool> any = false;
 };
@@ -149,11 +148,6 @@ void FakeStorage::ReportEnd() {
       watcher->any_ended_ = true;
     }
   }
-}
-
-void SpinLock::lock() {
-  while (taken_.exchange(true, std::memory_order_acquire))
-    std::this_thread::yield();
 }
 
 void StorageList::Disown::operator()(StorageList* list) const {

@@ -16,6 +16,7 @@
 #include "c10/core/Storage.h"
 #include "c10/core/StorageImpl.h"
 #include "c10/util/ThreadLocalDebugInfo.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/origin.h"
 #include "fake/tensor/recycled.h"
 #include "meta_kernels/core/tensor_meta.h"
@@ -46,16 +47,6 @@ inline bool IsFake(const c10::StorageImpl& storage) {
 struct Attachment {
   // Whether that also holds for reading a tensor that requires a gradient.
   bool on_weights = false;
-};
-
-// Held for a few instructions, where a mutex would cost a tenth of a call.
-class SpinLock {
- public:
-  void lock();
-  void unlock() { taken_.store(false, std::memory_order_release); }
-
- private:
-  std::atomic<bool> taken_ = false;
 };
 
 // Threads may share one, as they do when they write to its views.

@@ -10,6 +10,7 @@
 
 #include "base/check.h"
 #include "c10/core/CPUAllocator.h"
+#include "fake/tensor/locks.h"
 
 namespace faux::internal {
 namespace {
@@ -53,7 +54,7 @@ struct Queue {
     return *queue;
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   std::list<KeptBytes*> items;
 };
 
@@ -104,7 +105,7 @@ class MeteringAllocator final : public c10::Allocator {
 
  private:
   c10::Allocator* const inner_ = c10::GetDefaultCPUAllocator();
-  std::mutex mutex_;
+  Mutex mutex_;
   int users_ = 0;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/errors.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/tensor.h"
 #include "fake/values/mirror.h"
 
@@ -17,7 +18,7 @@ using KnowledgePointer = std::shared_ptr<const Knowledge>;
 
 // Held while bytes pass between a storage and its mirror. Nothing that Python
 // owns may end under it, since that takes the GIL.
-std::mutex transfers;
+Mutex transfers;
 
 bool Replace(FakeStorage& storage, const KnowledgePointer& before,
              const KnowledgePointer& after) {

@@ -6,6 +6,7 @@
 
 #include "ATen/ops/empty.h"
 #include "absl/functional/function_ref.h"
+#include "fake/tensor/locks.h"
 #include "fake/values/recipe.h"
 
 namespace faux::internal {
@@ -58,7 +59,7 @@ class Mirror::Registry {
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   Places places_;
   size_t longest_ = 0;
   // How many are writable or have diverged.

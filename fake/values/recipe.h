@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -16,6 +15,7 @@
 #include "ATen/core/Tensor.h"
 #include "c10/core/Storage.h"
 #include "c10/core/impl/LocalDispatchKeySet.h"
+#include "fake/tensor/locks.h"
 #include "fake/tensor/stack.h"
 #include "fake/values/budget.h"
 #include "meta_kernels/core/tensor_meta.h"
@@ -109,7 +109,7 @@ class Recipe {
   const Dtype default_dtype_;
   Cost cost_;
   Charge charge_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> done_ = false;
   std::vector<std::unique_ptr<KeptBytes>> computed_;
 };

@@ -41,6 +41,21 @@ class _Lent(_Stored):
         return _borrow_storage, super().__reduce__()[1]
 
 
+class _WithValues(_Stored):
+    """Lengths, labels and masks decide sizes, so another process gets all that is known."""
+
+    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
+        is_large = self.storage.nbytes() > _storages.MOST_READ_BYTES
+        array = _storages.known_array(self.storage) if is_large else None
+        return super().__reduce__() if array is None else (_storage_over_array, (array,))
+
+
+def _storage_over_array(array: Any) -> _Stored:
+    install()
+    with backstage():
+        return _Stored(torch.from_numpy(array).untyped_storage())
+
+
 def _borrow_storage(*arguments: Any) -> _Stored:
     if (job := current_job()) is None:
         return rebuild_storage(*arguments)
@@ -131,6 +146,8 @@ def _reduce_for_another_process(original: Function, tensor: torch.Tensor) -> obj
     rebuild, arguments = tensor.__reduce_ex__(2)
     if rebuild is rebuild_tensor and tensor.is_cuda:
         arguments = (_Lent(arguments[0].storage), *arguments[1:])
+    elif rebuild is rebuild_tensor and not (tensor.is_floating_point() or tensor.is_complex()):
+        arguments = (_WithValues(arguments[0].storage), *arguments[1:])
     return rebuild, arguments
 
 

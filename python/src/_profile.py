@@ -14,7 +14,7 @@ from torch.optim import optimizer as optimizer_hooks
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
-from fauxtensor import _engine
+from fauxtensor import _engine, _source_lines  # noqa: F401 (or a call would, under a lock)
 from fauxtensor._job import current_job
 
 Kind = _engine.MemoryKind

@@ -1,5 +1,6 @@
 """The methods of storages, which go around the dispatcher. Here they use a tensor of bytes."""
 
+import contextlib
 import operator
 import weakref
 from collections.abc import Callable
@@ -9,6 +10,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._addresses import address_of
+from fauxtensor._errors import DataDependentError
 from fauxtensor._patches import Function, When, divert
 from fauxtensor._scopes import backstage, run_in_a_mode, suspend
 
@@ -49,6 +51,13 @@ def known_bytes(storage: Storage) -> bytes | None:
         return None
     values = _engine.read_values(bytes_of(storage), torch.Tensor.tolist)
     return None if values is None else bytes(values)
+
+
+def known_array(storage: Storage) -> Any:
+    """The bytes of a fake storage of any size, or None."""
+    with contextlib.suppress(DataDependentError):
+        return _engine.read_values(bytes_of(storage), lambda real: real.numpy().copy())
+    return None
 
 
 def storage_over(nbytes: int, read: Reader) -> Storage:
@@ -175,9 +184,18 @@ def _get(_original: Function, storage: Storage, index: int | slice) -> object:
     return new_storage(nbytes, storage.device)
 
 
-@_on_fakes("_write_file", "_share_cuda_", "_share_fd_cpu_", "_share_filename_cpu_", "_byteswap")
+@_on_fakes("_write_file", "_share_cuda_", "_byteswap")
 def _refuse(_original: Function, storage: Storage, *_args: object) -> NoReturn:
     _engine.refuse_data(f" (in a method of {storage!r})")
+
+
+@_on_fakes("_share_fd_cpu_", "_share_filename_cpu_", when=When.FAKE_ARGUMENT | When.IN_FAKE_MODE)
+def _move_to_shared_memory(original: Function, storage: Storage, *args: object) -> object:
+    """In a mode, the copy would be fake, and a real storage would be left with zeros."""
+    if _engine.is_fake_object(storage):
+        _refuse(original, storage)
+    with suspend():
+        return original(storage, *args)
 
 
 # On their way, these make a real tensor or storage.

@@ -102,6 +102,8 @@ def test_a_thread_or_program_that_outlasts_the_block_is_refused():
     with dry_run():
         (thread := threading.Thread(target=save_late)).start()
         shell = subprocess.Popen("read _; echo > late", shell=True, stdin=subprocess.PIPE)
+    # Lightning puts back every handler after a fit.
+    signal.signal(signal.SIGSYS, signal.getsignal(signal.SIGSYS))
     go.set()
     thread.join()
     shell.communicate(b"\n")
@@ -164,6 +166,13 @@ def test_what_cannot_be_redirected_is_refused():
     assert "cannot contain another program; use `faux run`" in ended.err
     ended = harness.Fork(start_a_program, harness.without_dispatch).finish()
     assert "RuntimeError: this kernel cannot contain a block" in ended.err
+
+
+@pytest.mark.skipif(not os.path.exists("/sbin/ldconfig"), reason="it is the static program at hand")
+def test_a_static_program_is_denied_its_writes_and_named():
+    with pytest.raises(subprocess.CalledProcessError) as raised, dry_run():
+        subprocess.run(["/sbin/ldconfig", "-X", "-C", os.path.abspath("cache")], check=True)
+    assert "ldconfig' was denied any write" in raised.value.__notes__[0] and not os.listdir()
 
 
 def test_the_block_ends_in_a_real_folder_and_keeps_signals_working(folder):

@@ -16,6 +16,7 @@ import torch
 from torch import nn
 
 from fauxtensor import dry_run, is_fake
+from fauxtensor._dry_run import command
 
 GIB = 1 << 30
 
@@ -152,6 +153,60 @@ def test_a_program_joins_with_an_environment_of_its_own_and_is_waited_for(run, f
         job(f"subprocess.Popen([sys.executable, '-uc', {code!r}], env={{'PYTHONPATH': 'site'}})")
     )
     assert ended.status == 1 and "its own start" in ended.err, ended
+
+
+@pytest.mark.parametrize("kernel", [harness.without_privilege, harness.as_in_docker])
+def test_a_shell_cannot_keep_a_program_from_joining(run, kernel):
+    line = f"PYTHONPATH=. {sys.executable} -c 'import torch; torch.empty(1 << 40, device=0)'"
+    ended = run(f"import os; os.system({line!r})", kernel=kernel)
+    assert ended.status == 1, ended
+
+
+def test_a_worker_that_is_stopped_does_not_hang_up_the_callers_session(folder):
+    (folder / "train.py").write_text(job("mp.start_processes(train, [1], start_method='fork')"))
+
+    def in_a_session():
+        if leader := os.fork():
+            return os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
+        os.setsid()
+        return command.main(["train.py"])
+
+    assert harness.Fork(in_a_session, harness.as_in_docker).finish().status == 0
+
+
+def test_a_fork_works_while_other_threads_do():
+    stop = threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            (torch.ones(4) * real).cuda().sum()
+
+    real = torch.ones(4)
+    with dry_run(), concurrent.futures.ThreadPoolExecutor() as pool:
+        busy = [pool.submit(keep_busy) for _ in range(3)]
+        try:
+            for _ in range(60):
+                fork = harness.Fork(lambda: int((torch.ones(4) * real).sum()))
+                assert fork.finish().status == 4
+        finally:
+            stop.set()
+    assert not any(each.exception() for each in busy)
+
+
+def test_values_reach_a_worker_and_stay_in_the_sender():
+    real = torch.arange(1.0, 4.0)
+
+    def check(received):
+        state, copy, lengths = received.get()
+        torch.set_rng_state(state)
+        sys.exit((copy.tolist(), lengths[-1].item()) != ([1, 2, 3], 9999))
+
+    with dry_run():
+        context = torch.multiprocessing.get_context("fork")
+        (worker := context.Process(target=check, args=[queue := context.SimpleQueue()])).start()
+        queue.put((torch.get_rng_state(), real, torch.arange(10000)))
+        worker.join()
+    assert (worker.exitcode, real.tolist()) == (0, [1, 2, 3])
 
 
 def test_steps_on_a_thread_stop_the_script(run):

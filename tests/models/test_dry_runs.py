@@ -1,7 +1,9 @@
 """Dry runs of transformers' own loops."""
 
+import huggingface_hub
 import pytest
 import torch
+import transformers
 import zoo
 
 import fauxtensor
@@ -17,6 +19,12 @@ def test_a_pretrained_model_saves_over_a_real_one_and_loads_back(tmp_path):
         loaded = type(model).from_pretrained(tmp_path, dtype="auto")
         assert {each.dtype for each in loaded.parameters()} == {torch.bfloat16}
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_hub_is_offline_and_the_error_says_what_to_do():
+    with pytest.raises(OSError, match="network=True"), fauxtensor.dry_run():
+        assert huggingface_hub.is_offline_mode()
+        transformers.AutoConfig.from_pretrained("nobody/nothing")
 
 
 @pytest.mark.parametrize("options", [{}, {"do_sample": True, "top_p": 0.9}, {"num_beams": 3}])

@@ -20,7 +20,7 @@ def add_files(tree: pathlib.Path) -> None:
     built, package = BUILT / "python/fauxtensor", tree / "fauxtensor"
     sources = ROOT / "python/src"
     files = [p for p in sources.rglob("*") if p.is_file() and p.parent.name != "__pycache__"]
-    for name in [*(p.relative_to(sources) for p in files), "_torch_release.txt"]:
+    for name in [*(str(p.relative_to(sources)) for p in files), "_torch_release.txt"]:
         copy(built / name, package / name)
     copy_binary(built / "_containment.so", package / "_containment.so", package)
     copy(ROOT / "tools/packaging/_faux_command.py", tree / "_faux_command.py")

@@ -22,13 +22,13 @@ class DryRun(Profile):
         super().__init__()
         self._settings = settings
         self._job: Job | None = None
-        self._refusals: list[str] = []
+        self._events: dict[Event, set[str]] = {}
         self._running = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         if self._recorder is not None:
             raise RuntimeError("this dry run is already running")
-        self._final, self._refusals = None, []
+        self._final, self._events = None, {}
         with contextlib.ExitStack() as running:
             running.enter_context(patches.applied())
             running.enter_context(self._settings.writable_folders())
@@ -48,9 +48,12 @@ class DryRun(Profile):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        error = exception[1] if isinstance(exception[1], Exception) else None
+        if self._job is not None and not self._settings.network:
+            self._job.refused_hosts |= refusals.hosts_behind(error)
         self._running.close()
-        if isinstance(error := exception[1], Exception):
-            for line in self._refusals:
+        if error is not None:
+            for line in refusals.describe(self._settings, self._events, has_failed=True):
                 error.add_note(f"In the dry run, {line}")
 
     @contextlib.contextmanager
@@ -62,6 +65,8 @@ class DryRun(Profile):
             writable=settings.writable,
             network=settings.network,
             python_path=job.folder,
+            # A driver that once fails to start stays broken for real work.
+            devices=["/dev/nvidia", "/dev/dxg"],
         )
         older_files.flush(open_files)
         with contextlib.ExitStack() as contained:
@@ -74,20 +79,22 @@ class DryRun(Profile):
                     f"this kernel cannot contain a block of code ({error.strerror}). Use `faux "
                     f"run`, or let all that it does be real with network=True, writable='/'"
                 ) from None
-            yield
-            older_files.flush(open_files)
+            try:
+                yield
+            finally:
+                older_files.flush(open_files)
             if os.getpid() != owner:
                 # A fork stays in the dry run to its end.
                 contained.pop_all()
                 return
         if changes.is_within(os.getcwd(), [str(job.folder.parent)]):
             os.chdir(start)
-        events = containment.events()
+        self._events = containment.events()
         if job.refused_hosts:
-            events[Event.CONNECTION_REFUSED] = job.refused_hosts
-        self._refusals = refusals.describe(settings, events)
+            self._events[Event.CONNECTION_REFUSED] = job.refused_hosts
         if self._final is not None:
-            self._final.notes += self._refusals + changes.describe(containment.changes())
+            self._final.notes += refusals.describe(settings, self._events, has_failed=False)
+            self._final.notes += changes.describe(containment.changes())
 
     def _finish(self, job: Job, owner: int) -> None:
         try:

@@ -81,8 +81,9 @@ def _parse(words: Sequence[str]) -> tuple[argparse.Namespace, Settings]:
     parser = _parser()
     options = parser.parse_args(words)
     try:
-        writable = map(os.path.expanduser, options.writable)
-        settings = Settings.checked(options.gpu, dict(options.assume), options.network, writable)
+        settings = Settings.checked(
+            options.gpu, dict(options.assume), options.network, options.writable
+        )
     except ValueError as error:
         parser.error(str(error))
     if not 0 <= (options.rank or 0) < (options.ranks or 1):
@@ -141,7 +142,7 @@ class _Command:
         elif not has_failed:
             # Launchers try a port to see that it is free.
             events.pop(Event.CONNECTION_REFUSED, None)
-        refused = refusals.describe(settings, events)
+        refused = refusals.describe(settings, events, has_failed)
         if has_failed:
             causes = [f"cannot tell, since {trouble}" for trouble in combined.troubles]
             if outcome.status or not causes:

@@ -61,9 +61,8 @@ class Member:
             return [line.split() for line in self.file(kind).read_text().split("\n")[:-1]]
         return []
 
-    def moments_of(self, *event: str) -> list[float]:
-        lines = self._lines("life")
-        return [float(line[0]) for line in lines if tuple(line[1 : 1 + len(event)]) == event]
+    def moments_of(self, event: str) -> list[float]:
+        return [float(line[0]) for line in self._lines("life") if line[1] == event]
 
     def reserved(self) -> list[tuple[float, int, int]]:
         return [(float(when), int(gpu), int(size)) for when, gpu, size in self._lines("reserved")]
@@ -74,7 +73,12 @@ class Member:
 
     @property
     def has_failed(self) -> bool:
-        return any(line[1] == "ended" and int(line[2]) > 0 for line in self._lines("life"))
+        statuses = {int(line[2]) for line in self._lines("life") if line[1] == "ended"}
+        return bool(statuses - {0, -signal.SIGTERM, -signal.SIGKILL, -signal.SIGINT})
+
+    @property
+    def is_alive(self) -> bool:
+        return bool(idleness.status_of(self.number)) and not self.moments_of("ended")
 
     def keep(self, record: Record) -> None:
         with contextlib.suppress(OSError):
@@ -99,23 +103,19 @@ def gather(folder: pathlib.Path, pause: Callable[[float], object] = time.sleep) 
     It gives the troubles.
     """
 
-    def living() -> list[Member]:
-        others = members_of(folder, but=os.getpid())
+    def living(*events: str) -> list[Member]:
+        # A fork that has used no GPU, such as a loader's worker, adds nothing.
         return [
             each
-            for each in others
-            if idleness.status_of(each.number) and not each.moments_of("ended")
+            for each in members_of(folder, but=os.getpid())
+            if each.is_alive and (each.uses_gpu or any(map(each.moments_of, events)))
         ]
 
     def working() -> list[int]:
-        # A fork that has used no GPU, such as a loader's worker, adds nothing.
-        return [each.number for each in living() if each.uses_gpu or not each.moments_of("forked")]
+        return [each.number for each in living("started", "joined")]
 
     is_idle = idleness.wait_until_idle(working, _IDLE_SECONDS, pause)
-    asked = [
-        each for each in living() if each.moments_of("joined") and not each.moments_of("forked")
-    ]
-    asked += [each for each in living() if each.uses_gpu and each.moments_of("forked")]
+    asked = living("joined")
     for member in asked:
         with contextlib.suppress(ProcessLookupError):
             os.kill(member.number, RECORD_SIGNAL)

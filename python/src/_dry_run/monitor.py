@@ -8,7 +8,7 @@ import select
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from fauxtensor._dry_run import idleness, members
 from fauxtensor._dry_run.containment.levels import Findings, Level
@@ -73,7 +73,7 @@ class Monitor:
         self._settings.publish(self._level.folder)
         self._first = fork(lambda: self._run_script(handlers))
         # The script stays in the terminal's group, and a kill of that group spares this process.
-        os.setpgid(0, 0)
+        os.setsid()
         try:
             troubles = self._watch()
         finally:
@@ -87,7 +87,7 @@ class Monitor:
             pickle.dump(result, pipe)
         return 0
 
-    def _run_script(self, handlers: dict[signal.Signals, object]) -> int:
+    def _run_script(self, handlers: Mapping[signal.Signals, object]) -> int:
         os.close(self._results)
         for each, handler in handlers.items():
             usual = signal.default_int_handler if each == signal.SIGINT else signal.SIG_DFL

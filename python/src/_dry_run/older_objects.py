@@ -14,6 +14,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import torch
+from torch.amp.grad_scaler import GradScaler
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 from torch.optim.optimizer import register_optimizer_step_pre_hook
@@ -21,7 +22,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from fauxtensor import _engine
 from fauxtensor._job import current_job
 
-STATEFUL = (torch.nn.Module, Optimizer, LRScheduler, torch.amp.GradScaler)
+STATEFUL = (torch.nn.Module, Optimizer, LRScheduler, GradScaler)
 _CONTAINERS = (dict, list, set, collections.deque)
 
 

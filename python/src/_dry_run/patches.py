@@ -52,6 +52,7 @@ def _once(declare: Callable[[], None]) -> Callable[[], None]:
 _BY_MODULE = {
     "torch": _once(_declare_patches_of_torch),
     "triton": _once(_declare_patches_of_triton),
+    "huggingface_hub.constants": _once(refusals.declare_patch_of_the_hub),
     "safetensors.torch": _once(saving.declare_patch_of_safetensors),
     "torch.distributed.checkpoint": _once(saving.declare_patches_of_distributed_checkpoints),
     "torch.distributed.launcher": _once(launchers.declare_patch_of_torchrun),

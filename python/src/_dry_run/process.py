@@ -5,10 +5,11 @@ import contextlib
 import os
 import pathlib
 import pickle
+import sys
 import threading
 
 from fauxtensor import _distributed
-from fauxtensor._dry_run import patches
+from fauxtensor._dry_run import patches, refusals
 from fauxtensor._dry_run.job import Job
 from fauxtensor._dry_run.programs import answer_for_record, with_startup
 from fauxtensor._dry_run.settings import Settings
@@ -34,6 +35,8 @@ def join(folder: str | pathlib.Path) -> None:
 
 
 def _leave(job: Job) -> None:
+    if not job.settings.network:
+        job.refused_hosts |= refusals.hosts_behind(getattr(sys, "last_value", None))
     job.member.keep(job.record())
     if threading.current_thread() is threading.main_thread():
         _joined.close()

@@ -1,9 +1,13 @@
 """Says why containment has refused something, and what the user can do about it."""
 
 import errno
+import functools
 import os
 import shutil
+import signal
 import socket
+import sys
+import traceback
 import uuid
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +20,7 @@ from fauxtensor._dry_run.settings import Settings
 from fauxtensor._patches import Function, When, divert
 
 _CHANGING_FILES = "open mkdir remove unlink rmdir symlink link chmod utime truncate"
+_REACHING_HOSTS = "socket.connect socket.sendto getaddrinfo gethostbyname"
 _UNREACHED = {errno.ENETUNREACH, errno.ECONNREFUSED, errno.EADDRNOTAVAIL}
 
 
@@ -30,7 +35,13 @@ def _advice(settings: Settings, event: Event) -> str:
     return "A block cannot redirect that; use `faux run`, or name its folder in writable="
 
 
-def describe(settings: Settings, events: Mapping[Event, set[str]]) -> list[str]:
+def hosts_behind(error: BaseException | None) -> set[str]:
+    """The Hub's client fails before it tries a connection."""
+    says_offline = error is not None and "offline" in "".join(traceback.format_exception(error))
+    return {"huggingface.co"} if says_offline and "huggingface_hub" in sys.modules else set()
+
+
+def describe(settings: Settings, events: Mapping[Event, set[str]], has_failed: bool) -> list[str]:
     """A line for each kind of refusal."""
     lines = []
     for event, what in (
@@ -42,6 +53,9 @@ def describe(settings: Settings, events: Mapping[Event, set[str]]) -> list[str]:
             lines.append(f"{what} {listed(subjects)} was refused. {_advice(settings, event)}")
         elif event is Event.CONNECTION_REFUSED and event in events:
             lines.append(f"a connection has failed. {_advice(settings, event)}")
+    if has_failed and (programs := events.get(Event.PROGRAM_UNREACHED)):
+        advice = _advice(settings, Event.WRITE_REFUSED)
+        lines.append(f"{listed(programs)} was denied any write and any socket. {advice}")
     if dropped := events.get(Event.DROPPED):
         lines.append(f"writes to {listed(dropped)}, open since before the dry run, were dropped")
     return lines
@@ -114,12 +128,28 @@ def _reach(original: Function, /, *args: object, **kwargs: object) -> object:
         raise
 
 
+def _is_offline(original: Function) -> object:
+    """Else the client would retry for minutes before it turns to its cache."""
+    job = current_job()
+    return original() or (job is not None and not job.settings.network)
+
+
+def _set_handler(original: Function, signalnum: int, handler: object) -> object:
+    """Libraries put back all handlers as Python knows them. A contained thread would die of it."""
+    if signalnum == signal.SIGSYS and interception.is_in_use():
+        return signal.getsignal(signalnum)
+    return original(signalnum, handler)
+
+
+def declare_patch_of_the_hub() -> None:
+    # Its releases before 1.2 have no such function, and do not retry.
+    divert("refusals", When.IN_FAKE_MODE, "huggingface_hub.constants:is_offline_mode?")(_is_offline)
+
+
 def declare_patches() -> None:
-    names = "socket.connect socket.sendto getaddrinfo gethostbyname"
-    for handler, *targets in (
-        (_change_file, "io:open", *(f"os:{name}" for name in _CHANGING_FILES.split())),
-        (_change_file, "subprocess:Popen.__init__"),
-        (_rename, "os:rename", "os:replace"),
-        (_reach, *(f"_socket:{name}" for name in names.split())),
-    ):
-        divert("refusals", When.IN_FAKE_MODE, *targets)(handler)
+    divert("refusals", When.ALWAYS, "signal:signal")(_set_handler)
+    in_a_mode = functools.partial(divert, "refusals", When.IN_FAKE_MODE)
+    in_a_mode("io:open", "subprocess:Popen.__init__")(_change_file)
+    in_a_mode(*(f"os:{name}" for name in _CHANGING_FILES.split()))(_change_file)
+    in_a_mode("os:rename", "os:replace")(_rename)
+    in_a_mode(*(f"_socket:{name}" for name in _REACHING_HOSTS.split()))(_reach)

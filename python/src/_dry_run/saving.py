@@ -66,7 +66,7 @@ def _act_alone(
     original(wrapper, group, use_dist and current_job() is None, *args, **kwargs)
 
 
-def _accept_one_ranks_shards(original: Function, /, *args: object) -> object:
+def _accept_one_ranks_shards(original: Function, /, *args: Any) -> object:
     if current_job() is None or not torch.distributed.is_initialized():
         return original(*args)
     # Releases differ in whether it gives a verdict or a list of faults.

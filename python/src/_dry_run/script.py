@@ -55,6 +55,7 @@ class Script:
             print(end.code, file=sys.stderr)
             return 1
         except BaseException as error:
+            sys.last_value = error
             traceback.print_exception(error)
             return 1
         return 0

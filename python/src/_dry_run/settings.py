@@ -54,8 +54,9 @@ class Settings:
                 raise ValueError(
                     f"assume takes numbers by lines such as 'train.py:12', not {place!r}: {value!r}"
                 )
-        folders = [writable] if isinstance(writable, str | os.PathLike) else list(writable)
-        for folder in map(os.fspath, folders):
+        given = [writable] if isinstance(writable, str | os.PathLike) else writable
+        folders = [os.path.expanduser(os.fsdecode(each)) for each in given]
+        for folder in folders:
             if not folder or (os.path.lexists(folder) and not os.path.isdir(folder)):
                 raise ValueError(f"writable takes folders, and {folder!r} is none")
         folders += _download_caches() if network else []

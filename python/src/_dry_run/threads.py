@@ -4,6 +4,7 @@ A pool of threads may also serve real work, so there it is each task that belong
 """
 
 import concurrent.futures
+import functools
 import sys
 import threading
 from concurrent.futures import Future
@@ -90,10 +91,9 @@ def wait_for_threads(job: Job) -> None:
 
 
 def declare_patches() -> None:
-    starter = "start_joinable_thread" if sys.version_info >= (3, 13) else "start_new_thread"
-    for handler, *targets in (
-        (_start, *{"_thread:start_new_thread", f"_thread:{starter}"}),
-        (_submit, "concurrent.futures:ThreadPoolExecutor.submit"),
-        (_add_callback, "concurrent.futures:Future.add_done_callback"),
-    ):
-        divert("members", When.IN_FAKE_MODE, *targets)(handler)
+    in_a_mode = functools.partial(divert, "members", When.IN_FAKE_MODE)
+    in_a_mode("_thread:start_new_thread")(_start)
+    if sys.version_info >= (3, 13):
+        in_a_mode("_thread:start_joinable_thread")(_start)
+    in_a_mode("concurrent.futures:ThreadPoolExecutor.submit")(_submit)
+    in_a_mode("concurrent.futures:Future.add_done_callback")(_add_callback)

@@ -1,10 +1,22 @@
 """Says in one line what a dry run would have changed."""
 
 import os
+import stat
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
+
+# For each path that a run has touched, its mode in the run's view.
+Changes = dict[str, int]
 
 _MOST_NAMED = 3
+
+
+def mode_of(path: str) -> int:
+    """0 if there is no such file."""
+    try:
+        return os.lstat(path).st_mode
+    except OSError:
+        return 0
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:
@@ -25,19 +37,24 @@ def listed(paths: Collection[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def describe(changes: Mapping[str, bool]) -> list[str]:
-    """`changes` tells whether each path that the run touched would exist at its end."""
+def _is_scrap(path: str, mode: int) -> bool:
+    """Whether it is what libraries leave in temporary folders, and no result."""
+    temporary = os.path.realpath(tempfile.gettempdir())
+    if is_within(path, [os.getcwd()]) and os.getcwd() not in {"/", temporary}:
+        return False
+    is_unnamed = path.startswith((f"{temporary}/{tempfile.gettempprefix()}", "/dev/shm/"))
+    return is_unnamed or (is_within(path, [temporary]) and not stat.S_ISREG(mode))
+
+
+def describe(changes: Changes) -> list[str]:
     kinds: dict[str, list[str]] = {"overwritten": [], "removed": [], "created": []}
-    folders_in_use = {os.path.dirname(path) for path, exists in changes.items() if exists}
-    temporary = [os.path.realpath(tempfile.gettempdir()), "/dev/shm"]
-    for path, exists in changes.items():
-        if is_bytecode(path):
+    folders_in_use = {os.path.dirname(path) for path, mode in changes.items() if mode}
+    for path, mode in changes.items():
+        if is_bytecode(path) or path.endswith(".lock"):
             continue
-        if not os.path.lexists(path):
-            is_scrap = is_within(path, temporary) and not is_within(path, [os.getcwd()])
-            if exists and not is_scrap and path not in folders_in_use:
-                kinds["created"].append(path)
-        else:
-            kinds["overwritten" if exists else "removed"].append(path)
+        if os.path.lexists(path):
+            kinds["overwritten" if mode else "removed"].append(path)
+        elif mode and path not in folders_in_use and not _is_scrap(path, mode):
+            kinds["created"].append(path)
     clauses = [f"{kind} {listed(paths)}" for kind, paths in kinds.items() if paths]
     return [f"a real run would have {'; '.join(clauses)}"] if clauses else []

@@ -11,6 +11,8 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 
+from fauxtensor._dry_run.containment.changes import Changes, mode_of
+
 _LIBRARY = pathlib.Path(__file__).parents[2] / "_containment.so"
 # It waits for a line, or for the end of all who could send one. Once the folder is renamed, no
 # thread of the run finds it any more.
@@ -25,6 +27,7 @@ class Event(enum.Enum):
     WRITE_REFUSED = b"w"
     CONNECTION_REFUSED = b"n"
     PROGRAM_REFUSED = b"p"
+    PROGRAM_UNREACHED = b"u"
 
 
 class _Membership(ctypes.Structure):
@@ -46,6 +49,11 @@ def _check(result: int, what: str) -> None:
 
 def _exchange(membership: _Membership) -> None:
     _check(_library().FauxExchangeMembership(ctypes.byref(membership)), "syscall user dispatch")
+
+
+def is_in_use() -> bool:
+    """Whether a thread of this process may be contained, now or from an earlier run."""
+    return bool(_library().FauxHandlesSignal())
 
 
 def current_policy() -> int | None:
@@ -102,7 +110,8 @@ def _outputs() -> Iterator[str]:
 class Interception:
     """Changes below `shadowed` go to the scratch folder, and those below `writable` are real.
 
-    All others are refused. Python programs that the run starts find `python_path` first.
+    All others are refused, but those to the devices whose paths start with one of `devices`.
+    Python programs that the run starts find `python_path` first.
     """
 
     def __init__(
@@ -114,6 +123,7 @@ class Interception:
         network: bool,
         python_path: pathlib.Path,
         confines_programs: bool = True,
+        devices: Iterable[str] = (),
     ) -> None:
         self._journal = scratch / "journal"
         self._journal.touch()
@@ -123,6 +133,7 @@ class Interception:
         settings = [
             f"shadowed={shadowed.rstrip('/')}",
             *(f"writable={folder.rstrip('/')}" for folder in writable),
+            *(f"device={start}" for start in devices),
             *(["network=1"] if network else []),
             *(["confine=1"] if confines_programs else []),
             *_outputs(),
@@ -150,8 +161,7 @@ class Interception:
             events.setdefault(Event(record[:1]), set()).add(os.fsdecode(record[1:]))
         return events
 
-    def changes(self) -> dict[str, bool]:
-        """Whether each path that the run has touched exists in its view."""
+    def changes(self) -> Changes:
         paths = self.events().get(Event.CHANGED, ())
         with under(self.policy):
-            return {path: os.path.lexists(path) for path in paths}
+            return {path: mode_of(path) for path in paths}

@@ -8,22 +8,26 @@ import contextlib
 import dataclasses
 import os
 import pathlib
-import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
 
 from fauxtensor._dry_run.containment import interception, linux
+from fauxtensor._dry_run.containment.changes import Changes
 from fauxtensor._dry_run.containment.interception import Event, Interception
 from fauxtensor._dry_run.containment.overlay import Overlay
 from fauxtensor._dry_run.settings import Settings
 
 # What root needs for files, users, signals and ports, and nothing that reaches past the mounts.
 _CAPABILITIES_OF_ROOT = (0, 1, 3, 4, 5, 6, 7, 10)
+_SITE_PACKAGES = os.path.realpath(sysconfig.get_path("purelib"))
+# Python then finds the run's folder whatever becomes of PYTHONPATH.
+_PATH_FILE = f"{_SITE_PACKAGES}/faux_dry_run.pth"
 
 
 @dataclasses.dataclass(frozen=True)
 class Findings:
-    changes: dict[str, bool] = dataclasses.field(default_factory=dict)
+    changes: Changes = dataclasses.field(default_factory=dict)
     events: dict[Event, set[str]] = dataclasses.field(default_factory=dict)
 
 
@@ -68,8 +72,10 @@ class Denying(Level):
             network=self._settings.network,
             python_path=self.folder,
         )
+        (self._scratch / "tmp").mkdir()
+        # Its kernel might have Landlock alone.
         with interception.under(self._interception.policy):
-            (self._scratch / "tmp").mkdir()
+            pass
 
     def enter(self) -> None:
         super().enter()
@@ -105,6 +111,9 @@ class Vanishing(Level):
         writable = list(filter(os.path.isdir, self._settings.writable))
         self._overlay = Overlay(writable, self._places_of_work())
         self.folder.parent.mkdir()
+        if not self._settings.lets_through(_PATH_FILE):
+            with contextlib.suppress(OSError), open(_PATH_FILE, "w") as file:
+                file.write(f"import sys; sys.path.insert(0, '{self.folder}')")
         # The overlay could not replace the files of another user or group.
         is_shared = (here.st_uid, here.st_gid) != (user, group)
         if not self._overlay.is_privileged and (is_shared or not self._overlay.has_attributes):
@@ -131,7 +140,7 @@ class Vanishing(Level):
     def _places_of_work(self) -> set[str]:
         named = (word.rpartition("=")[2] for word in self._arguments)
         in_variables = (value for value in os.environ.values() if value.startswith("/"))
-        places = (os.getcwd(), tempfile.gettempdir(), sys.prefix, *named, *in_variables)
+        places = (os.getcwd(), tempfile.gettempdir(), _SITE_PACKAGES, *named, *in_variables)
         return {os.path.realpath(place) for place in places}
 
     def enter(self) -> None:
@@ -142,6 +151,7 @@ class Vanishing(Level):
 
     def findings(self) -> Findings:
         changes = self._overlay.changes()
+        changes.pop(_PATH_FILE, None)
         if self._interception is not None:
             changes |= self._interception.changes()
         tried = not self._settings.network and _has_failed_connections()

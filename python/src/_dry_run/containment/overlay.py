@@ -10,7 +10,7 @@ import stat
 from collections.abc import Collection
 
 from fauxtensor._dry_run.containment import linux
-from fauxtensor._dry_run.containment.changes import is_within
+from fauxtensor._dry_run.containment.changes import Changes, is_within, mode_of
 
 # The new tree is built over a folder that it does not need.
 _STAGE = "/dev/pts"
@@ -149,8 +149,7 @@ class Overlay:
         linux.mount("devpts", str(devices / "pts"), "devpts", options="newinstance,ptmxmode=666")
         self._place("/dev/shm")
 
-    def changes(self) -> dict[str, bool]:
-        """Whether each path that the run has touched exists in its view."""
+    def changes(self) -> Changes:
         changes = {}
         for number, real in enumerate(self._layers):
             upper = f"/proc/self/fd/{self.stage}/{number}/upper"
@@ -161,7 +160,7 @@ class Overlay:
                     if os.path.isdir(kept) and not os.path.islink(kept) and not _is_new(kept):
                         continue
                     path = f"{real.rstrip('/')}{folder.removeprefix(upper)}/{name}"
-                    changes[path] = os.path.lexists(path)
+                    changes[path] = mode_of(path)
         return changes
 
 
