@@ -1,5 +1,6 @@
 """Runs dry runs in forks, which saves importing torch again, and on kernels that allow less."""
 
+import atexit
 import contextlib
 import ctypes
 import dataclasses
@@ -82,6 +83,7 @@ class Fork:
         status = 1
         try:
             os.setpgid(0, 0)
+            atexit._clear()
             for number, stream in enumerate(self._streams, 1):
                 os.dup2(stream.fileno(), number)
             os.dup2(os.open(os.devnull, os.O_RDONLY) if stdin is None else stdin, 0)
