@@ -82,6 +82,8 @@ Result Find(Entry& entry, const Call& call, PathArgument where) {
 }
 
 Result Read(Entry& entry, const Call& call, PathArgument where) {
+  if (entry.policy().HasNoShadowAt(call.Pointer<const char>(where.index)))
+    return call.Run();
   Result result = Find(entry, call, where);
   if (result == 0) result = entry.PrepareToRead();
   return result < 0 ? result : call.With(where.index, entry.actual()).Run();

@@ -45,6 +45,11 @@ bool Policy::Shadows(std::string_view path) const {
          Any("shadowed", [&](auto folder) { return IsWithin(path, folder); });
 }
 
+bool Policy::HasNoShadowAt(const char* path) const {
+  return path != nullptr && *path == '/' &&
+         !Any("shadowed", [&](auto folder) { return IsWithin(path, folder); });
+}
+
 bool Policy::IsOutput(const struct stat& file) const {
   const Text<48> identity(file.st_dev, ":", file.st_ino);
   return Any("output", [&](auto output) { return output == identity.view(); });

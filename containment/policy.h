@@ -57,6 +57,8 @@ class Policy {
   // Of a path with no link in it.
   bool LetsThrough(std::string_view path) const;
   bool Shadows(std::string_view path) const;
+  // A quick test of a path as the program gave it, which may be null.
+  bool HasNoShadowAt(const char* path) const;
   // Whether it is the standard output or error that the run started with.
   bool IsOutput(const struct stat& file) const;
   bool has_network() const { return has_network_; }

@@ -203,8 +203,11 @@ Result Entry::Find(int folder, std::string_view path, bool follows_link) {
     if (name.empty() || name == ".") continue;
     if (name != "..") {
       const bool follows = follows_link || !rest.empty();
+      const bool was_in_shadow = in_shadow_;
       if (const Result step = Step(name, follows); step < 0) return step;
+      const bool left_shadow = was_in_shadow && !in_shadow_;
       if (is_nameless_) return rest.empty() ? 0 : -ENOENT;
+      if (left_shadow && S_ISDIR(mode_) && Leap(rest.view())) return 0;
       if (!follows || !S_ISLNK(mode_)) continue;
       if (++links > kMostLinks) return -ELOOP;
       if (!rest.Prepend(policy_.AsSeen(real_.view()))) return -ENAMETOOLONG;
@@ -251,6 +254,29 @@ Result Entry::Step(std::string_view name, bool follows_link) {
     mode_ = S_IFREG;
   }
   return 0;
+}
+
+bool Entry::Leap(std::string_view rest) {
+  const auto has = [&](std::string_view part) {
+    return rest.find(part) != std::string_view::npos;
+  };
+  if (rest.empty() || rest.back() == '/' || rest.back() == '.' || has("//") ||
+      has("./"))
+    return false;
+  const size_t size = real_.size();
+  real_.Append(rest);
+  constexpr uint64_t kNoLinks = 4;
+  const uint64_t how[] = {O_PATH | O_CLOEXEC, 0, kNoLinks};
+  const Descriptor file(
+      Kernel(kOpenat2, AT_FDCWD, real_.c_str(), how, sizeof(how)));
+  struct stat status;
+  if (file.get() < 0 || Kernel(SYS_fstat, file.get(), &status) != 0) {
+    real_.Cut(size);
+    return false;
+  }
+  shadowed_.Append(rest);
+  mode_ = status.st_mode;
+  return true;
 }
 
 bool Entry::is_let_through() const {

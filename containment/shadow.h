@@ -27,6 +27,7 @@ class Entry {
   // the last name is missing.
   Result Find(int folder, std::string_view path, bool follows_link);
 
+  const Policy& policy() const { return policy_; }
   // With no link in it. The root is the empty text.
   std::string_view seen() const {
     return After(shadowed_.view(), policy_.shadow().size());
@@ -61,6 +62,9 @@ class Entry {
   // Sets the members for one more name. If that is a link, `real_` has its
   // target.
   Result Step(std::string_view name, bool follows_link);
+
+  // Takes all the names of `rest` at once, if they exist and none is a link.
+  bool Leap(std::string_view rest);
 
   Result CheckIsShadowed() const;
   Result PrepareParent();
