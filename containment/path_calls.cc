@@ -139,6 +139,13 @@ bool NamesOutput(const Policy& policy, const Entry& entry, const char* path) {
          policy.IsOutput(status);
 }
 
+// A process that loads torch and does not join the run does real work, which
+// the verdict must not leave out in silence.
+void NoteTorch(const Policy& policy, std::string_view opened) {
+  if (After(opened, ParentOf(opened).size()) == "/libc10.so")
+    policy.Record(Event::kLoadedTorch, Text<24>(Kernel(SYS_getpid)).view());
+}
+
 Result Open(const Policy& policy, const Call& call, PathArgument where) {
   const int flags = call.Int(where.index + 1);
   const bool creates = (flags & O_CREAT) != 0;
@@ -146,8 +153,11 @@ Result Open(const Policy& policy, const Call& call, PathArgument where) {
   const bool writes = (flags & (O_ACCMODE | O_TRUNC)) != 0;
   where.follows_link = (flags & O_NOFOLLOW) == 0 && !is_exclusive;
   Entry entry(policy);
-  if ((flags & O_PATH) != 0 || (!creates && !writes))
-    return Read(entry, call, where);
+  if ((flags & O_PATH) != 0 || (!creates && !writes)) {
+    const Result opened = Read(entry, call, where);
+    if (opened >= 0) NoteTorch(policy, call.Pointer<char>(where.index));
+    return opened;
+  }
 
   const auto run = [&] { return call.With(where.index, entry.actual()).Run(); };
   {

@@ -29,6 +29,8 @@ enum class Event : char {
   kProgramRefused = 'p',
   // It is confined, but its calls are not intercepted.
   kProgramUnreached = 'u',
+  // Its subject is the number of the process.
+  kLoadedTorch = 't',
 };
 
 class Policy {

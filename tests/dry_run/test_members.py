@@ -162,6 +162,15 @@ def test_a_shell_cannot_keep_a_program_from_joining(run, kernel):
     assert ended.status == 1, ended
 
 
+@pytest.mark.parametrize(("kernel", "status"), [(harness.as_it_is, 1), (harness.as_in_docker, 2)])
+def test_an_isolated_python_joins_or_leaves_no_verdict(run, kernel, status):
+    code = "import torch; torch.cuda.is_available() and torch.empty(1 << 40, device=0)"
+    ended = run(
+        f"import subprocess; subprocess.run({[sys.executable, '-Ic', code]})", kernel=kernel
+    )
+    assert (ended.status, "could not join" in ended.err) == (status, status == 2), ended
+
+
 def test_a_worker_that_is_stopped_does_not_hang_up_the_callers_session(folder):
     (folder / "train.py").write_text(job("mp.start_processes(train, [1], start_method='fork')"))
 

@@ -15,6 +15,10 @@ from fauxtensor._dry_run.settings import Folders, Settings
 from fauxtensor._profile import Profile
 
 
+def _as_notes(troubles: list[str]) -> list[str]:
+    return [f"{trouble}, so figures may be too low" for trouble in troubles]
+
+
 class DryRun(Profile):
     """What `dry_run` gives. It is a profile that brings its own mode."""
 
@@ -93,6 +97,8 @@ class DryRun(Profile):
         if job.refused_hosts:
             self._events[Event.CONNECTION_REFUSED] = job.refused_hosts
         if self._final is not None:
+            with_torch = self._events.get(Event.LOADED_TORCH, ())
+            self._final.notes += _as_notes(members.outsiders(job.folder, with_torch))
             self._final.notes += refusals.describe(settings, self._events, has_failed=False)
             self._final.notes += changes.describe(containment.changes())
 
@@ -118,9 +124,7 @@ class DryRun(Profile):
         if self._job is None or self._recorder is None:
             return super()._report
         whole = members.combine(self._job.folder, self._settings, os.getpid(), self._job.record())
-        whole.report.notes += [
-            f"{trouble}, so figures may be too low" for trouble in whole.troubles
-        ]
+        whole.report.notes += _as_notes(whole.troubles)
         return whole.report
 
     def save(self, path: str | os.PathLike[str]) -> None:

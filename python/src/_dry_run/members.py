@@ -25,6 +25,7 @@ from fauxtensor._dry_run.settings import Settings
 RECORD_SIGNAL = signal.SIGURG
 _IDLE_SECONDS = 0.3
 _SECONDS_TO_ANSWER = 5
+_NOT_JOINED = "a process that uses torch could not join the dry run"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,6 +128,14 @@ def gather(folder: pathlib.Path, pause: Callable[[float], object] = time.sleep) 
     return [f"a process was still at work {idleness.MOST_SECONDS} s after the end of the run"]
 
 
+def outsiders(folder: pathlib.Path, with_torch: Iterable[str]) -> list[str]:
+    """The trouble, if one of those processes has never joined, as under `python -I`."""
+    members = (Member(folder, int(number)) for number in with_torch)
+    if all(each.moments_of("joined") or each.moments_of("forked") for each in members):
+        return []
+    return [_NOT_JOINED]
+
+
 def _holdings(member: Member, is_first: bool) -> Iterator[tuple[float, int, int]]:
     """A dry run's timing is not a real run's, so a child holds its peak for all its life."""
     if is_first:
@@ -174,7 +183,7 @@ def combine(folder: pathlib.Path, settings: Settings, first: int, own: Record | 
         if member.uses_gpu and member.has_failed:
             troubles.append("a process failed after it had used a GPU")
         if member.moments_of("imported") and not member.moments_of("joined") and member.has_failed:
-            troubles.append("a process that needs torch could not join the dry run")
+            troubles.append(_NOT_JOINED)
         if record is None:
             if member.uses_gpu:
                 notes.append("a process was killed, so its memory counts and its FLOPs do not")

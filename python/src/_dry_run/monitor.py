@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Mapping
 
 from fauxtensor._dry_run import idleness, members
+from fauxtensor._dry_run.containment.interception import Event
 from fauxtensor._dry_run.containment.levels import Findings, Level
 from fauxtensor._dry_run.script import Script
 from fauxtensor._dry_run.settings import Settings
@@ -79,8 +80,10 @@ class Monitor:
         finally:
             _end_descendants()
         combined = members.combine(self._level.folder, self._settings, self._first, None)
-        combined.troubles.extend(troubles)
-        return self._send(Outcome(self._status or 0, combined, self._level.findings()))
+        findings = self._level.findings()
+        with_torch = findings.events.get(Event.LOADED_TORCH, ())
+        combined.troubles.extend(troubles + members.outsiders(self._level.folder, with_torch))
+        return self._send(Outcome(self._status or 0, combined, findings))
 
     def _send(self, result: Outcome | OSError) -> int:
         with contextlib.suppress(BrokenPipeError), open(self._results, "wb") as pipe:

@@ -57,9 +57,8 @@ def _holds_fakes(parts: Iterable[object]) -> bool:
 class _State:
     """The contents of an object's containers, which go back in place."""
 
-    def __init__(self, owner: object) -> None:
-        self.owner, parts = weakref.ref(owner), list(_parts_of(owner))
-        self.is_real = not _holds_fakes(parts)
+    def __init__(self, owner: object, parts: list[Any]) -> None:
+        self.owner = weakref.ref(owner)
         self._contents = [
             (part, dict(dict.items(part)) if isinstance(part, dict) else list(part))
             for part in parts
@@ -82,7 +81,11 @@ def _identities(container: Any) -> list[int]:
 @contextlib.contextmanager
 def restoring(objects: Iterable[object]) -> Iterator[None]:
     """Restores each real object that has taken fake tensors, or has stepped in the dry run."""
-    states = {id(each): _State(each) for each in objects if isinstance(each, STATEFUL)}
+    states = {
+        id(each): _State(each, parts)
+        for each in objects
+        if isinstance(each, STATEFUL) and not _holds_fakes(parts := list(_parts_of(each)))
+    }
     del objects
     stepped: set[int] = set()
 
@@ -99,7 +102,7 @@ def restoring(objects: Iterable[object]) -> Iterator[None]:
             yield
     finally:
         for state in states.values():
-            if state.is_real and (owner := state.owner()) is not None and is_spoiled(owner):
+            if (owner := state.owner()) is not None and is_spoiled(owner):
                 state.restore()
 
 

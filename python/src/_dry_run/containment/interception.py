@@ -28,6 +28,7 @@ class Event(enum.Enum):
     CONNECTION_REFUSED = b"n"
     PROGRAM_REFUSED = b"p"
     PROGRAM_UNREACHED = b"u"
+    LOADED_TORCH = b"t"
 
 
 class _Membership(ctypes.Structure):
