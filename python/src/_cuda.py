@@ -16,14 +16,15 @@ from fauxtensor._patches import Function, When, divert
 _StandIn = TypeVar("_StandIn", bound=Function)
 
 
-def stand_in(*targets: str) -> Callable[[_StandIn], _StandIn]:
+def stand_in(*targets: str, only_if: bool = True) -> Callable[[_StandIn], _StandIn]:
     """A decorator for what runs in place of functions such as "cuda:set_device"."""
 
     def declare(function: _StandIn) -> _StandIn:
         def handle(_original: Function, /, *args: object, **kwargs: object) -> object:
             return function(*args, **kwargs)
 
-        divert("cuda_functions", When.IN_FAKE_MODE, *(f"torch.{each}" for each in targets))(handle)
+        in_torch = (f"torch.{each}" for each in targets)
+        divert("cuda_functions", When.IN_FAKE_MODE, *in_torch, only_if=only_if)(handle)
         return function
 
     return declare

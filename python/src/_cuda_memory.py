@@ -50,7 +50,7 @@ def _summary(device: Device = None, abbreviated: bool = False) -> str:
     return "\n".join(f"{name}: {value:,}" for name, value in _statistics(device).items())
 
 
-@stand_in("cuda:mem_get_info", "accelerator:get_memory_info?")
+@stand_in("cuda:mem_get_info", "accelerator:get_memory_info")
 def _free_and_total(device: Device = None) -> tuple[int, int]:
     allocator, gpu = _allocator(device), current_gpu()
     used = _allocated(device) if allocator is None else allocator.reserved.current

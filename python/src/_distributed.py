@@ -4,7 +4,7 @@ import collections
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from fauxtensor import _collectives, _engine
 from fauxtensor._job import current_job
 from fauxtensor._patches import Function, When, divert, while_modes_are_open
 from fauxtensor._scopes import scopes, suspend
+from fauxtensor._torch_release import RELEASE
 
 _C10D = "torch.distributed.distributed_c10d"
 # By the ranks of the sender and the receiver. The runs of a pipeline's stages share it.
@@ -24,6 +25,10 @@ mail: dict[tuple[int, int], list[list[object]]] = {}
 _taken: collections.Counter[tuple[int, int]] = collections.Counter()
 # The back end that the program has asked for, if it got a simulated one.
 _asked: list[str] = []
+
+
+def _divert(patch: str, target: str) -> Callable[[Function], Function]:
+    return divert(patch, When.IN_FAKE_MODE, target, only_if=dist.is_available())
 
 
 @functools.cache
@@ -46,7 +51,7 @@ def _destroy() -> None:
         dist.destroy_process_group()
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:init_process_group?")
+@_divert("process_groups", f"{_C10D}:init_process_group")
 def _init(original: Function, backend: object = None, /, *args: Any, **options: Any) -> None:
     _prepare()
     backend = options.pop("backend", backend)
@@ -68,7 +73,7 @@ def _init(original: Function, backend: object = None, /, *args: Any, **options: 
     scopes.stack[-1].at_end.callback(_destroy)
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:_new_process_group_helper?")
+@_divert("process_groups", f"{_C10D}:_new_process_group_helper")
 def _new_group(original: Function, /, *args: object, **options: object) -> object:
     if _asked:
         args = (*args[:3], dist.Backend("fake"), *args[4:])
@@ -76,13 +81,13 @@ def _new_group(original: Function, /, *args: object, **options: object) -> objec
     return original(*args, **options)
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:get_backend?")
+@_divert("process_groups", f"{_C10D}:get_backend")
 def _get_backend(original: Function, group: object = None) -> object:
     backend = original(group)
     return _asked[0] if _asked else backend
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:send_object_list?")
+@_divert("process_groups", f"{_C10D}:send_object_list")
 def _send_objects(
     original: Function, object_list: list[object], *args: Any, **options: Any
 ) -> None:
@@ -93,7 +98,7 @@ def _send_objects(
         mail.setdefault((dist.get_rank(), receiver), []).append(list(object_list))
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:recv_object_list?")
+@_divert("process_groups", f"{_C10D}:recv_object_list")
 def _receive_objects(
     original: Function, object_list: list[object], *args: Any, **options: Any
 ) -> Any:
@@ -111,7 +116,7 @@ def _receive_objects(
     return sender
 
 
-@divert("process_groups", When.IN_FAKE_MODE, f"{_C10D}:broadcast_object_list?")
+@_divert("process_groups", f"{_C10D}:broadcast_object_list")
 def _broadcast_objects(
     original: Function, object_list: list[object], *args: Any, **options: Any
 ) -> None:
@@ -140,7 +145,8 @@ def _named_rank(side: str, *args: Any, **options: Any) -> int:
 @divert(
     "mesh_ranks",
     When.IN_FAKE_MODE,
-    "torch.distributed._mesh_layout:_MeshLayout.all_ranks_from_zero?",
+    "torch.distributed._mesh_layout:_MeshLayout.all_ranks_from_zero",
+    only_if=dist.is_available() and RELEASE < (2, 13),
 )
 def _ranks_of_mesh(original: Function, layout: object) -> list[int]:
     return list(_remembered(original, layout))
@@ -180,12 +186,12 @@ class _RealIntegers(TorchDispatchMode):
             return func(*args, **options | ({"device": "cpu"} if "device" in options else {}))
 
 
-@divert("data_parallel", When.IN_FAKE_MODE, "torch.distributed:Reducer._rebuild_buckets?")
+@_divert("data_parallel", "torch.distributed:Reducer._rebuild_buckets")
 def _rebuild_buckets(original: Function, reducer: object) -> object:
     with _RealIntegers():  # type: ignore[no-untyped-call]
         return original(reducer)
 
 
-@divert("data_parallel", When.IN_FAKE_MODE, "torch.distributed:_verify_params_across_processes?")
+@_divert("data_parallel", "torch.distributed:_verify_params_across_processes")
 def _verify_parameters(_original: Function, *_args: object, **_kwargs: object) -> None:
     """It compares their sizes with those on the other ranks, which do not exist."""

@@ -8,14 +8,17 @@ import torch
 from fauxtensor import _engine, _patches
 from fauxtensor._audit import audit
 from fauxtensor._operators import overload_named
+from fauxtensor._torch_release import RELEASE
 
 NOT_CALLED = "no test called it"
 
 
 def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
-    target = "torch._ops:OpOverload._can_enable_pyobj_dispatch?"
+    target = "torch._ops:OpOverload._can_enable_pyobj_dispatch"
 
-    @_patches.divert("direct_python_calls", _patches.When.ALWAYS, target)
+    @_patches.divert(
+        "direct_python_calls", _patches.When.ALWAYS, target, only_if=RELEASE >= (2, 14)
+    )
     def may_take_shortcut(original: _patches.Function, op: Any) -> bool:
         return op.namespace not in namespaces and original(op)
 

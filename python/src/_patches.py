@@ -52,14 +52,18 @@ _applied = contextlib.ExitStack()
 _is_applied = threading.Event()
 
 
-def divert(patch: str, when: When, *targets: str) -> Callable[[_Handler], _Handler]:
+def divert(
+    patch: str, when: When, *targets: str, only_if: bool = True
+) -> Callable[[_Handler], _Handler]:
     """A decorator for the handler of targets such as "torch.cuda:Stream.__new__".
 
-    A class stands for its constructor in C. A target that ends in "?" is not in every build.
+    A class stands for its constructor in C. A target that is missing is an error, so `only_if`
+    must say which releases, builds or installations have it.
     """
 
     def declare(handler: _Handler) -> _Handler:
-        _declared.extend(_Diversion(patch, when, target, handler) for target in targets)
+        if only_if:
+            _declared.extend(_Diversion(patch, when, target, handler) for target in targets)
         return handler
 
     return declare
@@ -152,10 +156,8 @@ def _find(target: str) -> object:
 
 def _apply(diversion: _Diversion) -> None:
     try:
-        found = _find(diversion.target.removesuffix("?"))
+        found = _find(diversion.target)
     except (AttributeError, ImportError):
-        if diversion.target.endswith("?"):
-            return
         _engine.refuse_patch(diversion.patch, f"torch has no {diversion.target}")
     if not isinstance(found, types.FunctionType):
         with_original = functools.partial(functools.partial, _handle, diversion.handler)

@@ -4,10 +4,14 @@ For the CPU it maps the file as a storage, which _checkpoints makes fake. For a 
 the weights through a pointer.
 """
 
+import importlib.util
 from typing import Any, Self
 
 from fauxtensor._patches import Function, When, divert
 from fauxtensor._scopes import in_a_mode
+
+# A folder of that name is no package, and has no origin.
+_IS_INSTALLED = getattr(importlib.util.find_spec("safetensors"), "origin", None) is not None
 
 
 class _Moved:
@@ -40,7 +44,7 @@ class _Moved:
         return {name: self.get_tensor(name) for name in self._on_cpu.offset_keys()}
 
 
-@divert("checkpoints", When.IN_FAKE_MODE, "safetensors:safe_open?")
+@divert("checkpoints", When.IN_FAKE_MODE, "safetensors:safe_open", only_if=_IS_INSTALLED)
 def _open(
     original: Function,
     kind: type,

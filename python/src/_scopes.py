@@ -139,7 +139,7 @@ divert(
 )(run_for_real)
 
 
-@divert("pytorch_fake_mode", When.ALWAYS, "torch._C:_ensureCUDADeviceGuardSet?")
+@divert("pytorch_fake_mode", When.ALWAYS, "torch._C:_ensureCUDADeviceGuardSet")
 def _keep_device_guard(original: Function) -> None:
     """It would put a guard of its own in the place of fake CUDA's, and free it while in use."""
     if not scopes.stack:

@@ -13,6 +13,7 @@ from fauxtensor._addresses import address_of
 from fauxtensor._errors import DataDependentError
 from fauxtensor._patches import Function, When, divert
 from fauxtensor._scopes import backstage, run_in_a_mode, suspend
+from fauxtensor._torch_release import RELEASE
 
 Storage = torch.UntypedStorage
 # Gives the real bytes from a start up to an end.
@@ -113,7 +114,9 @@ def _data_ptr(_original: Function, storage: Storage) -> object:
 
 
 @_on_fakes("__repr__")
-@divert("storage_methods", When.FAKE_ARGUMENT, "torch:TypedStorage.__str__?")
+@divert(
+    "storage_methods", When.FAKE_ARGUMENT, "torch:TypedStorage.__str__", only_if=RELEASE < (2, 16)
+)
 def _repr(_original: Function, storage: Storage) -> str:
     return f"[fake storage of {storage.nbytes()} bytes on {storage.device}]"
 

@@ -136,7 +136,7 @@ def _set_stream_by_id(stream_id: int, device_index: int, device_type: int) -> No
     _set_stream(FakeStream(device_index, stream_id=stream_id))
 
 
-@stand_in("cuda:Stream.priority_range?")
+@stand_in("cuda:Stream.priority_range", only_if=torch.backends.cuda.is_built())
 def _priority_range(*_kind: type) -> tuple[int, int]:
     return 0, -3
 

@@ -14,6 +14,7 @@ from fauxtensor._numpy import to_numpy
 from fauxtensor._patches import Function, When, divert
 from fauxtensor._scopes import in_a_mode, run_for_real, run_in_a_mode
 from fauxtensor._storages import Storage, bytes_of
+from fauxtensor._torch_release import RELEASE
 
 # Each becomes a symbol, which takes time and memory.
 _MOST_UNKNOWN_ITEMS = 100_000
@@ -153,13 +154,17 @@ divert(
 )(run_in_a_mode)
 
 
-@divert("fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_has_storage_data?")
+@divert(
+    "fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_has_storage_data", only_if=RELEASE >= (2, 16)
+)
 def _has_data(_original: Function, tensor: torch.Tensor) -> bool:
     """Or `deepcopy` would take a subclass for a wrapper."""
     return torch._C._has_storage(tensor) and tensor.untyped_storage().nbytes() > 0
 
 
-@divert("fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_is_fake_tensor?")
+@divert(
+    "fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_is_fake_tensor", only_if=RELEASE >= (2, 14)
+)
 def _is_fake_of_pytorch(_original: Function, _tensor: object) -> bool:
     """Later releases take any tensor with the Fake key for one of their own."""
     return False

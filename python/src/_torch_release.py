@@ -9,6 +9,8 @@ import re
 import runpy
 
 BUILT_FOR = pathlib.Path(__file__).with_suffix(".txt").read_text().strip()
+# Like (2, 11).
+RELEASE = tuple(map(int, BUILT_FOR.split(".")[:2]))
 
 _spec = importlib.util.find_spec("torch")
 if _spec is None or _spec.origin is None:

@@ -99,7 +99,7 @@ def test_a_thread_or_program_that_outlasts_the_block_is_refused():
         except OSError as error:
             errors.append(str(error))
 
-    with dry_run():
+    with dry_run() as run:
         (thread := threading.Thread(target=save_late)).start()
         shell = subprocess.Popen("read _; echo > late", shell=True, stdin=subprocess.PIPE)
     # Lightning puts back every handler after a fit.
@@ -108,6 +108,7 @@ def test_a_thread_or_program_that_outlasts_the_block_is_refused():
     thread.join()
     shell.communicate(b"\n")
     assert "faux run" in errors[0] and shell.returncode != 0 and not os.listdir()
+    assert any("its later work is not counted" in note for note in run.notes)
 
 
 def test_files_that_were_open_before_stay_as_they_were(folder):
@@ -195,6 +196,14 @@ def test_a_dry_run_within_another_is_contained_too():
             torch.save(torch.empty(1 << 20, device="cuda"), "model.pt")
         assert inner.peak_bytes("cuda") == 4 << 20
     assert not os.listdir()
+
+
+def test_blocks_may_end_in_any_order():
+    first = dry_run().__enter__()
+    with dry_run():
+        first.__exit__(None, None, None)
+        torch.save(torch.empty(3), "model.pt")
+    assert not os.listdir() and not is_fake(torch.empty(3))
 
 
 @pytest.mark.parametrize("rank", [None, 0, 3])

@@ -218,6 +218,15 @@ def test_values_reach_a_worker_and_stay_in_the_sender():
     assert (worker.exitcode, real.tolist()) == (0, [1, 2, 3])
 
 
+def test_the_stop_waits_for_a_thread_that_is_still_at_work(run):
+    script = job("""
+        import threading
+        threading.Thread(target=lambda: sum(i for i in range(10**7)) and hold(50)).start()
+        train(0, 1)
+    """)
+    assert run(script).status == 1
+
+
 def test_steps_on_a_thread_stop_the_script(run):
     ended = run(job("import threading; threading.Thread(target=train, args=[0, 1]).start()"))
     assert ended.out.startswith("Fits on h100. It reserves 50.0"), ended.err

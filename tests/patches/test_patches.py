@@ -157,7 +157,7 @@ def mesh_ranks():
         mesh._concatenate([mesh["a"], mesh["b"]])
         before = _distributed._remembered.cache_info().hits
         assert mesh._concatenate([mesh["a"], mesh["b"]]).mesh.flatten().tolist() == [*range(64)]
-        # From 2.14 on, PyTorch no longer lists the ranks for this.
+        # From 2.13 on, PyTorch no longer lists the ranks for this.
         lists_ranks = hasattr(torch.distributed._mesh_layout._MeshLayout, "all_ranks_from_zero")
         assert (_distributed._remembered.cache_info().hits > before) == lists_ranks
     assert _distributed._remembered.cache_info().currsize == 0

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import pathlib
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from fauxtensor import _engine
-from fauxtensor._dry_run import members, older_objects, patches, refusals, threads
+from fauxtensor._dry_run import members, older_objects, patches, refusals
 from fauxtensor._dry_run.containment import changes, interception, older_files
 from fauxtensor._dry_run.containment.interception import Event, Interception
 from fauxtensor._dry_run.job import Job
@@ -17,6 +18,24 @@ from fauxtensor._profile import Profile
 
 def _as_notes(troubles: list[str]) -> list[str]:
     return [f"{trouble}, so figures may be too low" for trouble in troubles]
+
+
+class _Containment(threading.local):
+    """That of a thread's first block lasts until its last has ended, in whatever order they do."""
+
+    def __init__(self) -> None:
+        self.blocks, self.held = 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        self.blocks += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self.blocks -= 1
+        if self.blocks == 0:
+            self.held.close()
+
+
+_containment = _Containment()
 
 
 class DryRun(Profile):
@@ -35,16 +54,19 @@ class DryRun(Profile):
         self._final, self._events = None, {}
         with contextlib.ExitStack() as running:
             running.enter_context(patches.applied())
-            running.enter_context(self._settings.writable_folders())
-            scratch = running.enter_context(interception.scratch_folder())
+            running.enter_context(_containment)
+            # Within another dry run, that one's containment holds.
+            contains = interception.current_policy() is None and not self._settings.lets_all_through
+            holder = _containment.held if contains else running
+            holder.enter_context(self._settings.writable_folders())
+            scratch = holder.enter_context(interception.scratch_folder())
             self._job = job = Job(self._settings, scratch / "job")
             self._settings.publish(job.folder)
             older = older_objects.instances_of((*older_files.WRITERS, *older_objects.STATEFUL))
             running.enter_context(older_objects.restoring(older))
-            # Within another dry run, that one's containment holds.
-            if interception.current_policy() is None and not self._settings.lets_all_through:
+            if contains:
                 files = [each for each in older if isinstance(each, older_files.WRITERS)]
-                running.enter_context(self._contained(job, files))
+                holder.enter_context(self._contained(job, files))
             running.enter_context(older_objects.own_multiprocessing())
             running.enter_context(job.running())
             running.callback(self._finish, job, os.getpid())
@@ -107,7 +129,9 @@ class DryRun(Profile):
             if os.getpid() != owner:
                 job.member.keep(job.record())
                 return
-            threads.wait_for_threads(job)
+            job.wait_for_threads()
+            if any(t.native_id in job.threads and not t.daemon for t in threading.enumerate()):
+                job.recorder.note(f"a thread {members.OUTLASTS}")
             job.troubles.update(members.gather(job.folder))
             self._final = self._report
         finally:

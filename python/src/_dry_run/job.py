@@ -1,5 +1,6 @@
 """One process's part in a dry run."""
 
+import concurrent.futures
 import contextlib
 import os
 import pathlib
@@ -8,19 +9,21 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from typing import Any, NoReturn
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from fauxtensor import _assumptions, _collectives, _distributed, _engine, _job, _snapshot
+from fauxtensor._dry_run import idleness
 from fauxtensor._dry_run.containment import interception, older_files
 from fauxtensor._dry_run.members import Member, Record
 from fauxtensor._dry_run.older_objects import instances_of
 from fauxtensor._dry_run.settings import Settings
 from fauxtensor._profile import Names
 from fauxtensor._scopes import scopes
+
+_IDLE_SECONDS = 0.05
 
 
 class _Eager:
@@ -55,7 +58,8 @@ class Job(_job.Job):
         self.has_ended = False
         # The threads that it has started, and its unfinished tasks in pools of threads.
         self.threads: set[int] = set()
-        self.tasks: set[Future[Any]] = set()
+        self.tasks: set[concurrent.futures.Future[Any]] = set()
+        self._stopping: set[int] = set()
         self._rank: int | None = None
         self._waits = ""
         self._steps: dict[int, int] = {}
@@ -128,12 +132,26 @@ class Job(_job.Job):
 
     def _stop(self) -> NoReturn:
         """An exception would end one thread alone, and the script might catch it."""
+        self.threads.add(threading.main_thread().native_id or 0)
+        self._stopping.add(threading.get_native_id())
+        self.wait_for_threads()
         self.flush()
         self.member.keep(self.record())
         self.member.tell("stopped")
         (self.folder / "stopped").touch()
         while True:
             os.kill(os.getpid(), signal.SIGSTOP)
+
+    def wait_for_threads(self) -> None:
+        """Until each has ended, has made its steps, or waits for something."""
+
+        def working() -> set[int]:
+            # A pool's thread stands between two tasks for a moment.
+            concurrent.futures.wait(self.tasks.copy(), timeout=_IDLE_SECONDS / 4)
+            return self.threads - self._stopping
+
+        if not idleness.wait_until_idle(working, _IDLE_SECONDS):
+            self.recorder.note(f"a thread was still at work after {idleness.MOST_SECONDS} s")
 
     def flush(self) -> None:
         """Python would, if the process came to its usual end."""

@@ -23,6 +23,7 @@ from fauxtensor._dry_run.settings import Settings
 
 # It asks a process for its record. One that cannot answer ignores it.
 RECORD_SIGNAL = signal.SIGURG
+OUTLASTS = "was waiting when the run ended, and its later work is not counted"
 _IDLE_SECONDS = 0.3
 _SECONDS_TO_ANSWER = 5
 _NOT_JOINED = "a process that uses torch could not join the dry run"
@@ -118,6 +119,7 @@ def gather(folder: pathlib.Path, pause: Callable[[float], object] = time.sleep) 
     is_idle = idleness.wait_until_idle(working, _IDLE_SECONDS, pause)
     asked = living("joined")
     for member in asked:
+        member.tell("outlasted")
         with contextlib.suppress(ProcessLookupError):
             os.kill(member.number, RECORD_SIGNAL)
     deadline = time.monotonic() + _SECONDS_TO_ANSWER
@@ -184,6 +186,8 @@ def combine(folder: pathlib.Path, settings: Settings, first: int, own: Record | 
             troubles.append("a process failed after it had used a GPU")
         if member.moments_of("imported") and not member.moments_of("joined") and member.has_failed:
             troubles.append(_NOT_JOINED)
+        if member.moments_of("outlasted") and not (folder / "stopped").exists():
+            notes.append(f"a process {OUTLASTS}")
         if record is None:
             if member.uses_gpu:
                 notes.append("a process was killed, so its memory counts and its FLOPs do not")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fauxtensor import _engine, _patches
-from fauxtensor._dry_run import launchers, programs, refusals, saving, threads
+from fauxtensor._dry_run import launchers, programs, refusals, renames, saving, threads
 from fauxtensor._dry_run.imports import AfterImport
 from fauxtensor._job import current_job
 from fauxtensor._patches import Function, When, divert
@@ -30,12 +30,12 @@ def _launch(original: Function, kernel: object, /, *args: object, **kwargs: obje
 
 def _declare_patches_of_triton() -> None:
     kinds = ("jit:JITFunction", "autotuner:Autotuner")
-    divert("dry_run", When.IN_FAKE_MODE, *(f"triton.runtime.{k}.run?" for k in kinds))(_launch)
+    divert("dry_run", When.IN_FAKE_MODE, *(f"triton.runtime.{k}.run" for k in kinds))(_launch)
 
 
 def _declare_patches_of_torch() -> None:
     divert("dry_run", When.IN_FAKE_MODE, "torch:compile")(_compile)
-    for part in threads, programs, launchers, refusals:
+    for part in threads, programs, launchers, refusals, renames:
         part.declare_patches()
 
 
@@ -51,7 +51,7 @@ def _once(declare: Callable[[], None]) -> Callable[[], None]:
 
 _BY_MODULE = {
     "torch": _once(_declare_patches_of_torch),
-    "triton": _once(_declare_patches_of_triton),
+    "triton.runtime": _once(_declare_patches_of_triton),
     "huggingface_hub.constants": _once(refusals.declare_patch_of_the_hub),
     "safetensors.torch": _once(saving.declare_patch_of_safetensors),
     "torch.distributed.checkpoint": _once(saving.declare_patches_of_distributed_checkpoints),

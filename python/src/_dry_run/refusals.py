@@ -2,15 +2,11 @@
 
 import errno
 import functools
-import os
-import shutil
 import signal
 import socket
 import sys
 import traceback
-import uuid
 from collections.abc import Mapping
-from typing import Any
 
 from fauxtensor._dry_run.containment import interception
 from fauxtensor._dry_run.containment.changes import is_bytecode, listed
@@ -67,7 +63,7 @@ def _advise(job: Job, error: OSError, event: Event) -> None:
     error.args = (error.errno, error.strerror)
 
 
-def _change_file(original: Function, /, *args: object, **kwargs: object) -> object:
+def change_file(original: Function, /, *args: object, **kwargs: object) -> object:
     interception.take_refusal()
     try:
         return original(*args, **kwargs)
@@ -77,39 +73,6 @@ def _change_file(original: Function, /, *args: object, **kwargs: object) -> obje
         if (job := current_job()) and (event or error.errno in {errno.EROFS, errno.EOVERFLOW}):
             _advise(job, error, event or Event.WRITE_REFUSED)
         raise
-
-
-def _rename(original: Function, src: Any, dst: Any, **folders: int | None) -> None:
-    try:
-        _change_file(original, src, dst, **folders)
-    except OSError as error:
-        job = current_job()
-        if error.errno != errno.EXDEV or job is None or any(folders.values()):
-            raise
-        source, target = os.path.abspath(os.fsdecode(src)), os.path.abspath(os.fsdecode(dst))
-        parents = os.path.dirname(source), os.path.dirname(target)
-        if job.lets_through(parents[0]) and not job.lets_through(parents[1]):
-            error.strerror = "The only copy would leave a writable folder, and vanish"
-            raise
-        if not job.lets_through(parents[1]) and len({os.stat(p).st_dev for p in parents}) > 1:
-            raise
-        _move(source, target)
-
-
-def _move(source: str, target: str) -> None:
-    """A rename that only containment keeps the kernel from making."""
-    if os.path.isdir(source) and not os.path.islink(source):
-        if os.path.lexists(target):
-            os.rmdir(target)
-        os.mkdir(target)
-        for name in os.listdir(source):
-            os.replace(os.path.join(source, name), os.path.join(target, name))
-        shutil.copymode(source, target)
-        os.rmdir(source)
-    else:
-        draft = f"{os.path.dirname(target)}/.{uuid.uuid4().hex}"
-        os.replace(shutil.copy2(source, draft, follow_symlinks=False), target)
-        os.remove(source)
 
 
 def _reach(original: Function, /, *args: object, **kwargs: object) -> object:
@@ -142,14 +105,14 @@ def _set_handler(original: Function, signalnum: int, handler: object) -> object:
 
 
 def declare_patch_of_the_hub() -> None:
-    # Its releases before 1.2 have no such function, and do not retry.
-    divert("refusals", When.IN_FAKE_MODE, "huggingface_hub.constants:is_offline_mode?")(_is_offline)
+    release = tuple(map(int, sys.modules["huggingface_hub"].__version__.split(".")[:2]))
+    target = "huggingface_hub.constants:is_offline_mode"
+    divert("refusals", When.IN_FAKE_MODE, target, only_if=release >= (1, 2))(_is_offline)
 
 
 def declare_patches() -> None:
     divert("refusals", When.ALWAYS, "signal:signal")(_set_handler)
     in_a_mode = functools.partial(divert, "refusals", When.IN_FAKE_MODE)
-    in_a_mode("io:open", "subprocess:Popen.__init__")(_change_file)
-    in_a_mode(*(f"os:{name}" for name in _CHANGING_FILES.split()))(_change_file)
-    in_a_mode("os:rename", "os:replace")(_rename)
+    in_a_mode("io:open", "subprocess:Popen.__init__")(change_file)
+    in_a_mode(*(f"os:{name}" for name in _CHANGING_FILES.split()))(change_file)
     in_a_mode(*(f"_socket:{name}" for name in _REACHING_HOSTS.split()))(_reach)

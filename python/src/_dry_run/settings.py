@@ -21,9 +21,10 @@ def _download_caches() -> list[str]:
     """Those of the Hugging Face Hub and torch.hub. Beside them lie results, such as data sets."""
     variable = os.environ.get
     caches = variable("XDG_CACHE_HOME", "~/.cache")
-    hub = f"{variable('HF_HOME', f'{caches}/huggingface')}/hub"
+    home = variable("HF_HOME", f"{caches}/huggingface")
     folders = (
-        variable("HF_HUB_CACHE") or variable("HUGGINGFACE_HUB_CACHE") or hub,
+        variable("HF_HUB_CACHE") or variable("HUGGINGFACE_HUB_CACHE") or f"{home}/hub",
+        variable("HF_XET_CACHE", f"{home}/xet"),
         torch.hub.get_dir(),
     )
     return [os.path.expanduser(os.path.expandvars(folder)) for folder in folders]

@@ -3,18 +3,15 @@
 A pool of threads may also serve real work, so there it is each task that belongs to the run.
 """
 
-import concurrent.futures
 import functools
 import sys
 import threading
 from concurrent.futures import Future
 from typing import Any
 
-from fauxtensor._dry_run import idleness
+from fauxtensor._dry_run.containment import interception
 from fauxtensor._dry_run.job import Job, current_job
 from fauxtensor._patches import Function, When, divert
-
-_IDLE_SECONDS = 0.05
 
 
 class _Submitting(threading.local):
@@ -51,7 +48,9 @@ def _watch_for_failure(job: Job, thread: Any) -> None:
 
 
 def _start(original: Function, function: Function, /, *args: object, **kwargs: object) -> object:
-    if (job := current_job()) is not None and not _submitting.is_active:
+    if _submitting.is_active:
+        function = interception.under(None)(function)
+    elif (job := current_job()) is not None:
         if isinstance(thread := getattr(function, "__self__", None), threading.Thread):
             _watch_for_failure(job, thread)
         function = _as_guest(job, function)
@@ -76,18 +75,6 @@ def _submit(original: Function, pool: Any, task: Function, /, *args: Any, **kwar
 def _add_callback(original: Function, future: Future[Any], fn: Function) -> None:
     job = current_job()
     original(future, fn if job is None else _as_guest(job, fn))
-
-
-def wait_for_threads(job: Job) -> None:
-    """Until each has ended, or waits for something."""
-
-    def working() -> set[int]:
-        # A pool's thread stands between two tasks for a moment.
-        concurrent.futures.wait(job.tasks.copy(), timeout=_IDLE_SECONDS / 4)
-        return job.threads.copy()
-
-    if not idleness.wait_until_idle(working, _IDLE_SECONDS):
-        job.note(f"a thread was still at work {idleness.MOST_SECONDS} s after the end of the run")
 
 
 def declare_patches() -> None:

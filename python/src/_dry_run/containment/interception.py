@@ -65,7 +65,7 @@ def current_policy() -> int | None:
 
 @contextlib.contextmanager
 def under(policy: int | None) -> Iterator[None]:
-    """This thread is contained by that policy, or by none."""
+    """The calling thread is contained by that policy, or by none."""
     membership = _Membership(policy, True)
     _exchange(membership)
     try:

@@ -73,7 +73,7 @@ class Denying(Level):
             python_path=self.folder,
         )
         (self._scratch / "tmp").mkdir()
-        # Its kernel might have Landlock alone.
+        # This fails if the kernel cannot intercept.
         with interception.under(self._interception.policy):
             pass
 
