@@ -1,5 +1,6 @@
-"""Checks that includes follow the layers of docs/architecture.md, and so form no cycle."""
+"""Checks that includes and imports follow the layers of docs/architecture.md."""
 
+import ast
 import os
 import re
 import sys
@@ -32,8 +33,22 @@ FOLDERS = (
     "frontend",
     "frontend/internal",
     "cli",
-    "python",
+    "python/bindings",
+    "python/bindings/core",
+    "python/bindings/torch_patches",
+    "python/bindings/audit",
+    "python/bindings/compilers",
+    "python/bindings/dry_run",
 )
+PACKAGE = "python/fauxtensor/"
+# What each room of the Python package may import, besides itself and the engine.
+ROOMS = {
+    "_core": (),
+    "_torch_patches": ("_core", "_pickling"),
+    "_audit": ("_core", "_torch_patches"),
+    "_compilers": ("_core", "_torch_patches"),
+    "_dry_run": ("_core", "_torch_patches"),
+}
 USERS = ("benchmarks", "examples", "tests", "tools")
 # What a folder and those before it must not take from LibTorch. Precompiled headers hide this from
 # the build.
@@ -49,7 +64,31 @@ def includes_of(path: str) -> list[str]:
         return re.findall(r'^#include "(.+?)"', file.read(), re.MULTILINE)
 
 
+def imports_of(path: str) -> list[str]:
+    with open(path) as file:
+        nodes = list(ast.walk(ast.parse(file.read())))
+    plain = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    members = (node for node in nodes if isinstance(node, ast.ImportFrom))
+    return plain + [f"{node.module}.{name.name}" for node in members for name in node.names]
+
+
+def faults_of_module(path: str) -> list[str]:
+    room, _, module = path.removeprefix(PACKAGE).partition("/")
+    if not path.startswith(PACKAGE) or not module:
+        return []
+    if room not in ROOMS:
+        return [f"{path}: {room} is in no layer"]
+    allowed = {room, "_engine", "_torch_release", *ROOMS[room]}
+    return [
+        f"{path} must not import {name}"
+        for name in imports_of(path)
+        if f"{name}.".startswith("fauxtensor.") and f"{name}.".split(".")[1] not in allowed
+    ]
+
+
 def faults_of(path: str) -> list[str]:
+    if path.endswith(".py"):
+        return faults_of_module(path)
     folder = os.path.dirname(path)
     if folder not in FOLDERS:
         return [] if path.startswith(USERS) else [f"{path}: {folder} is in no layer"]

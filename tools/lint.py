@@ -6,7 +6,6 @@ import concurrent.futures
 import itertools
 import os
 import pathlib
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from lint_cache import Record, with_includes
 
 LINTERS = pathlib.Path(os.environ["FAUX_LINTERS"])
-PACKAGE_SOURCES = "python/src/"
+PACKAGE_SOURCES = "python/fauxtensor/"
 # By top folder. The examples take none, so they show that the public headers stand alone.
 PRECOMPILED = {
     "base": "c10",
@@ -88,11 +87,11 @@ def commands(files: list[str], fix: bool) -> Iterator[Command]:
     if python := ending(".py", ".pyi"):
         yield [LINTERS / "ruff", "format", "--quiet", *([] if fix else ["--check"]), *python]
         yield [LINTERS / "ruff", "check", "--quiet", *(["--fix"] if fix else []), *python]
-    if cc and not fix:
-        yield [sys.executable, "tools/layers.py", *cc]
+    if (cc or python) and not fix:
+        yield [sys.executable, "tools/layers.py", *cc, *ending(".py")]
 
 
-def check_types(files: list[str], scratch: pathlib.Path) -> list[bool]:
+def check_types(files: list[str]) -> list[bool]:
     typed = [n for n in files if n.endswith((".py", ".pyi")) and not n.startswith("tests/")]
     if not typed:
         return []
@@ -101,11 +100,9 @@ def check_types(files: list[str], scratch: pathlib.Path) -> list[bool]:
     record = Record(f"mypy {typed}", read_too)
     if record.has_passed():
         return [True]
-    # mypy names a package after its folder.
-    shutil.copytree(PACKAGE_SOURCES, scratch / "fauxtensor")
     others = [name for name in typed if not name.startswith(PACKAGE_SOURCES)]
     flags = ["--python-executable", sys.executable, "--no-error-summary"]
-    if not passes([LINTERS / "mypy", *flags, scratch / "fauxtensor", *others]):
+    if not passes([LINTERS / "mypy", *flags, PACKAGE_SOURCES, *others]):
         return [False]
     record.note_pass()
     return [True]
@@ -135,7 +132,8 @@ def batches(files: list[str]) -> list[list[str]]:
     for source in (name for name in files if name.endswith(".cc")):
         # Programs repeat main(), and rules repeat their registrar.
         alone = source.startswith("meta_kernels/") or "int main(" in read(source)
-        groups[source if alone else os.path.dirname(source)].append(source)
+        folder = "python" if source.startswith("python/") else os.path.dirname(source)
+        groups[source if alone else folder].append(source)
     return sorted(groups.values(), key=len, reverse=True)
 
 
@@ -173,7 +171,7 @@ def main() -> int:
             records = {name: tidy_record(name) for name in files if name.endswith(".cc")}
             stale = [name for name, record in records.items() if not record.has_passed()]
             results += [True] * (len(records) - len(stale))
-            types = pool.submit(check_types, files, folder)
+            types = pool.submit(check_types, files)
             if not all(pool.map(passes, precompile_commands(stale, folder))):
                 return 1
             groups = batches(stale)

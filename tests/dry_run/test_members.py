@@ -102,7 +102,10 @@ def test_a_fork_adds_only_its_own_memory(before, fits):
 
 
 def test_a_program_of_a_block_joins_it(folder):
-    code = "import torch; x = torch.ones(2**20, 2**15, device=0); x.mT @ x; torch.save(x, 'x')"
+    code = (
+        "import fauxtensor, torch; x = torch.ones(2**20, 2**15, device=0); x.mT @ x; "
+        "assert 'fake' in repr(x); torch.save(x, 'x')"
+    )
     with dry_run() as run:
         subprocess.run([sys.executable, "-c", code], check=True)
         assert torch.load("x").shape == (1 << 20, 1 << 15)

@@ -10,15 +10,10 @@ import pytest
 import torch
 
 import fauxtensor
-from fauxtensor import (
-    DataDependentError,
-    FakeMode,
-    _distributed,
-    _engine,
-    _library_audit,
-    _patches,
-    is_fake,
-)
+from fauxtensor import DataDependentError, FakeMode, _engine, is_fake
+from fauxtensor._audit import library_audit
+from fauxtensor._core import diversions
+from fauxtensor._torch_patches import distributed
 
 
 def symbols_to_python():
@@ -97,7 +92,7 @@ def pytorch_fake_tensor():
 
 
 def direct_python_calls():
-    _library_audit.start(["collected"])
+    library_audit.start(["collected"])
     try:
 
         @torch.library.custom_op("collected::twice", mutates_args=())
@@ -155,12 +150,12 @@ def mesh_ranks():
         torch.cuda.set_device(5)
         mesh = torch.distributed.init_device_mesh("cuda", (8, 8), mesh_dim_names=("a", "b"))
         mesh._concatenate([mesh["a"], mesh["b"]])
-        before = _distributed._remembered.cache_info().hits
+        before = distributed._remembered.cache_info().hits
         assert mesh._concatenate([mesh["a"], mesh["b"]]).mesh.flatten().tolist() == [*range(64)]
         # From 2.13 on, PyTorch no longer lists the ranks for this.
         lists_ranks = hasattr(torch.distributed._mesh_layout._MeshLayout, "all_ranks_from_zero")
-        assert (_distributed._remembered.cache_info().hits > before) == lists_ranks
-    assert _distributed._remembered.cache_info().currsize == 0
+        assert (distributed._remembered.cache_info().hits > before) == lists_ranks
+    assert distributed._remembered.cache_info().currsize == 0
 
 
 def data_parallel():
@@ -253,8 +248,8 @@ def test_does_its_work(name):
 
 
 def test_a_missing_attribute_is_an_error_at_each_try(monkeypatch):
-    monkeypatch.setattr(_patches, "_declared", [])
-    _patches.divert("cuda_functions", _patches.When.ALWAYS, "torch.cuda:no_such")(print)
+    monkeypatch.setattr(diversions, "_declared", [])
+    diversions.divert("cuda_functions", diversions.When.ALWAYS, "torch.cuda:no_such")(print)
     for _ in range(2):
         with pytest.raises(RuntimeError, match=r"'cuda_functions'.*has no torch\.cuda:no_such"):
             FakeMode()

@@ -18,7 +18,7 @@ def python_tag() -> str:
 
 def add_files(tree: pathlib.Path) -> None:
     built, package = BUILT / "python/fauxtensor", tree / "fauxtensor"
-    sources = ROOT / "python/src"
+    sources = ROOT / "python/fauxtensor"
     files = [p for p in sources.rglob("*") if p.is_file() and p.parent.name != "__pycache__"]
     for name in [*(str(p.relative_to(sources)) for p in files), "_torch_release.txt"]:
         copy(built / name, package / name)

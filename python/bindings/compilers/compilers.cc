@@ -1,0 +1,198 @@
+// Infer and Graph, for compilers that are written in Python.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/check.h"
+#include "c10/util/StringUtil.h"
+#include "fake/dispatch/fit_argument.h"
+#include "fake/dispatch/hook.h"
+#include "fake/dispatch/operator.h"
+#include "fake/infer.h"
+#include "fake/internal/tensor_info.h"
+#include "frontend/graph.h"
+#include "frontend/internal/report.h"
+#include "pybind11/stl.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/core/plain_values.h"
+#include "torch/csrc/utils/pybind.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+using Dims = std::vector<c10::SymInt>;
+
+template <typename T>
+T ValueOrThrow(Result<T> result) {
+  if (result.ok()) return std::move(result).value();
+  const auto& [kind, message] = result.error();
+  if (kind == Error::Kind::kUnsupported) ThrowUnsupported({message});
+  if (kind == Error::Kind::kDataDependent) ThrowDataDependent({message});
+  ThrowRuntimeError({message});
+}
+
+Value FromPython(py::handle object) {
+  if (py::isinstance<TensorInfo>(object)) return object.cast<TensorInfo>();
+  if (py::isinstance<py::list>(object) || py::isinstance<py::tuple>(object)) {
+    Value::List list;
+    for (const py::handle item : object) list.push_back(FromPython(item));
+    return list;
+  }
+  std::optional<c10::IValue> plain = PlainValueOf(object);
+  FAUX_CHECK_TYPE(plain.has_value(), "infer cannot take a ",
+                  Py_TYPE(object.ptr())->tp_name,
+                  " with this value; describe a tensor with TensorInfo");
+  return *std::move(plain);
+}
+
+py::object ToPython(const c10::IValue& value) {
+  if (value.isSymInt() || value.isInt()) return py::cast(value.toSymInt());
+  if (value.isSymFloat() || value.isDouble())
+    return py::cast(value.toSymFloat());
+  if (value.isSymBool() || value.isBool()) return py::cast(value.toSymBool());
+  if (value.isString()) return py::cast(value.toStringRef());
+  if (value.isDevice()) return py::cast(value.toDevice());
+  if (value.isComplexDouble()) return py::cast(value.toComplexDouble());
+  if (value.isNone()) return py::none();
+  if (!value.isList()) ThrowUnsupported({"a result is a ", value.tagKind()});
+  py::list list;
+  for (const c10::IValue& item : value.toListRef()) list.append(ToPython(item));
+  return list;
+}
+
+py::object ToPython(const Value& value) {
+  if (value.tensor() != nullptr)
+    return py::cast(*value.tensor(), py::return_value_policy::copy);
+  if (value.other() != nullptr) return ToPython(*value.other());
+  py::list list;
+  for (const Value& item : *value.list()) list.append(ToPython(item));
+  return list;
+}
+
+py::object InferCall(const std::string& name, const py::tuple& args,
+                     const py::dict& kwargs, const DeviceProfile& cuda,
+                     const Symbols* symbols) {
+  const c10::FunctionSchema& schema = FindOperator(name).schema();
+  std::vector<Value> arguments;
+  for (const py::handle given : InSchemaOrder(schema, args, kwargs)) {
+    arguments.push_back(given ? FromPython(given)
+                              : DefaultArgument(schema, arguments.size()));
+  }
+  const std::vector<Value> results =
+      ValueOrThrow(Infer(name, arguments, {cuda, symbols}));
+  if (results.empty()) return py::none();
+  if (results.size() == 1) return ToPython(results.front());
+  return py::tuple(ToPython(Value(results)));
+}
+
+TensorInfo MakeInfo(const Dims& sizes, const std::optional<Dims>& strides,
+                    const c10::SymInt& offset, c10::ScalarType dtype,
+                    const py::object& device, bool requires_grad, bool conj,
+                    bool neg, std::optional<uint64_t> storage,
+                    const std::optional<c10::SymInt>& storage_bytes) {
+  TensorInfo info = {.sizes = {sizes.begin(), sizes.end()},
+                     .offset = offset,
+                     .dtype = dtype,
+                     .device = c10::Device(py::str(device).cast<std::string>()),
+                     .requires_grad = requires_grad,
+                     .conj = conj,
+                     .neg = neg,
+                     .storage_bytes = storage_bytes};
+  if (strides) info.strides.assign(strides->begin(), strides->end());
+  return InfoMaker{MetaOf(info), storage.value_or(info.storage)};
+}
+
+void BindInfer(py::module_& module) {
+  const auto dims = [](c10::SymDimVector TensorInfo::* field) {
+    return [field](const TensorInfo& info) {
+      return py::tuple(
+          py::cast(Dims((info.*field).begin(), (info.*field).end())));
+    };
+  };
+  py::class_<TensorInfo>(
+      module, "TensorInfo",
+      "A tensor as metadata. Those with one `storage` alias.")
+      .def(py::init(&MakeInfo), py::arg("sizes"), py::kw_only(),
+           py::arg("strides") = py::none(), py::arg("offset") = 0,
+           py::arg("dtype") = c10::kFloat, py::arg("device") = "cpu",
+           py::arg("requires_grad") = false, py::arg("conj") = false,
+           py::arg("neg") = false, py::arg("storage") = py::none(),
+           py::arg("storage_bytes") = py::none())
+      .def_property_readonly("sizes", dims(&TensorInfo::sizes))
+      .def_property_readonly("strides", dims(&TensorInfo::strides))
+      .def_readonly("offset", &TensorInfo::offset)
+      .def_readonly("dtype", &TensorInfo::dtype)
+      .def_readonly("device", &TensorInfo::device)
+      .def_readonly("requires_grad", &TensorInfo::requires_grad)
+      .def_readonly("conj", &TensorInfo::conj)
+      .def_readonly("neg", &TensorInfo::neg)
+      .def_readonly("storage", &TensorInfo::storage)
+      .def_readonly("storage_bytes", &TensorInfo::storage_bytes)
+      .def("__repr__", [](const TensorInfo& info) { return c10::str(info); });
+  module.def("infer", &InferCall);
+}
+
+Propagation PropagateGraph(const Graph& graph,
+                           const std::vector<std::string>& inputs,
+                           std::optional<c10::Device> device,
+                           const DeviceProfile& cuda, bool backward, bool check,
+                           bool profile) {
+  PropagateOptions options = {{}, device, cuda, backward, check, profile};
+  for (const std::string& input : inputs)
+    options.inputs.push_back(ValueOrThrow(graph.ParseInput(input)));
+  // Autograd's engine refuses a caller that holds the lock.
+  const py::gil_scoped_release unlocked;
+  return ValueOrThrow(graph.Propagate(options));
+}
+
+void BindGraph(py::module_& module) {
+  py::class_<GraphValue>(module, "GraphValue")
+      .def_readonly("name", &GraphValue::name)
+      .def_readonly("op", &GraphValue::op)
+      .def_readonly("module", &GraphValue::module)
+      .def_property_readonly(
+          "value", [](const GraphValue& each) { return ToPython(each.value); })
+      .def("__repr__", [](const GraphValue& each) {
+        return c10::str(each.name, ": ", each.value);
+      });
+  py::class_<GraphGuard, Guard>(module, "GraphGuard")
+      .def_readonly("node", &GraphGuard::node);
+  py::class_<Difference>(module, "GraphDifference")
+      .def_readonly("value", &Difference::value)
+      .def_readonly("field", &Difference::field)
+      .def_readonly("stored", &Difference::stored)
+      .def_readonly("inferred", &Difference::inferred);
+  py::class_<Propagation>(module, "Propagation", "One run of a Graph.")
+      .def_readonly("values", &Propagation::values)
+      .def_readonly("outputs", &Propagation::outputs)
+      .def_readonly("mutations", &Propagation::mutations)
+      .def_readonly("gradients", &Propagation::gradients)
+      .def_readonly("symbols", &Propagation::symbols)
+      .def_readonly("guards", &Propagation::guards)
+      .def_readonly("differences", &Propagation::differences)
+      .def_readonly("checked", &Propagation::checked)
+      .def_readonly("unchecked", &Propagation::unchecked)
+      .def_readonly("notes", &Propagation::notes)
+      .def_readonly("profile", &Propagation::profile)
+      .def("__str__", &TableOfValues);
+  py::class_<Graph>(module, "Graph")
+      .def(py::init([](const std::string& path, const std::string& model) {
+        return ValueOrThrow(Graph::Load(path, model));
+      }))
+      .def("propagate", &PropagateGraph);
+}
+
+}  // namespace
+
+void BindCompilers(py::module_& module) {
+  BindInfer(module);
+  BindGraph(module);
+  BindShapeEnv(module);
+  BindPyTorchCalls(module);
+}
+
+}  // namespace faux::internal

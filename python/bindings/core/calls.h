@@ -1,0 +1,30 @@
+// Passes an operator's arguments between the dispatcher and Python. All of
+// these need Python's lock.
+
+#ifndef FAUX_PYTHON_BINDINGS_CORE_CALLS_H_
+#define FAUX_PYTHON_BINDINGS_CORE_CALLS_H_
+
+#include <memory>
+
+#include "ATen/core/function_schema.h"
+#include "fake/tensor/stack.h"
+#include "pybind11/pybind11.h"
+
+namespace faux::internal {
+
+// Any thread may copy or drop it, with or without the lock.
+using SharedObject = std::shared_ptr<PyObject>;
+
+SharedObject Share(pybind11::object object);
+
+Stack StackFor(const c10::FunctionSchema& schema, const pybind11::tuple& args,
+               const pybind11::dict& kwargs);
+
+// Replaces the arguments at the top of `stack` with the results. A kernel that
+// returns NotImplemented causes UnsupportedOperatorError.
+void CallKernel(pybind11::handle kernel, const c10::FunctionSchema& schema,
+                Stack& stack);
+
+}  // namespace faux::internal
+
+#endif  // FAUX_PYTHON_BINDINGS_CORE_CALLS_H_

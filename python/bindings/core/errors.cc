@@ -1,0 +1,83 @@
+// Lets Faux's errors pass through torch's bindings with their own types.
+
+#include "base/errors.h"
+
+#include <array>
+#include <string>
+
+#include "crossref/internal/outcome.h"
+#include "python/bindings/bindings.h"
+#include "torch/csrc/Exceptions.h"
+
+namespace faux::internal {
+namespace {
+
+namespace py = pybind11;
+
+// By ErrorKind. They live as long as the process.
+std::array<PyObject*, 3> error_types;
+
+class PythonError final : public torch::PyTorchError, public OwnError {
+ public:
+  PythonError(ErrorKind kind, const std::string& reason)
+      : torch::PyTorchError(reason), OwnError(kind, reason) {}
+
+  PyObject* python_type() override {
+    return error_types[static_cast<size_t>(kind())];
+  }
+};
+
+// False for an interrupt, which is no outcome of a call.
+bool Describe(py::handle type, py::handle value, Outcome& outcome) {
+  if (PyErr_GivenExceptionMatches(type.ptr(), PyExc_Exception) == 0)
+    return false;
+  outcome.error_type = py::str(type.attr("__name__"));
+  outcome.error_message = value ? py::str(value) : py::str();
+  return true;
+}
+
+bool ReadPythonError(Outcome& outcome) {
+  try {
+    throw;
+  } catch (const py::error_already_set& error) {
+    const py::gil_scoped_acquire lock;
+    if (!Describe(error.type(), error.value(), outcome)) throw;
+    return true;
+  } catch (python_error& error) {
+    const py::gil_scoped_acquire lock;
+    error.persist();
+    // Autograd's engine leaves it set as well. Whoever rethrows it sets it
+    // anew.
+    PyErr_Clear();
+    if (error.type != nullptr && !Describe(error.type, error.value, outcome))
+      throw;
+    return error.type != nullptr;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+void BindErrors(py::module_& module) {
+  SetErrorReader(ReadPythonError);
+  module.def("set_error_types", [](py::object unsupported,
+                                   py::object data_dependent,
+                                   py::object mismatch) {
+    error_types = {unsupported.release().ptr(), data_dependent.release().ptr(),
+                   mismatch.release().ptr()};
+    SetThrower([](ErrorKind kind, const std::string& reason) {
+      throw PythonError(kind, reason);
+    });
+  });
+}
+
+void RethrowIfOwn(const py::error_already_set& error) {
+  for (size_t kind = 0; kind < error_types.size(); ++kind) {
+    if (error.matches(error_types[kind])) {
+      Throw(static_cast<ErrorKind>(kind), py::str(error.value()));
+    }
+  }
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,42 @@
+// What DistributedDataParallel needs in C++, to run on fake CUDA.
+
+#include <algorithm>
+#include <type_traits>
+
+#include "fake/dispatch/mode.h"
+#include "python/bindings/bindings.h"
+#include "torch/csrc/distributed/c10d/reducer_timer.hpp"
+#include "torch_patches/patches.h"
+#include "torch_patches/redirect.h"
+
+namespace faux::internal {
+
+namespace {
+
+// DistributedDataParallel times a real GPU with its events.
+decltype(c10d::TimerRegistry()) Timers() {
+  if (FakedGpu() == nullptr) return Original<Timers>()();
+  static auto* const on_host = [] {
+    auto* timers = new std::remove_pointer_t<decltype(c10d::TimerRegistry())>;
+    for (const c10::DeviceType type : {c10::kCPU, c10::kCUDA}) {
+      timers->Register(type, [](c10::Device /*device*/) {
+        return Original<Timers>()()->Create(c10::kCPU, c10::kCPU);
+      });
+    }
+    return timers;
+  }();
+  return on_host;
+}
+
+}  // namespace
+
+void BindDistributed(pybind11::module_& module) {
+  module.def("redirect_ddp_timers", [] {
+    const auto patch =
+        std::ranges::find(PythonPatches(), "data_parallel", &Patch::name);
+    Redirect<Timers>(*patch, c10d::TimerRegistry);
+    ApplyRedirections();
+  });
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,1 @@
+"""Audits of operators, decompositions and models."""

@@ -1,0 +1,1 @@
+"""Exact metadata for graphs, and for PyTorch's own tracers."""

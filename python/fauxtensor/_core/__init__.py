@@ -1,0 +1,1 @@
+"""Modes, profiles and rules, and the means to divert a function. All else builds on this."""

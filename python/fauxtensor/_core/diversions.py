@@ -1,0 +1,203 @@
+"""Diverts functions of torch in place. Each use names its row of the table of patches.
+
+A diverted function is still the same object, so the tables that torch and its users key by it keep
+working. Its handler gets the original function, and then the call's arguments.
+"""
+
+import contextlib
+import dataclasses
+import enum
+import functools
+import inspect
+import pkgutil
+import threading
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import torch
+
+from fauxtensor import _engine
+
+Function = Callable[..., Any]
+_Handler = TypeVar("_Handler", bound=Function)
+
+
+class When(enum.IntFlag):
+    """The calls that go to the handler. python/bindings/core/diversions.cc has the same numbers."""
+
+    IN_FAKE_MODE = 1
+    IN_ANY_MODE = 2
+    # A fake tensor or storage, also in a tuple or a list, among the positional arguments.
+    FAKE_ARGUMENT = 4
+    ALWAYS = 8
+    FAKE_ARGUMENT_WITHOUT_MODE = 16
+    # For what is written in C: not if its object is fake, and each argument is fake or None.
+    UNLESS_ALL_FAKE = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class _Diversion:
+    patch: str
+    when: When
+    target: str
+    handler: Function
+
+
+_declared: list[_Diversion] = []
+_while_open: list[Callable[[], contextlib.AbstractContextManager[object]]] = []
+_lock = threading.RLock()
+_open_modes: set[object] = set()
+_applied = contextlib.ExitStack()
+_is_applied = threading.Event()
+
+
+def divert(
+    patch: str, when: When, *targets: str, only_if: bool = True
+) -> Callable[[_Handler], _Handler]:
+    """A decorator for the handler of targets such as "torch.cuda:Stream.__new__".
+
+    A class stands for its constructor in C. A target that is missing is an error, so `only_if`
+    must say which releases, builds or installations have it.
+    """
+
+    def declare(handler: _Handler) -> _Handler:
+        if only_if:
+            _declared.extend(_Diversion(patch, when, target, handler) for target in targets)
+        return handler
+
+    return declare
+
+
+def while_modes_are_open(change: Callable[[], contextlib.AbstractContextManager[object]]) -> None:
+    """`change` is entered with the process's first mode, and left with its last."""
+    with _lock:
+        _while_open.append(change)
+        if _is_applied.is_set():
+            _applied.enter_context(change())
+
+
+def _hide_from_dynamo(code: types.CodeType) -> None:
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
+
+
+def _handle(handler: Function, original: Function, /, *args: object, **kwargs: object) -> object:
+    return handler(original, *args, **kwargs)
+
+
+@functools.cache
+def _relay_code(free_variables: int) -> types.CodeType:
+    """Code that passes a call on, for a function with so many variables in its closure."""
+    names = [f"v{i}" for i in range(free_variables)]
+    source = (
+        f"def outer({', '.join(names)}):\n"
+        f"    def diverted(*args, _faux_entry, **kwargs):\n"
+        f"        return _faux_entry(args, kwargs)\n"
+        f"        [{', '.join(names)}]\n"
+    )
+    code = compile(source, "<fauxtensor>", "exec")
+    for _ in range(2):
+        code = next(each for each in code.co_consts if isinstance(each, types.CodeType))
+    _hide_from_dynamo(code)
+    return code
+
+
+class _Relay:
+    """While it is entered, a Python function runs a handler."""
+
+    # Where torch.compile would trace the function, it calls it.
+    _torchdynamo_disable = True
+
+    def __init__(self, function: types.FunctionType, diversion: _Diversion) -> None:
+        self._function, self._when, self._handler = function, int(diversion.when), diversion.handler
+        self._original = types.FunctionType(
+            function.__code__,
+            function.__globals__,
+            function.__name__,
+            function.__defaults__,
+            function.__closure__,
+        )
+        self._original.__kwdefaults__ = function.__kwdefaults__
+        self._original.__annotations__ = function.__annotations__
+        self._is_wrapper = hasattr(function, "__wrapped__")
+
+    def __call__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+        if _engine.holds(self._when, args):
+            return self._handler(self._original, *args, **kwargs)
+        return self._original(*args, **kwargs)
+
+    def __enter__(self) -> None:
+        function = self._function
+
+        function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_faux_entry": self}
+        function.__code__ = _relay_code(len(function.__code__.co_freevars))
+        if not self._is_wrapper:
+            # For the function's signature and source, which TorchScript reads.
+            vars(function)["__wrapped__"] = self._original
+
+    def __exit__(self, *exception: object) -> None:
+        self._function.__code__ = self._original.__code__
+        self._function.__kwdefaults__ = self._original.__kwdefaults__
+        if not self._is_wrapper:
+            del vars(self._function)["__wrapped__"]
+
+
+def _find(target: str) -> object:
+    module, _, path = target.partition(":")
+    *owners, name = path.split(".")
+    owner = functools.reduce(getattr, owners, pkgutil.resolve_name(f"{module}:"))
+    found = inspect.getattr_static(owner, name)
+    if found is vars(object).get(name) and name != "__new__":
+        raise AttributeError(f"{target} is only inherited from object")
+    return getattr(found, "__func__", found)
+
+
+def _apply(diversion: _Diversion) -> None:
+    try:
+        found = _find(diversion.target)
+    except (AttributeError, ImportError):
+        _engine.refuse_patch(diversion.patch, f"torch has no {diversion.target}")
+    if not isinstance(found, types.FunctionType):
+        with_original = functools.partial(functools.partial, _handle, diversion.handler)
+        if not _engine.divert(found, diversion.when, with_original):
+            _engine.refuse_patch(diversion.patch, f"{diversion.target} is {found!r}")
+        return
+    relay = _Relay(found, diversion)
+    if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE):
+        # Fake tensors outlive their mode.
+        relay.__enter__()
+    else:
+        while_modes_are_open(lambda: relay)
+
+
+def install() -> None:
+    """Applies what has been declared. One that fails does so at every call."""
+    with _lock:
+        if _declared:
+            _hide_from_dynamo(_handle.__code__)
+        while _declared:
+            _apply(_declared[0])
+            del _declared[0]
+
+
+@contextlib.contextmanager
+def for_open_mode() -> Iterator[None]:
+    """Keeps the patches that matter only inside a mode applied."""
+    token = object()
+    try:
+        with _lock:
+            _open_modes.add(token)
+            install()
+            if not _is_applied.is_set():
+                _is_applied.set()
+                _applied.callback(_is_applied.clear)
+                for enter in _while_open:
+                    _applied.enter_context(enter())
+        yield
+    finally:
+        with _lock:
+            _open_modes.remove(token)
+            if not _open_modes:
+                _applied.close()

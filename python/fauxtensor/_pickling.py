@@ -1,0 +1,165 @@
+"""A fake tensor pickles as its metadata, and loads back as a fake tensor.
+
+Files name `rebuild_storage` and `rebuild_tensor`, so those keep their names and their arguments.
+"""
+
+import functools
+import weakref
+from typing import Any
+
+import torch
+
+from fauxtensor import _engine
+from fauxtensor._core.diversions import Function, When, divert, install
+from fauxtensor._core.errors import UnsupportedOperatorError
+from fauxtensor._core.job import current_job
+from fauxtensor._core.scopes import backstage, run_for_real
+from fauxtensor._torch_patches import storages
+from fauxtensor._torch_patches.storages import Storage
+
+_VERSION = 1
+
+
+class _Stored:
+    """Stands for a storage in a pickle, since torch.save would write the data of a real one."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+
+    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
+        nbytes = self.storage.nbytes()
+        if not isinstance(nbytes, int):
+            raise UnsupportedOperatorError(f"a storage of {nbytes} bytes has symbols to pickle")
+        data = storages.known_bytes(self.storage)
+        values = None if data is None else data.hex()
+        return rebuild_storage, (_VERSION, nbytes, str(self.storage.device), values)
+
+
+class _Lent(_Stored):
+    """A GPU's memory, which another process maps and does not allocate."""
+
+    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
+        return _borrow_storage, super().__reduce__()[1]
+
+
+class _WithValues(_Stored):
+    """Lengths, labels and masks decide sizes, so another process gets all that is known."""
+
+    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
+        is_large = self.storage.nbytes() > storages.MOST_READ_BYTES
+        array = storages.known_array(self.storage) if is_large else None
+        return super().__reduce__() if array is None else (_storage_over_array, (array,))
+
+
+def _storage_over_array(array: Any) -> _Stored:
+    install()
+    with backstage():
+        return _Stored(torch.from_numpy(array).untyped_storage())
+
+
+def _borrow_storage(*arguments: Any) -> _Stored:
+    if (job := current_job()) is None:
+        return rebuild_storage(*arguments)
+    job.recorder.set_borrowing(True)
+    try:
+        return rebuild_storage(*arguments)
+    finally:
+        job.recorder.set_borrowing(False)
+
+
+# One for each storage while a pickler holds it, so that views stay views.
+_stored = weakref.WeakValueDictionary[int, _Stored]()
+
+
+def _stored_as(storage: Storage) -> _Stored:
+    return _stored.setdefault(storage._cdata, _Stored(storage))
+
+
+def rebuild_storage(version: int, nbytes: int, device: str, values: str | None) -> _Stored:
+    if version != _VERSION:
+        raise ValueError(
+            f"these fake tensors were saved in version {version} of their format, "
+            f"and this release of fauxtensor reads version {_VERSION}"
+        )
+    install()
+    moved = torch.serialization._serialization_tls.map_location
+    first = device if moved is None else "cpu"
+    if values is None:
+        storage = storages.new_storage(nbytes, first)
+    else:
+        storage = storages.storage_holding(bytes.fromhex(values), first)
+    if moved is not None:
+        with backstage():
+            storage = torch.serialization._get_restore_location(moved)(storage, device)
+    return _Stored(storage)
+
+
+def rebuild_tensor(
+    stored: _Stored,
+    dtype: torch.dtype,
+    layout: tuple[int, tuple[int, ...], tuple[int, ...]],
+    flags: tuple[bool, bool, bool],
+) -> torch.Tensor:
+    requires_grad, conj, neg = flags
+    with backstage():
+        tensor = torch.empty(0, dtype=dtype, device=stored.storage.device)
+        tensor.set_(stored.storage, *layout)
+    torch._C._set_conj(tensor, conj)
+    torch._C._set_neg(tensor, neg)
+    return tensor.requires_grad_(requires_grad)
+
+
+@divert("pickling", When.FAKE_ARGUMENT | When.IN_FAKE_MODE, "torch:Tensor._reduce_ex_internal")
+def _reduce_tensor(original: Function, tensor: torch.Tensor, protocol: int) -> object:
+    if not _engine.is_fake(tensor):
+        return run_for_real(original, tensor, protocol)
+    # This asks for a real checkpoint with holes for the data. One that is for a GPU would not open
+    # without a GPU.
+    with_holes = torch.serialization._serialization_tls.materialize_fake_tensors and tensor.is_cpu
+    if tensor.layout != torch.strided or with_holes:
+        return original(tensor, protocol)
+    layout = (tensor.storage_offset(), tuple(tensor.shape), tensor.stride())
+    flags = (tensor.requires_grad, tensor.is_conj(), tensor.is_neg())
+    return rebuild_tensor, (_stored_as(tensor.untyped_storage()), tensor.dtype, layout, flags)
+
+
+@divert(
+    "pickling",
+    When.FAKE_ARGUMENT,
+    "torch:UntypedStorage.__reduce__",
+    "torch.multiprocessing.reductions:reduce_storage",
+)
+def _reduce_storage(_original: Function, storage: Storage) -> object:
+    return getattr, (_stored_as(storage), "storage")
+
+
+@divert("pickling", When.FAKE_ARGUMENT, "torch:TypedStorage.__reduce__")
+def _reduce_typed_storage(_original: Function, storage: torch.TypedStorage) -> object:
+    make = functools.partial(torch.TypedStorage, dtype=storage.dtype, _internal=True)
+    return functools.partial(make, wrap_storage=storage._untyped_storage), ()
+
+
+@divert("pickling", When.FAKE_ARGUMENT, "torch.multiprocessing.reductions:reduce_tensor")
+def _reduce_for_another_process(original: Function, tensor: torch.Tensor) -> object:
+    # The original refuses a tensor with a history.
+    if not tensor.is_leaf:
+        return original(tensor)
+    rebuild, arguments = tensor.__reduce_ex__(2)
+    if rebuild is rebuild_tensor and tensor.is_cuda:
+        arguments = (_Lent(arguments[0].storage), *arguments[1:])
+    elif rebuild is rebuild_tensor and not (tensor.is_floating_point() or tensor.is_complex()):
+        arguments = (_WithValues(arguments[0].storage), *arguments[1:])
+    return rebuild, arguments
+
+
+@divert("pickling", When.IN_FAKE_MODE, "torch.multiprocessing.reductions:rebuild_tensor")
+def _receive_real(original: Function, /, *args: object) -> object:
+    tensor: Any = run_for_real(original, *args)
+    _engine.welcome(tensor.untyped_storage(), False)
+    return tensor
+
+
+@divert("pickling", When.ALWAYS, "torch._weights_only_unpickler:_get_user_allowed_globals")
+def _allowed_globals(original: Function) -> object:
+    own = {f"{__name__}.{each.__name__}": each for each in (rebuild_storage, rebuild_tensor)}
+    return original() | own

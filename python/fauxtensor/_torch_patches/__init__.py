@@ -1,0 +1,18 @@
+"""Lets the Python side of torch work on fake tensors. Importing a module declares its patches."""
+
+from fauxtensor._torch_patches import (  # noqa: F401
+    attention_queries,
+    checkpoints,
+    cuda_memory,
+    data_loaders,
+    distributed,
+    generators,
+    higher_order,
+    kept_real,
+    layers,
+    real_inputs,
+    safetensors,
+    streams,
+    tensor_methods,
+    weightless,
+)

@@ -1,0 +1,112 @@
+"""Stands in for the functions of torch.cuda that ask the driver, while the thread is in a mode."""
+
+import os
+import types
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+import torch
+
+from fauxtensor import _engine
+from fauxtensor._core.diversions import Function, When, divert
+from fauxtensor._core.errors import UnsupportedOperatorError
+from fauxtensor._core.job import current_job
+from fauxtensor._torch_patches.cached_answers import note_caching_callers
+
+_StandIn = TypeVar("_StandIn", bound=Function)
+
+
+def stand_in(*targets: str, only_if: bool = True) -> Callable[[_StandIn], _StandIn]:
+    """A decorator for what runs in place of functions such as "cuda:set_device"."""
+
+    def declare(function: _StandIn) -> _StandIn:
+        def handle(_original: Function, /, *args: object, **kwargs: object) -> object:
+            return function(*args, **kwargs)
+
+        in_torch = (f"torch.{each}" for each in targets)
+        divert("cuda_functions", When.IN_FAKE_MODE, *in_torch, only_if=only_if)(handle)
+        return function
+
+    return declare
+
+
+@stand_in("cuda:current_device", "accelerator:current_device_index")
+def _current_device() -> int:
+    return _engine.exchange_cuda_device(-1)
+
+
+def index_of(device: torch.types.Device) -> int:
+    index: int = torch.cuda._utils._get_device_index(device, optional=True)
+    return index
+
+
+@stand_in("cuda:_exchange_device", "cuda:_maybe_exchange_device")
+def _exchange_device(index: int) -> int:
+    _engine.require_cuda_init()
+    return _engine.exchange_cuda_device(index) if index >= 0 else -1
+
+
+@stand_in("cuda:set_device", "accelerator:set_device_index")
+def _set_device(device: torch.types.Device) -> None:
+    _exchange_device(torch.cuda._utils._get_device_index(device))
+
+
+class _StillUninitialized:
+    """torch notes for all threads that CUDA has started, and then drops this result."""
+
+    def __del__(self) -> None:
+        _engine.require_cuda_init()
+
+
+@stand_in("cuda:_lazy_init")
+def _lazy_init() -> object:
+    # torch.tensor takes "cuda" for "cuda:0" unless the note stands.
+    return _StillUninitialized() if _current_device() == 0 else None
+
+
+def current_gpu() -> _engine.Gpu:
+    return _engine.Gpu.of(_engine.cuda_profile())
+
+
+@stand_in("cuda:get_device_properties")
+def _properties(device: torch.types.Device = None) -> object:
+    note_caching_callers()
+    profile, gpu = _engine.cuda_profile(), current_gpu()
+    major, minor = divmod(profile.capability, 10)
+    return types.SimpleNamespace(
+        name=f"Faux {profile.model.upper() or f'sm_{major}{minor}'}",
+        major=major,
+        minor=minor,
+        total_memory=gpu.total_bytes,
+        multi_processor_count=gpu.multiprocessors,
+        memory_clock_rate=1000 * gpu.memory_megahertz,
+        memory_bus_width=gpu.memory_bus_bits,
+        warp_size=32,
+        is_integrated=0,
+    )
+
+
+@stand_in("cuda:ipc_collect", "cuda:_sleep", "cuda:set_sync_debug_mode")
+def _nothing(*_args: object, **_kwargs: object) -> None:
+    return None
+
+
+@stand_in("cuda:CUDAGraph.__new__", "cuda:graph_pool_handle")
+def _refuse_graphs(*_args: object, **_kwargs: object) -> NoReturn:
+    raise UnsupportedOperatorError("fake CUDA cannot capture a CUDA graph")
+
+
+@stand_in("cuda:is_available")
+def _is_available() -> bool:
+    note_caching_callers()
+    return True
+
+
+@stand_in("cuda:device_count")
+def _device_count() -> int:
+    note_caching_callers()
+    # Any index works, but libraries would spread their work over a larger count.
+    return 1 if current_job() is None else int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+
+
+stand_in("cuda:is_current_stream_capturing")(lambda: False)
