@@ -13,12 +13,13 @@ def test_a_pretrained_model_saves_over_a_real_one_and_loads_back(tmp_path):
     real = zoo.MODELS["llama"](small=True).model
     real.save_pretrained(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    with fauxtensor.dry_run():
+    with fauxtensor.dry_run() as run:
         model = zoo.MODELS["llama"](small=True).model.to("cuda", torch.bfloat16)
         model.save_pretrained(tmp_path, max_shard_size="100KB")
         loaded = type(model).from_pretrained(tmp_path, dtype="auto")
         assert {each.dtype for each in loaded.parameters()} == {torch.bfloat16}
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert any("small tensors are assumed to be 0" in note for note in run.notes)
 
 
 def test_the_hub_is_offline_and_the_error_says_what_to_do():

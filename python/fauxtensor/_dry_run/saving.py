@@ -11,16 +11,20 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._core.job import current_job
+from fauxtensor._core.job import Job, current_job
 from fauxtensor._core.scopes import backstage, run_for_real
 from fauxtensor._torch_patches import storages
 
 
-def _known_bytes(tensor: torch.Tensor) -> bytes:
+def _known_bytes(job: Job, tensor: torch.Tensor) -> bytes:
+    """Of a tensor that is small enough to be read when the file is loaded."""
     if tensor.nbytes > storages.MOST_READ_BYTES:
         return b""
     with backstage():
-        return storages.known_bytes(tensor.detach().flatten().clone().untyped_storage()) or b""
+        known = storages.known_bytes(tensor.detach().flatten().clone().untyped_storage())
+    if known is None:
+        job.note("in a safetensors file, the unknown values of small tensors are assumed to be 0")
+    return known or b""
 
 
 def _save_safetensors(
@@ -37,11 +41,11 @@ def _save_safetensors(
     elif job.lets_through(filename):
         job.note(f"{os.path.basename(filename)!r} is not written, since fake tensors have no data")
     else:
-        _write_with_holes(tensors, filename, metadata)
+        _write_with_holes(job, tensors, filename, metadata)
 
 
 def _write_with_holes(
-    tensors: Mapping[str, torch.Tensor], path: str | os.PathLike[str], metadata: object
+    job: Job, tensors: Mapping[str, torch.Tensor], path: str | os.PathLike[str], metadata: object
 ) -> None:
     """The file takes no room, and loads back as fake tensors."""
     names = {dtype: name for name, dtype in sys.modules["safetensors.torch"]._TYPES.items()}
@@ -57,7 +61,7 @@ def _write_with_holes(
         start = file.write(struct.pack("<Q", len(text)) + text)
         for key, tensor in tensors.items():
             file.seek(start + header[key]["data_offsets"][0])
-            file.write(_known_bytes(tensor))
+            file.write(_known_bytes(job, tensor))
         file.truncate(start + size)
 
 
