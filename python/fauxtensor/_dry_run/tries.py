@@ -16,7 +16,7 @@ from fauxtensor._dry_run.settings import Settings
 _NO_PROTECTION = """this kernel gives a dry run no way to protect your files, so it was not started.
   Namespaces: {}
   Landlock: {}
-Allow user namespaces, or use Linux 5.13 or later with Landlock. In Docker, that takes version 23.
+Allow user namespaces, or use Linux 5.13 or later with Landlock. A container must allow their calls.
 On a machine that you will throw away, `--writable=/ --network` runs with no protection."""
 
 
