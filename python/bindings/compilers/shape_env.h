@@ -1,4 +1,4 @@
-// PyTorch's ShapeEnv as a foreign solver. _shape_env.py does the work.
+// PyTorch's ShapeEnv as a foreign solver. shape_env.py does the work.
 
 #ifndef FAUX_PYTHON_BINDINGS_COMPILERS_SHAPE_ENV_H_
 #define FAUX_PYTHON_BINDINGS_COMPILERS_SHAPE_ENV_H_

@@ -1,6 +1,6 @@
 """Inside a mode, safetensors opens its files for the CPU, and each tensor is then moved.
 
-For the CPU it maps the file as a storage, which _checkpoints makes fake. For a GPU it would read
+For the CPU it maps the file as a storage, which checkpoints.py makes fake. For a GPU it would read
 the weights through a pointer.
 """
 

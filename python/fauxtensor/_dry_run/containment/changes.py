@@ -37,10 +37,9 @@ def listed(paths: Collection[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _is_scrap(path: str, mode: int) -> bool:
+def _is_scrap(path: str, mode: int, here: str, temporary: str) -> bool:
     """Whether it is what libraries leave in temporary folders, and no result."""
-    temporary = os.path.realpath(tempfile.gettempdir())
-    if is_within(path, [os.getcwd()]) and os.getcwd() not in {"/", temporary}:
+    if is_within(path, [here]) and here not in {"/", temporary}:
         return False
     is_unnamed = path.startswith((f"{temporary}/{tempfile.gettempprefix()}", "/dev/shm/"))
     return is_unnamed or (is_within(path, [temporary]) and not stat.S_ISREG(mode))
@@ -48,13 +47,14 @@ def _is_scrap(path: str, mode: int) -> bool:
 
 def describe(changes: Changes) -> list[str]:
     kinds: dict[str, list[str]] = {"overwritten": [], "removed": [], "created": []}
+    here, temporary = os.getcwd(), os.path.realpath(tempfile.gettempdir())
     folders_in_use = {os.path.dirname(path) for path, mode in changes.items() if mode}
     for path, mode in changes.items():
         if is_bytecode(path) or path.endswith(".lock"):
             continue
         if os.path.lexists(path):
             kinds["overwritten" if mode else "removed"].append(path)
-        elif mode and path not in folders_in_use and not _is_scrap(path, mode):
+        elif mode and path not in folders_in_use and not _is_scrap(path, mode, here, temporary):
             kinds["created"].append(path)
     clauses = [f"{kind} {listed(paths)}" for kind, paths in kinds.items() if paths]
     return [f"a real run would have {'; '.join(clauses)}"] if clauses else []
