@@ -40,11 +40,11 @@ void ThrowNotImplementedError(Message message) {
 }
 
 void ThrowUnsupported(Message message) {
-  Throw(ErrorKind::kUnsupported, Join(message));
+  Throw({ErrorKind::kUnsupported, Join(message)});
 }
 
 void ThrowDataDependent(Message message) {
-  Throw(ErrorKind::kDataDependent, Join(message));
+  Throw({ErrorKind::kDataDependent, Join(message)});
 }
 
 }  // namespace faux::internal

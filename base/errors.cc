@@ -7,24 +7,27 @@
 namespace faux::internal {
 namespace {
 
-std::atomic<void (*)(ErrorKind, const std::string&)> custom_thrower = nullptr;
+std::atomic<void (*)(const OwnError&)> custom_thrower = nullptr;
 thread_local ErrorClasses::Of error_language = ErrorClasses::Of::kHost;
 
 }  // namespace
 
-void Throw(ErrorKind kind, const std::string& reason) {
-  const auto thrower = custom_thrower.load();
-  if (thrower != nullptr && error_language == ErrorClasses::Of::kHost) {
-    thrower(kind, reason);
-  }
-  if (kind == ErrorKind::kUnsupported) throw UnsupportedOperatorError(reason);
-  if (kind == ErrorKind::kDataDependent) throw DataDependentError(reason);
-  throw MismatchError(reason);
+void Throw(const OwnError& error, const std::string& ending) {
+  Throw({error.kind(), error.reason() + ending, error.condition()});
 }
 
-void SetThrower(void (*thrower)(ErrorKind, const std::string&)) {
-  custom_thrower = thrower;
+void Throw(const OwnError& error) {
+  const ErrorKind kind = error.kind();
+  const auto thrower = custom_thrower.load();
+  if (thrower != nullptr && error_language == ErrorClasses::Of::kHost) {
+    thrower(error);
+  }
+  if (kind == ErrorKind::kUnsupported) throw UnsupportedOperatorError(error);
+  if (kind == ErrorKind::kDataDependent) throw DataDependentError(error);
+  throw MismatchError(error);
 }
+
+void SetThrower(void (*thrower)(const OwnError&)) { custom_thrower = thrower; }
 
 ErrorClasses::ErrorClasses(Of language)
     : outer_(std::exchange(error_language, language)) {}

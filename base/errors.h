@@ -9,9 +9,11 @@
 #define FAUX_BASE_ERRORS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "c10/core/SymBool.h"
 #include "c10/util/Exception.h"
 
 namespace faux {
@@ -23,15 +25,21 @@ enum class ErrorKind : uint8_t { kUnsupported, kDataDependent, kMismatch };
 // other exception classes: torch turns every c10::Error into a RuntimeError.
 class OwnError {
  public:
-  OwnError(ErrorKind kind, std::string reason)
-      : kind_(kind), reason_(std::move(reason)) {}
+  OwnError(ErrorKind kind, std::string reason,
+           std::optional<c10::SymBool> condition = std::nullopt)
+      : kind_(kind),
+        reason_(std::move(reason)),
+        condition_(std::move(condition)) {}
 
   ErrorKind kind() const { return kind_; }
   const std::string& reason() const { return reason_; }
+  // The condition on symbols that could not be decided, if that is the cause.
+  const std::optional<c10::SymBool>& condition() const { return condition_; }
 
  private:
   ErrorKind kind_;
   std::string reason_;
+  std::optional<c10::SymBool> condition_;
 };
 
 template <ErrorKind kKind>
@@ -39,13 +47,17 @@ class ErrorOfKind : public c10::Error, public OwnError {
  public:
   explicit ErrorOfKind(const std::string& reason)
       : c10::Error(reason), OwnError(kKind, reason) {}
+  explicit ErrorOfKind(const OwnError& error)
+      : c10::Error(error.reason()), OwnError(error) {}
 };
 
-[[noreturn]] void Throw(ErrorKind kind, const std::string& reason);
+[[noreturn]] void Throw(const OwnError& error);
+// With more words after its reason.
+[[noreturn]] void Throw(const OwnError& error, const std::string& ending);
 
 // Gives Throw the classes of the language that hosts the process. `thrower`
 // must throw an OwnError.
-void SetThrower(void (*thrower)(ErrorKind, const std::string&));
+void SetThrower(void (*thrower)(const OwnError&));
 
 // While it lives, it decides which classes Throw uses on this thread. C++ code
 // that starts a mode inside Python expects to catch those below.

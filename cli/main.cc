@@ -1,12 +1,20 @@
-// The faux command. It exits with 0 if all is well, 1 on findings, and 2 on
-// wrong usage or input that it cannot read.
+// The faux command as a program of its own, with no Python.
 
-#include <string_view>
-#include <vector>
+#include <cstdlib>
+#include <iostream>
 
-#include "cli/commands.h"
+#include "cli/command_line.h"
 
 int main(int argc, char** argv) {
-  return faux::internal::RunCommand(
-      std::vector<std::string_view>(argv + 1, argv + argc));
+  const faux::internal::CommandLine line({argv + 1, argv + argc});
+  if (line.name() == "run" || !line.imports().empty()) {
+    std::cerr << "faux: " << (line.name() == "run" ? "run" : "--import")
+              << " needs Python; run `python -m fauxtensor` with the same "
+                 "arguments\n";
+    return 2;
+  }
+  const int status = line.Execute();
+  // Taking LibTorch's dispatcher apart would be a fifth of such a run.
+  if (line.name() == "infer") std::_Exit(status);
+  return status;
 }

@@ -4,16 +4,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "base/check.h"
 #include "cli/commands.h"
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
 
-int ListOperators(Words words) {
-  FAUX_CHECK_VALUE(words.size() <= 1, "ops takes at most one word");
-  const std::string_view text = words.empty() ? "" : words[0];
+int ListOperators(const std::string& text) {
   std::map<std::string_view, int> counts;
   for (const Operator* op : AllOperators()) {
     const std::string_view status = StatusOf(op->plan());

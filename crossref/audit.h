@@ -66,7 +66,7 @@ struct AuditOptions {
 Report Audit(std::string_view op, const std::vector<c10::IValue>& example,
              const AuditOptions& options = {});
 
-// The same for a call in the notation of docs/formats.md, such as
+// The same for a call in the notation of docs/reference/formats.md, such as
 // "mylib::scale(float32[2, 3], 2.0)".
 Report AuditCall(std::string_view call, const AuditOptions& options = {});
 

@@ -27,7 +27,7 @@
 namespace faux {
 
 namespace internal {
-class Ladder;
+class StageSearch;
 }  // namespace internal
 
 struct Bisection {
@@ -43,7 +43,7 @@ struct Bisection {
 
 std::ostream& operator<<(std::ostream& out, const Bisection& bisection);
 
-// The ladder starts with three stages, each on its own: the test as it is, with
+// It starts with three stages, each on its own: the test as it is, with
 // `decompositions` in place of their operators, and under CrossRefMode. Your
 // stages follow in the order of their adding, each on top of those before.
 class Bisector {
@@ -68,7 +68,7 @@ class Bisector {
   Bisection Run(const std::function<bool()>& test);
 
  private:
-  std::unique_ptr<internal::Ladder> ladder_;
+  std::unique_ptr<internal::StageSearch> search_;
 };
 
 }  // namespace faux

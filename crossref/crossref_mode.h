@@ -12,8 +12,8 @@
 #include <memory>
 #include <string>
 
-#include "crossref/report.h"      // IWYU pragma: export
-#include "meta_kernels/errors.h"  // IWYU pragma: export
+#include "base/errors.h"      // IWYU pragma: export
+#include "crossref/report.h"  // IWYU pragma: export
 
 namespace c10 {
 class OperatorHandle;
@@ -68,7 +68,7 @@ class CrossRefMode {
   // A copy of the report so far.
   Report report() const;
 
-  // Writes the calls so far, for `faux replay`. See docs/formats.md.
+  // Writes the calls so far, for `faux replay`. See docs/reference/formats.md.
   void SaveTrace(const std::string& path) const;
 
  private:

@@ -61,7 +61,7 @@ MATCHER_P(PassesCrossRefWith, options,
 
 }  // namespace internal
 
-// A call in the notation of docs/formats.md whose audit is clean.
+// A call in the notation of docs/reference/formats.md whose audit is clean.
 inline auto PassesAudit(AuditOptions options = {}) {
   return internal::PassesAuditWith(std::move(options));
 }

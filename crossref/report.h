@@ -15,11 +15,11 @@ namespace faux {
 enum class Phase : uint8_t { kForward, kBackward, kForwardAd };
 
 // One way in which a call differed from what it is checked against.
-// docs/auditing.md lists the checks and their fields.
+// docs/audits/auditing.md lists the checks and their fields.
 struct Finding {
   // Like "aten::add.Tensor".
   std::string op;
-  // The operator with its inputs, in the notation of docs/formats.md.
+  // The operator with its inputs, in the notation of docs/reference/formats.md.
   std::string call;
   Phase phase = Phase::kForward;
   // Like "output 0", "input self" (after the call), or "call".

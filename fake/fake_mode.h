@@ -14,8 +14,8 @@
 #include <optional>
 #include <string>
 
+#include "base/errors.h"                  // IWYU pragma: export
 #include "meta_kernels/device_profile.h"  // IWYU pragma: export
-#include "meta_kernels/errors.h"          // IWYU pragma: export
 
 namespace at {
 class Tensor;

@@ -11,7 +11,7 @@
 #include <memory>
 #include <string_view>
 
-#include "fake/profile_report.h"  // IWYU pragma: export
+#include "profile/report/profile_report.h"  // IWYU pragma: export
 
 namespace at {
 class Tensor;

@@ -68,7 +68,7 @@ class Value {
   std::variant<c10::IValue, TensorInfo, List> held_;
 };
 
-// In the notation of docs/formats.md: float32[2, 3]{strides=[1, 2]}.
+// In the notation of docs/reference/formats.md: float32[2, 3]{strides=[1, 2]}.
 std::ostream& operator<<(std::ostream& out, const TensorInfo& tensor);
 std::ostream& operator<<(std::ostream& out, const Value& value);
 

@@ -16,11 +16,11 @@
 #include <variant>
 #include <vector>
 
-#include "fake/profile_report.h"          // IWYU pragma: export
-#include "fake/result.h"                  // IWYU pragma: export
-#include "fake/symbols.h"                 // IWYU pragma: export
-#include "fake/value.h"                   // IWYU pragma: export
-#include "meta_kernels/device_profile.h"  // IWYU pragma: export
+#include "fake/result.h"                    // IWYU pragma: export
+#include "fake/symbols.h"                   // IWYU pragma: export
+#include "fake/value.h"                     // IWYU pragma: export
+#include "meta_kernels/device_profile.h"    // IWYU pragma: export
+#include "profile/report/profile_report.h"  // IWYU pragma: export
 
 namespace faux {
 namespace internal {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/check.h"
+#include "infer/branching_calls.h"
 #include "infer/evaluate.h"
 #include "infer/foreign_call.h"
 #include "infer/symbolic_rule.h"
-#include "symbolic/cases.h"
 #include "symbolic/operator_scope.h"
 
 namespace faux::internal {
@@ -17,9 +17,6 @@ namespace faux::internal {
 namespace {
 
 using Arguments = c10::ArrayRef<Argument>;
-
-// Leaves a composite. It never reaches a caller.
-struct Declined {};
 
 bool AsksForOtherLayout(const Plan& plan, Arguments arguments) {
   if (plan.layout_index < 0) return false;
@@ -109,8 +106,7 @@ void NamingTheCall(const Plan& plan, Arguments arguments,
   try {
     run();
   } catch (const OwnError& error) {
-    Throw(error.kind(),
-          error.reason() + " (in " + caller.Describe(plan, arguments) + ")");
+    Throw(error, " (in " + caller.Describe(plan, arguments) + ")");
   } catch (c10::Error& error) {
     error.add_context("in " + caller.Describe(plan, arguments));
     throw;
@@ -118,10 +114,10 @@ void NamingTheCall(const Plan& plan, Arguments arguments,
 }
 
 void Answer(const Plan& plan, Arguments arguments, const DirectCaller& caller,
-            const Steps* steps, Results& results) {
+            const InnerCalls* inner, Results& results) {
   const auto run = [&] {
     if (plan.composite != nullptr)
-      return plan.composite->run(plan.composite->data, {arguments, steps},
+      return plan.composite->run(plan.composite->data, {arguments, inner},
                                  results);
     EvaluateRule(plan, arguments, caller, results);
   };
@@ -145,36 +141,15 @@ bool NeedsOnlyItsRule(const Plan& plan) {
          !SymbolTable::AnyAlive();
 }
 
-class DirectSteps final : public OnBehalfOf<Steps> {
+class DirectCalls final : public BranchingCalls {
  public:
-  DirectSteps(const DirectCaller& caller, SymbolTable* table)
-      : OnBehalfOf(caller), direct_(caller), table_(table) {}
-
-  bool Holds(c10::function_ref<bool()> question) const override {
-    if (table_ == nullptr) return question();
-    const auto lock = table_->Lock();
-    return table_->DecideOr(ConditionOf(*table_, question), false);
-  }
-
-  void Expect(c10::function_ref<bool()> question) const override {
-    const auto valid = [&] {
-      try {
-        return question();
-      } catch (const OwnError&) {
-        throw;
-      } catch (const c10::Error&) {
-        return false;
-      }
-    };
-    if (table_ == nullptr) return DeclineUnless(valid());
-    const auto lock = table_->Lock();
-    DeclineUnless(table_->Expect(ConditionOf(*table_, valid)));
-  }
-
-  [[noreturn]] void Decline() const override { throw Declined(); }
+  DirectCalls(const DirectCaller& caller, SymbolTable* table)
+      : BranchingCalls(caller), direct_(caller), table_(table) {}
 
  private:
-  [[gnu::flatten]] void Run(StepOperator& op, Arguments arguments,
+  SymbolTable* table() const override { return table_; }
+
+  [[gnu::flatten]] void Run(InnerOperator& op, Arguments arguments,
                             Results& results) const override {
     const Plan* plan = direct_.PlanOf(op);
     DeclineUnless(plan != nullptr && plan->direct &&
@@ -182,7 +157,7 @@ class DirectSteps final : public OnBehalfOf<Steps> {
                   ReachesRuleAsItIs(*plan, arguments, direct_));
     Answer(*plan, arguments, direct_, this, results);
     DeclineUnless(Settle(*plan, results));
-    // So that a later step can write to it.
+    // So that a later call can write to it.
     for (TensorMeta& result : results.tensors) {
       if (result.origin == nullptr) result.origin = this;
     }
@@ -204,9 +179,9 @@ class DirectSteps final : public OnBehalfOf<Steps> {
   SymbolTable* table = SymbolTable::AnyAlive() ? TableOf(arguments) : nullptr;
   std::optional<OperatorScope> scope;
   if (table != nullptr) scope.emplace(plan.schema->operator_name());
-  const DirectSteps steps(caller, table);
+  const DirectCalls inner(caller, table);
   try {
-    Answer(plan, arguments, caller, &steps, results);
+    Answer(plan, arguments, caller, &inner, results);
   } catch (const Declined&) {
     return false;
   } catch (const OwnError& error) {
@@ -215,7 +190,7 @@ class DirectSteps final : public OnBehalfOf<Steps> {
     throw;
   }
   for (TensorMeta& result : results.tensors) {
-    if (result.origin == &steps) result.origin = nullptr;
+    if (result.origin == &inner) result.origin = nullptr;
   }
   return true;
 }

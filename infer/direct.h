@@ -10,7 +10,7 @@
 #include "infer/evaluate.h"
 #include "infer/plan.h"
 #include "meta_kernels/core/call.h"
-#include "meta_kernels/core/steps.h"
+#include "meta_kernels/core/inner_calls.h"
 
 namespace faux::internal {
 
@@ -18,7 +18,7 @@ class DirectCaller : public Caller {
  public:
   virtual bool grad_enabled() const = 0;
   // Null where a user's rule takes the operator's calls.
-  virtual const Plan* PlanOf(StepOperator& op) const = 0;
+  virtual const Plan* PlanOf(InnerOperator& op) const = 0;
   // For an error.
   virtual std::string Describe(const Plan& plan,
                                c10::ArrayRef<Argument> arguments) const = 0;

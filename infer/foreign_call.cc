@@ -15,45 +15,35 @@ bool IsForeignScalar(const Scalar& scalar) {
   return scalar.isSymInt() && IsForeign(Size(scalar.toSymInt()));
 }
 
-class TranslatedArguments {
- public:
-  TranslatedArguments(c10::ArrayRef<Argument> given, Translation& translation)
-      : arguments_(given.vec()) {
-    const auto size_in = [&](Size& size) { size = translation.In(size); };
-    for (Argument& argument : arguments_) {
-      size_in(argument.integer);
-      if (argument.kind == Kind::kIntegerList) {
-        Copy(argument, argument.list<Size>(), integers_, size_in);
-      } else if (argument.kind == Kind::kScalar) {
-        Copy(argument, {argument.scalar()}, scalars_, [&](Scalar& scalar) {
-          if (scalar.isSymInt())
-            scalar = translation.In(Size(scalar.toSymInt())).sym();
-        });
-      } else if (!argument.tensors().empty()) {
-        Copy(argument, argument.tensors(), tensors_,
-             [&](TensorMeta& tensor) { ForEachSize(tensor, size_in); });
-      }
-    }
-  }
-
-  c10::ArrayRef<Argument> get() const { return arguments_; }
-
- private:
-  template <typename T, typename Change>
-  static void Copy(Argument& argument, c10::ArrayRef<T> items,
-                   std::deque<std::vector<T>>& lists, const Change& change) {
-    std::vector<T>& copy = lists.emplace_back(items.vec());
-    std::ranges::for_each(copy, change);
-    argument.data = copy.data();
-  }
-
-  std::vector<Argument> arguments_;
-  std::deque<std::vector<Size>> integers_;
-  std::deque<std::vector<Scalar>> scalars_;
-  std::deque<std::vector<TensorMeta>> tensors_;
-};
+template <typename T, typename Change>
+void Copy(Argument& argument, c10::ArrayRef<T> items,
+          std::deque<std::vector<T>>& lists, const Change& change) {
+  std::vector<T>& copy = lists.emplace_back(items.vec());
+  std::ranges::for_each(copy, change);
+  argument.data = copy.data();
+}
 
 }  // namespace
+
+TranslatedArguments::TranslatedArguments(c10::ArrayRef<Argument> given,
+                                         Translation& translation)
+    : arguments_(given.vec()) {
+  const auto size_in = [&](Size& size) { size = translation.In(size); };
+  for (Argument& argument : arguments_) {
+    size_in(argument.integer);
+    if (argument.kind == Kind::kIntegerList) {
+      Copy(argument, argument.list<Size>(), integers_, size_in);
+    } else if (argument.kind == Kind::kScalar) {
+      Copy(argument, {argument.scalar()}, scalars_, [&](Scalar& scalar) {
+        if (scalar.isSymInt())
+          scalar = translation.In(Size(scalar.toSymInt())).sym();
+      });
+    } else if (!argument.tensors().empty()) {
+      Copy(argument, argument.tensors(), tensors_,
+           [&](TensorMeta& tensor) { ForEachSize(tensor, size_in); });
+    }
+  }
+}
 
 bool HasForeignSymbols(const TensorMeta& tensor) {
   bool any = false;

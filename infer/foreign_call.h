@@ -4,6 +4,9 @@
 #ifndef FAUX_INFER_FOREIGN_CALL_H_
 #define FAUX_INFER_FOREIGN_CALL_H_
 
+#include <deque>
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "c10/core/SymBool.h"
 #include "infer/foreign_symbols.h"
@@ -26,6 +29,20 @@ bool FindForeignSymbols(c10::ArrayRef<Argument> arguments);
 inline bool HasForeignSymbols(c10::ArrayRef<Argument> arguments) {
   return ForeignSolver::IsRegistered() && FindForeignSymbols(arguments);
 }
+
+// A call's arguments on Faux's own symbols.
+class TranslatedArguments {
+ public:
+  TranslatedArguments(c10::ArrayRef<Argument> given, Translation& translation);
+
+  c10::ArrayRef<Argument> get() const { return arguments_; }
+
+ private:
+  std::vector<Argument> arguments_;
+  std::deque<std::vector<Size>> integers_;
+  std::deque<std::vector<Scalar>> scalars_;
+  std::deque<std::vector<TensorMeta>> tensors_;
+};
 
 // `run` gets the arguments on Faux's own symbols, and fills in `results`, which
 // then go back. Its guards are dropped if it returns false.

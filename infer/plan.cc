@@ -18,8 +18,9 @@ using c10::TypeKind;
 
 constexpr std::string_view kAten = "aten::";
 
-// The composites of a release that was not tested may take other steps.
-constexpr bool kKnowsComposites = release::kMinor <= 16;
+// The composites of a release that was not tested may make other calls.
+constexpr bool kKnowsComposites =
+    release::kMinor <= release::kTestedMinors.back();
 
 const c10::Type* WithoutOptional(const c10::Type* type) {
   const auto* optional = type->castRaw<c10::OptionalType>();
@@ -209,15 +210,15 @@ Plan PlanFor(const Registration& op) {
     ChooseForAten(op, name, plan);
   } else {
     plan.rule = FindRule(name);
-    plan.strategy = plan.rule != nullptr ? Strategy::kRule : Strategy::kForeign;
+    plan.strategy =
+        plan.rule != nullptr ? Strategy::kRule : Strategy::kThirdParty;
   }
   if (plan.rule != nullptr) {
     NoteRule(op, plan);
-  } else if (kKnowsComposites &&
-             (plan.strategy == Strategy::kDecompose ||
-              plan.strategy == Strategy::kDecomposeImplicitly)) {
+  } else if (plan.strategy == Strategy::kDecompose ||
+             plan.strategy == Strategy::kDecomposeImplicitly) {
     plan.composite = FindComposite(name);
-    plan.direct = plan.composite != nullptr;
+    plan.direct = kKnowsComposites && plan.composite != nullptr;
   }
   return plan;
 }
@@ -233,8 +234,8 @@ std::string_view StatusOf(const Plan& plan) {
     case Strategy::kDecompose:
     case Strategy::kDecomposeImplicitly:
       return "composite";
-    case Strategy::kForeign:
-      return "foreign";
+    case Strategy::kThirdParty:
+      return "third-party";
     case Strategy::kPassBy:
       return "no-tensors";
     default:

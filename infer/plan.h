@@ -25,7 +25,7 @@ enum class Strategy : uint8_t {
   // The same for a kernel that autograd would decompose before the hook.
   kDecomposeImplicitly,
   // Outside ATen: the operator's own fake or Meta kernel.
-  kForeign,
+  kThirdParty,
   // It neither takes nor returns a tensor.
   kPassBy,
   kUnsupported,
@@ -108,7 +108,7 @@ struct Plan {
 Plan PlanFor(const Registration& op);
 
 // One word for the user: "rule", "derived", "composite", "data-dependent",
-// "no-tensors", "foreign", "unsupported", or the name of a layout.
+// "no-tensors", "third-party", "unsupported", or the name of a layout.
 std::string_view StatusOf(const Plan& plan);
 
 }  // namespace faux::internal

@@ -45,6 +45,22 @@ Facts& Facts::Supposing(Expr condition, int splits) {
   return *(supposed_[{condition, splits}] = std::move(inner));
 }
 
+template <typename Map>
+void Facts::Set(Map& map, Expr key, Map::mapped_type value) {
+  const auto [entry, is_new] = map.try_emplace(key);
+  if (outer_ == nullptr) {
+    undo_.push_back([&map, key, is_new = is_new, old = entry->second] {
+      is_new ? void(map.erase(key)) : void(map[key] = old);
+    });
+  }
+  entry->second = std::move(value);
+}
+
+void Facts::Unlearn(size_t point) {
+  for (; undo_.size() > point; undo_.pop_back()) undo_.back()();
+  Forget();
+}
+
 void Facts::Forget() {
   simplified_.clear();
   derived_ranges_.clear();
@@ -83,8 +99,8 @@ void Facts::Learn(Expr condition) {
   }
   for (const Expr known : {given, condition, Simplify(condition)}) {
     if (known->is_constant()) continue;
-    values_[known] = algebra_.Truth(true);
-    values_[algebra_.Not(known)] = algebra_.Truth(false);
+    Set(values_, known, algebra_.Truth(true));
+    Set(values_, algebra_.Not(known), algebra_.Truth(false));
   }
   Forget();
 }
@@ -104,7 +120,7 @@ void Facts::LearnZero(Expr integer) {
   // What is known of the atom holds for its value.
   const std::vector<Bound> bounds =
       atom->form == Form::kMod ? std::vector<Bound>() : BoundsOf(atom);
-  values_[atom] = value;
+  Set(values_, atom, value);
   Forget();
   for (const Bound& bound : bounds) {
     const Expr scaled = algebra_.Mul(value, bound.divisor);
@@ -134,7 +150,7 @@ void Facts::LearnNonNegative(Expr integer) {
   const Interval range =
       Range(core) & (sign > 0 ? Interval::Between(end.value(), std::nullopt)
                               : Interval::Between(std::nullopt, end.value()));
-  ranges_[core] = range;
+  Set(ranges_, core, range);
 
   const Expr atom = NewestAtom(integer);
   const int64_t coefficient =
@@ -153,12 +169,12 @@ void Facts::LearnNonNegative(Expr integer) {
 // The range keeps what the bound says today, for when it is too far to follow.
 void Facts::AddBound(Expr atom, const Bound& bound) {
   const Interval range = Range(atom) & RangeByBound(bound);
-  ranges_[atom] = range;
+  Set(ranges_, atom, range);
   const std::vector<Bound>* known = Find(&Facts::bounds_, atom);
   std::vector<Bound> bounds = known ? *known : std::vector<Bound>();
   if (bounds.size() == kMostBounds) bounds.erase(bounds.begin());
   bounds.push_back(bound);
-  bounds_[atom] = std::move(bounds);
+  Set(bounds_, atom, std::move(bounds));
 }
 
 }  // namespace faux::internal

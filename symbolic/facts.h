@@ -8,6 +8,7 @@
 #define FAUX_SYMBOLIC_FACTS_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -32,6 +33,10 @@ class Facts {
   void Learn(Expr condition);
   // These facts and one more.
   Facts& Suppose(Expr condition);
+
+  // A point that Unlearn can return to.
+  size_t learned() const { return undo_.size(); }
+  void Unlearn(size_t point);
 
   // An expression with the same value wherever the facts hold.
   Expr Simplify(Expr expr);
@@ -62,6 +67,9 @@ class Facts {
     }
     return nullptr;
   }
+
+  template <typename Map>
+  void Set(Map& map, Expr key, Map::mapped_type value);
 
   Facts& Supposing(Expr condition, int splits);
   Scaled CoreOf(Expr integer);
@@ -106,6 +114,8 @@ class Facts {
   // By core.
   absl::flat_hash_map<Expr, Interval> ranges_;
   absl::flat_hash_map<Expr, std::vector<Bound>> bounds_;
+  // For each change to the above. Only the outermost facts keep them.
+  std::vector<std::function<void()>> undo_;
 
   // What has been worked out from the above.
   absl::flat_hash_map<Expr, Expr> simplified_;

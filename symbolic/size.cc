@@ -17,6 +17,7 @@ namespace faux::internal {
 namespace {
 
 thread_local std::vector<c10::SymInt> kept_symbols;
+constinit thread_local int keepers = 0;
 
 __int128 Widened(char operation, __int128 a, __int128 b) {
   switch (operation) {
@@ -100,7 +101,13 @@ void Size::Keep(const c10::SymInt& value) {
 
 Size Size::KeepInteger(int64_t value) { return Size(c10::SymInt(value)); }
 
-void Size::ReleaseKept() { kept_symbols.clear(); }
+void Size::ReleaseKept() {
+  if (keepers == 0) kept_symbols.clear();
+}
+
+Size::KeptSymbols::KeptSymbols() { ++keepers; }
+
+Size::KeptSymbols::~KeptSymbols() { --keepers; }
 
 Size Size::Slow(char operation, Size a, Size b) {
   TORCH_CHECK((operation != '/' && operation != '%') || b != 0,

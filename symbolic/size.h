@@ -97,6 +97,14 @@ class Size {
     if (any_symbol_kept_.load(std::memory_order_relaxed)) ReleaseKept();
   }
 
+  // Puts that off, for code that holds sizes while it calls operators.
+  struct KeptSymbols {
+    KeptSymbols();
+    KeptSymbols(const KeptSymbols&) = delete;
+    KeptSymbols& operator=(const KeptSymbols&) = delete;
+    ~KeptSymbols();
+  };
+
  private:
   static constexpr int64_t kSmallestPlain =
       c10::SymInt::min_representable_int();

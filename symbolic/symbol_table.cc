@@ -47,7 +47,7 @@ std::string SymbolTable::CurrentOperator() const {
 
 Expr SymbolTable::Add(SymbolInfo info, Interval range, Sort sort) {
   const Expr symbol = algebra_.NewSymbol(info.name, sort);
-  outermost_facts_.Declare(symbol, range);
+  facts_.Declare(symbol, range);
   by_name_[info.name] = symbol;
   symbols_.push_back({symbol, std::move(info)});
   return symbol;
@@ -134,8 +134,7 @@ Expr SymbolTable::Hint(Expr expr) {
 }
 
 Expr SymbolTable::Simplify(Expr expr) {
-  return (cases_ != nullptr ? *cases_->current().facts : *facts_)
-      .Simplify(expr);
+  return (cases_ != nullptr ? *cases_->current().facts : facts_).Simplify(expr);
 }
 
 bool SymbolTable::FollowHint(Expr condition, Expr hint, Kind kind) {
@@ -184,7 +183,7 @@ Expr SymbolTable::Specialize(Expr number) {
 }
 
 void SymbolTable::AddGuard(Expr condition, Kind kind) {
-  condition = facts_->Simplify(condition);
+  condition = facts_.Simplify(condition);
   if (condition->is_true()) return;
   if (condition->form == Form::kAnd) {
     for (const Expr part : condition->operands) AddGuard(part, kind);
@@ -192,7 +191,7 @@ void SymbolTable::AddGuard(Expr condition, Kind kind) {
   }
   if (kind == Kind::kAssumption && !assumed_.insert(condition).second) return;
   guards_.push_back({condition, kind, CurrentOperator()});
-  if (kind != Kind::kAssumption) facts_->Learn(condition);
+  if (kind != Kind::kAssumption) facts_.Learn(condition);
 }
 
 void SymbolTable::ThrowUndecided(Expr expr) {
@@ -210,7 +209,7 @@ void SymbolTable::ThrowUndecided(Expr expr) {
     const auto& [symbol, info] = symbols_[number];
     if (info.hint) continue;
     absl::StrAppend(
-        &message, ". ", info.name, " lies in ", c10::str(facts_->Range(symbol)),
+        &message, ". ", info.name, " lies in ", c10::str(facts_.Range(symbol)),
         info.origin.empty() ? " and was declared with no hint"
                             : " and depends on values in " + info.origin);
   }
@@ -221,18 +220,32 @@ void SymbolTable::ThrowUndecided(Expr expr) {
                       " with faux::Assert, or torch._check in Python"});
 }
 
+std::vector<SymbolTable::Entry> SymbolTable::RollBack(Mark mark) {
+  const auto first = guards_.begin() + static_cast<int64_t>(std::min(
+                                           mark.guards, guards_.size()));
+  std::vector<Entry> dropped(first, guards_.end());
+  guards_.erase(first, guards_.end());
+  for (const Entry& guard : dropped) {
+    if (guard.kind == Kind::kAssumption) assumed_.erase(guard.condition);
+  }
+  facts_.Unlearn(mark.learned);
+  return dropped;
+}
+
 void SymbolTable::RunConditionally(absl::FunctionRef<void()> run) {
-  const size_t first = guards_.size();
-  Facts inner(facts_);
-  Facts* const outer = std::exchange(facts_, &inner);
+  auto at_start = Lock();
+  const Mark mark = Now();
+  at_start.unlock();
   const absl::Cleanup restore = [&] {
-    facts_ = outer;
-    for (size_t i = first; i < guards_.size(); ++i) {
-      if (Hint(guards_[i].condition) != nullptr) {
-        facts_->Learn(guards_[i].condition);
-      } else {
-        guards_[i].kind = Kind::kAssumption;
+    const auto lock = Lock();
+    for (Entry& guard : RollBack(mark)) {
+      if (Hint(guard.condition) == nullptr) guard.kind = Kind::kAssumption;
+      if (guard.kind != Kind::kAssumption) {
+        facts_.Learn(guard.condition);
+      } else if (!assumed_.insert(guard.condition).second) {
+        continue;
       }
+      guards_.push_back(std::move(guard));
     }
   };
   run();

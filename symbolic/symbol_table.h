@@ -62,7 +62,7 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
   }
 
   Algebra& algebra() { return algebra_; }
-  Facts& facts() { return *facts_; }
+  Facts& facts() { return facts_; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
   const std::vector<Entry>& guards() const { return guards_; }
 
@@ -86,7 +86,7 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
     static constexpr char kTag = 0;
     Expr& known = computed_[{&kTag, a, b}];
     if (known == nullptr) known = (algebra_.*kOperation)(a, b);
-    return facts_->Simplify(known);
+    return facts_.Simplify(known);
   }
 
   // The constant that hints give, or null.
@@ -104,8 +104,17 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
   void AddGuard(Expr condition, Guard::Kind kind);
   [[noreturn]] void ThrowUndecided(Expr expr);
 
+  struct Mark {
+    size_t guards;
+    size_t learned;
+  };
+  Mark Now() const { return {guards_.size(), facts_.learned()}; }
+  // Takes back, and returns, the guards since then. Symbols stay.
+  std::vector<Entry> RollBack(Mark mark);
+
   // For code that may not run, such as one side of a `cond`: what it asserts
-  // is listed as an assumption, and is no fact afterwards.
+  // is listed as an assumption, and is no fact afterwards. It takes the lock
+  // itself, and does not hold it during `run`.
   void RunConditionally(absl::FunctionRef<void()> run);
 
   // While it is set, branches go to it.
@@ -129,8 +138,7 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
 
   std::recursive_mutex mutex_;
   Algebra algebra_;
-  Facts outermost_facts_{algebra_};
-  Facts* facts_ = &outermost_facts_;
+  Facts facts_{algebra_};
   Cases* cases_ = nullptr;
   std::vector<Symbol> symbols_;
   absl::flat_hash_map<std::string, Expr> by_name_;

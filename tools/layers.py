@@ -1,4 +1,4 @@
-"""Checks that includes and imports follow the layers of docs/architecture.md."""
+"""Checks that includes and imports follow the layers, and that each test has a target."""
 
 import ast
 import os
@@ -20,16 +20,23 @@ FOLDERS = (
     "fake/values",
     "fake/sparse",
     "fake/cuda",
-    "fake/profile",
+    "profile/report",
+    "profile/timeline",
+    "profile/allocator",
+    "profile/recorder",
     "fake/substitutes",
     "fake",
     "fake/internal",
     "crossref",
     "crossref/internal",
     "crossref/values",
+    "crossref/audit/variations",
+    "crossref/audit/report",
+    "crossref/audit/checks",
+    "crossref/audit/process",
     "crossref/audit",
+    "crossref/audit/suite",
     "crossref/rewrites",
-    "crossref/sweep",
     "frontend",
     "frontend/internal",
     "cli",
@@ -39,6 +46,7 @@ FOLDERS = (
     "python/bindings/audit",
     "python/bindings/compilers",
     "python/bindings/dry_run",
+    "python/bindings/cli",
 )
 PACKAGE = "python/fauxtensor/"
 # What each room of the Python package may import, besides itself and the engine.
@@ -47,7 +55,8 @@ ROOMS = {
     "_torch_patches": ("_core", "_pickling"),
     "_audit": ("_core", "_torch_patches"),
     "_compilers": ("_core", "_torch_patches"),
-    "_dry_run": ("_core", "_torch_patches"),
+    "_dry_run": ("_core", "_torch_patches", "_pickling"),
+    "_cli": ("_core", "_dry_run"),
 }
 USERS = ("benchmarks", "examples", "tests", "tools")
 # What a folder and those before it must not take from LibTorch. Precompiled headers hide this from
@@ -57,6 +66,9 @@ FORBIDDEN = {
     "infer": r"ATen/(?!core/(enum_tag|function_schema|ivalue|jit_type|operator_name)\.h)"
     r"|torch/(?!headeronly/)",
 }
+# Only these may include a header of the operating system. Those of C++ have no ending.
+SYSTEM_SEAM = ("base/system_", "containment/")
+C_LIBRARIES = ("zlib.h",)
 
 
 def includes_of(path: str) -> list[str]:
@@ -86,7 +98,30 @@ def faults_of_module(path: str) -> list[str]:
     ]
 
 
+def faults_of_seam(path: str) -> list[str]:
+    with open(path) as file:
+        names = re.findall(r"^#include <(.+\.h)>", file.read(), re.MULTILINE)
+    return [
+        f"{path} must reach {name} through base/system.h"
+        for name in names
+        if name not in C_LIBRARIES and not path.startswith(SYSTEM_SEAM)
+    ]
+
+
+def faults_of_test(path: str) -> list[str]:
+    folder, name = os.path.split(path)
+    if not (name.startswith("test_") or name.endswith("_test.cc")):
+        return []
+    with open(f"{folder}/BUILD.bazel") as file:
+        targets = file.read()
+    patterns = ("pytest_tests(", '"*.py"') if name.endswith(".py") else ('"*_test.cc"',)
+    is_run = any(text in targets for text in (f'"{name}"', *patterns))
+    return [] if is_run else [f"{path} is in no target"]
+
+
 def faults_of(path: str) -> list[str]:
+    if path.startswith("tests/"):
+        return faults_of_test(path)
     if path.endswith(".py"):
         return faults_of_module(path)
     folder = os.path.dirname(path)
@@ -94,7 +129,7 @@ def faults_of(path: str) -> list[str]:
         return [] if path.startswith(USERS) else [f"{path}: {folder} is in no layer"]
     later = FOLDERS[FOLDERS.index(folder) + 1 :]
     forbidden = [text for last, text in FORBIDDEN.items() if last in (folder, *later)]
-    return [
+    return faults_of_seam(path) + [
         f"{path} must not include {name}"
         for name in includes_of(path)
         if os.path.dirname(name) in later

@@ -4,6 +4,7 @@ import argparse
 import collections
 import concurrent.futures
 import itertools
+import json
 import os
 import pathlib
 import subprocess
@@ -23,6 +24,7 @@ PRECOMPILED = {
     "infer": "aten",
     "torch_patches": "aten",
     "fake": "aten",
+    "profile": "aten",
     "crossref": "aten",
     "frontend": "aten",
     "cli": "aten",
@@ -63,6 +65,16 @@ def compiler_flags() -> list[str]:
     ]
 
 
+def write_compile_commands() -> None:
+    compiler, root = [str(LINTERS / "clang++"), *compiler_flags()], os.getcwd()
+    entries = [
+        {"directory": root, "file": name, "arguments": [*compiler, "-c", name]}
+        for name in project_files()
+        if name.endswith(".cc")
+    ]
+    pathlib.Path("compile_commands.json").write_text(json.dumps(entries, indent=1))
+
+
 def precompiled_header(source: str) -> str | None:
     return PRECOMPILED.get(source.split("/", maxsplit=1)[0])
 
@@ -87,6 +99,8 @@ def commands(files: list[str], fix: bool) -> Iterator[Command]:
     if python := ending(".py", ".pyi"):
         yield [LINTERS / "ruff", "format", "--quiet", *([] if fix else ["--check"]), *python]
         yield [LINTERS / "ruff", "check", "--quiet", *(["--fix"] if fix else []), *python]
+    if (workflows := [n for n in files if n.startswith(".github/workflows/")]) and not fix:
+        yield [LINTERS / "actionlint", *workflows]
     if (cc or python) and not fix:
         yield [sys.executable, "tools/layers.py", *cc, *ending(".py")]
 
@@ -159,7 +173,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description="Runs the linters.")
     parser.add_argument("--fix", action="store_true", help="apply the formatters instead")
     parser.add_argument("files", nargs="*", help="relative to the root; by default all")
+    parser.add_argument("--compile-commands", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.compile_commands:
+        write_compile_commands()
+        return 0
     workers = 1 if options.fix else len(os.sched_getaffinity(0))
     with (
         tempfile.TemporaryDirectory() as scratch,

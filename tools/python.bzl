@@ -17,3 +17,19 @@ def pytest_test(name, src, args = [], data = [], **kwargs):
         data = data + [src],
         **kwargs
     )
+
+# buildifier: disable=unnamed-macro
+def pytest_tests(with_models = [], **kwargs):
+    """Declares NAME_test for each test_NAME.py of the folder.
+
+    Args:
+      with_models: The files that need the packages of `./dev models`.
+      **kwargs: Those of pytest_test.
+    """
+    for path in native.glob(["test_*.py"]):
+        pytest_test(
+            name = path[len("test_"):-len(".py")] + "_test",
+            src = path,
+            env = {"WITH_MODELS": "1"} if path in with_models else {},
+            **kwargs
+        )

@@ -3,11 +3,12 @@
 
 readonly BUILD_PACKAGES=(
   bazel=7.7.1 gxx_linux-64=12 sysroot_linux-64=2.28 lld=22 python=3.12 pip
-  libabseil=20260107 gtest=1.17 gmock=1.17 benchmark=1.9 nlohmann_json=3.12 zlib
+  libabseil=20260107 gtest=1.17 gmock=1.17 benchmark=1.9 nlohmann_json=3.12 zlib cli11=2.7
 )
 readonly PYTHON_PACKAGES=(numpy expecttest pytest)
 readonly LINT_PACKAGES=(
   clang=22 clang-tools=22 clang-format=22 buildifier=8.5 ruff=0.16 mypy=1.20 python=3.12
+  actionlint=1.7
 )
 # For the tests and benchmarks of whole models. Their torch is the toolchain's.
 MODELS_ON_TORCH=(pytest-xdist==3.9.0)

@@ -1,6 +1,6 @@
-// patches::kCudaHooks. The hooks object is made once and cached, so it keeps
-// its place and gets a copy of its virtual table, in which some entries are
-// others.
+// Composites ask the hooks whether there is a GPU and a cuDNN. That object is
+// made once and cached, so it keeps its place and gets a copy of its virtual
+// table, in which some entries are others.
 
 #ifndef FAUX_TORCH_PATCHES_CUDA_HOOKS_H_
 #define FAUX_TORCH_PATCHES_CUDA_HOOKS_H_

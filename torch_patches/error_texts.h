@@ -11,29 +11,29 @@
 
 namespace faux::internal {
 
-// patches::kRefusedSymbols.
+// The call then runs again with its symbols specialized.
 inline bool SaysSymbolsAreRefused(std::string_view message) {
   return ContainsAny(message,
                      {"only concrete integers", "with symbolic sizes",
                       "expected int but got", "size_bytes_is_heap_allocated_"});
 }
 
-// patches::kMissingDtype.
+// An audit makes a note of it, and not a finding.
 inline bool SaysDtypeIsMissing(std::string_view message) {
   return ContainsAny(message, {"not implemented for"});
 }
 
-// patches::kMissingDerivative.
+// An audit then skips the gradients.
 inline bool SaysDerivativeIsMissing(std::string_view message) {
   return ContainsAny(message, {"not implemented", "no autograd formula"});
 }
 
-// patches::kMissingFakeKernel.
+// CrossRef counts such a call as unsupported.
 inline bool SaysFakeKernelIsMissing(std::string_view message) {
   return ContainsAny(message, {"from the 'Meta' backend", "no fake impl"});
 }
 
-// patches::kMetaNeedsData.
+// CrossRef counts such a call as dependent on values.
 inline bool SaysMetaNeedsData(std::string_view message) {
   return ContainsAny(message,
                      {"meta tensor", "data-independent", "data-dependent"});

@@ -12,22 +12,30 @@
 
 namespace faux::internal {
 
-// patches::kImplicitModeKey. Fake tensors carry it, and modes exclude it.
+// It lies above autograd, so a call outside any mode can enter one before a
+// composite allocates real temporaries. Fake tensors carry it, and modes
+// exclude it, so it costs nothing inside one.
 inline constexpr c10::DispatchKey kEntryKey = c10::DispatchKey::DeferredInit;
 
-// patches::kScreenKey. Modes include it, and most operators fall through it.
+// New operators stop here to be hooked, which the dispatcher forbids while it
+// announces them. It also screens composites that never reach the hook, and
+// takes a common call to its rule when autograd has nothing to record. Modes
+// include it, and most operators fall through it.
 inline constexpr c10::DispatchKey kUnhookedOperatorKey =
     c10::DispatchKey::TESTING_ONLY_GenericMode;
 
-// patches::kSymbolsKey. Tensors with symbolic sizes carry it.
+// Tensors with symbolic sizes carry it. It lies above autograd, so a guard can
+// name the composite that caused it, and a substitute can take its place.
 inline constexpr c10::DispatchKey kSymbolicKey =
     c10::DispatchKey::TESTING_ONLY_GenericWrapper;
 
-// patches::kHookKey.
+// The hook has a kernel for each operator on the Fake key, since later releases
+// own its fallback.
 inline constexpr c10::DispatchKeySet kFakeTensorKeys({c10::DispatchKey::Fake,
                                                       kEntryKey});
 
-// patches::kModeSlot.
+// The current mode lives in ThreadLocalDebugInfo, since the threads of autograd
+// inherit that.
 #if TORCH_VERSION_MINOR >= 14
 // Its address is the kind, so the process has one.
 extern const std::string_view kModeKindName;

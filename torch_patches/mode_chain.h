@@ -1,4 +1,4 @@
-// patches::kModeSlot. A thread's ThreadLocalDebugInfo is a stack that others
+// A thread's ThreadLocalDebugInfo is a stack that others
 // share: LibTorch's profiler, for one, must find its entry on top. So the modes
 // that users start stay beneath the entries of others, and leave from anywhere.
 

@@ -10,10 +10,11 @@
 
 namespace faux::internal {
 
-// patches::kDataAccessFlag: whether reading the data pointer throws.
+// Whether reading the data pointer throws. The public way to set it allocates
+// room for a message, which costs a tenth of a call.
 inline bool& ThrowsOnAccess(c10::StorageImpl& storage);
 
-// patches::kTensorKeys.
+// Kernels make sparse tensors without the keys of a fake tensor.
 inline c10::DispatchKeySet& KeysOf(c10::TensorImpl& tensor);
 
 // An explicit instantiation may name a private member.

@@ -6,7 +6,7 @@
 //     if (IsFake(tensor)) return out << "fake";
 //     return Original<Print>()(out, tensor, n);
 //   }
-//   Redirect<Print>(patches::kPrint, at::print);
+//   Redirect<Print>(at::print);
 
 #ifndef FAUX_TORCH_PATCHES_REDIRECT_H_
 #define FAUX_TORCH_PATCHES_REDIRECT_H_
@@ -14,8 +14,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
-
-#include "torch_patches/patches.h"
+#include <cstdint>
 
 namespace faux::internal {
 
@@ -29,23 +28,27 @@ decltype(kReplacement) Original() {
   return replaced_by<kReplacement>;
 }
 
-void AddRedirection(const Patch& patch, const void* function,
-                    const void* replacement);
+// Whose calls a replacement must get, or else no mode starts.
+enum class Reach : uint8_t { kOtherLibraries, kLibTorchToo };
+
+void AddRedirection(const void* function, const void* replacement, Reach reach);
 
 // Takes effect at the next ApplyRedirections.
 template <auto kReplacement>
-void Redirect(const Patch& patch, decltype(kReplacement) function) {
+void Redirect(decltype(kReplacement) function,
+              Reach reach = Reach::kOtherLibraries) {
   replaced_by<kReplacement> = function;
-  AddRedirection(patch, reinterpret_cast<const void*>(function),
-                 reinterpret_cast<const void*>(kReplacement));
+  AddRedirection(reinterpret_cast<const void*>(function),
+                 reinterpret_cast<const void*>(kReplacement), reach);
 }
 
 // The replacement takes `this` as its first parameter.
 template <auto kReplacement, typename Class, typename Method>
-void RedirectMethod(const Patch& patch, Method Class::* method) {
+void RedirectMethod(Method Class::* method,
+                    Reach reach = Reach::kOtherLibraries) {
   // A pointer to a method that is not virtual starts with its address.
   Redirect<kReplacement>(
-      patch, std::bit_cast<std::array<decltype(kReplacement), 2>>(method)[0]);
+      std::bit_cast<std::array<decltype(kReplacement), 2>>(method)[0], reach);
 }
 
 // Reaches the libraries loaded so far. Cheap when there are no new ones. Throws

@@ -7,14 +7,15 @@
 #include <atomic>
 
 #include "ATen/native/DispatchStub.h"
-#include "torch_patches/patches.h"
+#include "c10/util/Type.h"
+#include "torch_patches/cannot_apply.h"
 
 namespace faux::internal {
 
 // A CPU-only LibTorch has no entry to pass other calls on to. They can only be
 // on another library's fake tensors, and get `without_cuda`.
 template <auto kIsFaked, typename Stub, typename Result, typename... Arguments>
-void DivertStub(const Patch& patch, Stub& stub, Result (*fake)(Arguments...),
+void DivertStub(Stub& stub, Result (*fake)(Arguments...),
                 Result (*without_cuda)()) {
   // Each stub has a type of its own, and so these variables too.
   static std::atomic<decltype(fake)> for_fake;
@@ -33,7 +34,8 @@ void DivertStub(const Patch& patch, Stub& stub, Result (*fake)(Arguments...),
     return real != nullptr ? real(arguments...) : for_others.load()();
   });
   if (table.cuda_dispatch_ptr == entry)
-    ThrowCannotApply(patch, "the stub has another layout");
+    ThrowCannotApply(c10::demangle(typeid(Stub).name()),
+                     "the stub has another layout");
 }
 
 }  // namespace faux::internal

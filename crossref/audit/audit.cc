@@ -1,7 +1,5 @@
 #include "crossref/audit.h"
 
-#include <unistd.h>
-
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,11 +7,11 @@
 #include <vector>
 
 #include "base/check.h"
-#include "crossref/audit/children.h"
-#include "crossref/audit/isolation.h"
-#include "crossref/audit/reproducer.h"
-#include "crossref/audit/request_text.h"
-#include "crossref/audit/trial.h"
+#include "crossref/audit/process/children.h"
+#include "crossref/audit/process/isolation.h"
+#include "crossref/audit/process/request_text.h"
+#include "crossref/audit/report/reproducer.h"
+#include "crossref/audit/variations/trial.h"
 #include "fake/dispatch/hook.h"
 
 namespace faux {
@@ -52,7 +50,7 @@ void ServeAuditIfAsked() {
   });
   if (outcome.raised())
     journal.Finish({Ending::Kind::kCannotRunHere, outcome.error_message});
-  _exit(0);
+  std::_Exit(0);
 }
 
 }  // namespace internal

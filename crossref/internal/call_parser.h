@@ -1,5 +1,5 @@
 // Reads the notation that fake/internal/call_text.h writes, and the few
-// additions that samples use. docs/formats.md describes both.
+// additions that samples use. docs/reference/formats.md describes both.
 //
 //   const ParsedCall call = ParseCall("mm(float32[2, 3], float32[3, 4])");
 

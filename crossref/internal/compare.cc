@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "c10/util/StringUtil.h"
 #include "fake/dispatch/operator.h"
+#include "meta_kernels/core/differences.h"
 #include "meta_kernels/core/registry.h"
 
 namespace faux::internal {
@@ -20,14 +21,6 @@ constexpr const char* kNeedsValues = "depends on values";
 
 std::string DescribeItem(const Item& item) {
   return item.tensor.defined() ? c10::str(item.tensor) : item.text;
-}
-
-bool AddressAlike(const TensorMeta& a, const TensorMeta& b) {
-  if (a.empty()) return true;
-  for (int64_t dim = 0; dim < a.dim(); ++dim) {
-    if (a.sizes[dim] != 1 && a.strides[dim] != b.strides[dim]) return false;
-  }
-  return true;
 }
 
 // Whether the item is a workspace, or the out= tensor that receives one.
@@ -46,7 +39,7 @@ bool IsEstimated(const Operator& op, const Item& item) {
 // With no autograd kernel, the calls inside a real kernel record history, which
 // autograd's fallback then replaces on both sides alike.
 bool RunsAboveAutograd(const Operator* op) {
-  return op != nullptr && op->plan().strategy == Strategy::kForeign &&
+  return op != nullptr && op->plan().strategy == Strategy::kThirdParty &&
          !op->HasDerivative();
 }
 
@@ -116,27 +109,36 @@ class Comparison {
           DescribeItem(fake));
       return;
     }
-    if (callee_.op != nullptr && IsEstimated(*callee_.op, real)) {
-      verdict_.skip_reason = "the size of a workspace is private to a library";
-    } else if (fake_.depends_on_values) {
-      CompareFixedSizes(real, fake);
-    } else {
-      CompareLayouts(real, real.tensor, fake.tensor);
-    }
-    CompareKinds(real, real.tensor, fake.tensor);
+    CompareTensors(real, fake);
     if (options_.check_aliasing) CompareAliasing(real, fake);
   }
 
-  template <typename T>
-  bool Expect(const Item& item, const char* field, const T& real,
-              const T& fake) {
-    if (real == fake) return true;
-    if constexpr (std::is_same_v<T, bool>) {
-      Add(Name(item), field, real ? "true" : "false", fake ? "true" : "false");
-    } else {
-      Add(Name(item), field, c10::str(real), c10::str(fake));
+  void CompareTensors(const Item& real, const Item& fake) {
+    const bool estimated =
+        callee_.op != nullptr && IsEstimated(*callee_.op, real);
+    const bool has_sizes = !estimated && !fake_.depends_on_values;
+    if (estimated) {
+      verdict_.skip_reason = "the size of a workspace is private to a library";
+    } else if (fake_.depends_on_values) {
+      CompareFixedSizes(real, fake);
     }
-    return false;
+    const ComparedFields fields = {
+        .layout = has_sizes && options_.check_strides,
+        .idle_strides = options_.exact,
+        .idle_offset = true,
+        .storage_bytes = options_.exact || options_.check_storage};
+    for (MetaDifference& each :
+         DifferencesOf(real.tensor, fake.tensor, fields)) {
+      if (has_sizes || each.field != std::string_view("sizes"))
+        Add(Name(real), each.field, std::move(each.first),
+            std::move(each.second));
+    }
+    const bool gradient = real.tensor.requires_grad;
+    if (gradient != fake.tensor.requires_grad &&
+        !RunsAboveAutograd(callee_.op)) {
+      Add(Name(real), "requires_grad", gradient ? "true" : "false",
+          gradient ? "false" : "true");
+    }
   }
 
   void CompareFixedSizes(const Item& real, const Item& fake) {
@@ -151,34 +153,6 @@ class Comparison {
     if (same) return;
     Add(Name(real), "sizes", c10::str(Sizes(real.tensor.sizes)),
         "[" + c10::Join(", ", sizes) + "]");
-  }
-
-  void CompareLayouts(const Item& item, const TensorMeta& real,
-                      const TensorMeta& fake) {
-    if (!Expect<Sizes>(item, "sizes", real.sizes, fake.sizes)) return;
-    if (!options_.check_strides) return;
-    if (options_.exact || !AddressAlike(real, fake)) {
-      Expect<Sizes>(item, "strides", real.strides, fake.strides);
-    }
-    Expect(item, "offset", real.offset, fake.offset);
-    if ((options_.exact || options_.check_storage) &&
-        real.dtype == fake.dtype) {
-      Expect(item, "storage_bytes", real.storage.nbytes, fake.storage.nbytes);
-    }
-  }
-
-  void CompareKinds(const Item& item, const TensorMeta& real,
-                    const TensorMeta& fake) {
-    if (real.dtype != fake.dtype) {
-      Expect(item, "dtype", DtypeName(real.dtype), DtypeName(fake.dtype));
-    }
-    Expect(item, "device", real.device, fake.device);
-    Expect(item, "conj", real.conj, fake.conj);
-    Expect(item, "neg", real.neg, fake.neg);
-    if (real.requires_grad != fake.requires_grad &&
-        !RunsAboveAutograd(callee_.op)) {
-      Expect(item, "requires_grad", real.requires_grad, fake.requires_grad);
-    }
   }
 
   void CompareAliasing(const Item& real, const Item& fake) {

@@ -1,4 +1,4 @@
-// The one comparator: what differs between two outcomes of a call.
+// What differs between two outcomes of a call.
 
 #ifndef FAUX_CROSSREF_INTERNAL_COMPARE_H_
 #define FAUX_CROSSREF_INTERNAL_COMPARE_H_

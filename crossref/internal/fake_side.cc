@@ -126,7 +126,7 @@ class MetaSide final : public RulesSide {
  private:
   Outcome AnswerOnce(const Operator& op, Values arguments) const override {
     // A register_fake kernel expects tensors that know their device.
-    if (op.plan().strategy == Strategy::kForeign && HasFakeKernel(op))
+    if (op.plan().strategy == Strategy::kThirdParty && HasFakeKernel(op))
       return OnFakes(op, arguments);
     if (!op.handle().hasComputedKernelForDispatchKey(DispatchKey::Meta)) {
       return Refusal(kUnsupported);
@@ -135,14 +135,15 @@ class MetaSide final : public RulesSide {
     const bool missing = SaysFakeKernelIsMissing(outcome.error_message);
     if (!missing && !SaysMetaNeedsData(outcome.error_message)) return outcome;
     // A third party may use any words. On fake tensors, errors have types.
-    if (op.plan().strategy == Strategy::kForeign) return OnFakes(op, arguments);
+    if (op.plan().strategy == Strategy::kThirdParty)
+      return OnFakes(op, arguments);
     return Refusal(missing ? kUnsupported : kDataDependent);
   }
 
   Outcome OnFakes(const Operator& op, Values arguments) const {
     return OnFakeTwins(
         FakeTwinsOf(arguments),
-        [&](FakeState& /*mode*/, Stack& twins) { RunForeign(op, twins); });
+        [&](FakeState& /*mode*/, Stack& twins) { RunThirdParty(op, twins); });
   }
 
   static Outcome OnMetaDevice(const Operator& op, Values arguments) {
@@ -178,7 +179,7 @@ Outcome FakeSide::Answer(const Operator& op, Values arguments) const {
   const SilencedWarnings quiet;
   // Twins are leaves, which a kernel that runs above autograd may not write to.
   std::optional<BelowAutograd> below;
-  if (op.plan().writes && op.plan().strategy == Strategy::kForeign) {
+  if (op.plan().writes && op.plan().strategy == Strategy::kThirdParty) {
     ForEachTensor(arguments, [&](const at::Tensor& tensor) {
       if (!tensor.is_leaf() && !below) below.emplace();
     });

@@ -16,7 +16,7 @@ void SharedReport::Record(const Operator& op, Verdict verdict) {
     const std::scoped_lock lock(mutex_);
     AddToReport(op, std::move(verdict), report_);
   }
-  if (stops) Throw(ErrorKind::kMismatch, first);
+  if (stops) Throw({ErrorKind::kMismatch, first});
 }
 
 Report SharedReport::Copy() const {

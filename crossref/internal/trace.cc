@@ -10,13 +10,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/check.h"
+#include "base/files.h"
 #include "c10/util/StringUtil.h"
 #include "crossref/internal/call_parser.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/copies.h"
 #include "crossref/internal/fake_arguments.h"
 #include "crossref/internal/fake_side.h"
-#include "crossref/internal/files.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {

@@ -1,5 +1,6 @@
 // Traces: real calls and their outcomes, saved so that rules can be checked
-// against them on a machine that cannot run them. See docs/formats.md.
+// against them on a machine that cannot run them. See
+// docs/reference/formats.md.
 
 #ifndef FAUX_CROSSREF_INTERNAL_TRACE_H_
 #define FAUX_CROSSREF_INTERNAL_TRACE_H_

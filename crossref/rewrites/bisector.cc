@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "crossref/rewrites/ladder.h"
+#include "crossref/rewrites/stage_search.h"
 
 namespace faux {
 
@@ -22,7 +22,7 @@ std::ostream& operator<<(std::ostream& out, const Bisection& bisection) {
 
 Bisector::Bisector(const DecompositionTable& decompositions,
                    CrossRefOptions crossref)
-    : ladder_(std::make_unique<internal::Ladder>(
+    : search_(std::make_unique<internal::StageSearch>(
           internal::TableAccess::Resolve(decompositions), std::move(crossref),
           nullptr)) {}
 
@@ -30,20 +30,20 @@ Bisector::~Bisector() = default;
 
 void Bisector::AddStage(std::string_view stage,
                         const std::vector<std::string>& subsystems) {
-  ladder_->AddStage(stage, subsystems);
+  search_->AddStage(stage, subsystems);
 }
 
 bool Bisector::Enabled(std::string_view stage) const {
-  return ladder_->Enabled(stage);
+  return search_->Enabled(stage);
 }
 
 bool Bisector::Applies(std::string_view stage, std::string_view subsystem,
                        std::string_view description) {
-  return ladder_->Applies(stage, subsystem, description);
+  return search_->Applies(stage, subsystem, description);
 }
 
 Bisection Bisector::Run(const std::function<bool()>& test) {
-  return ladder_->Run(test);
+  return search_->Run(test);
 }
 
 }  // namespace faux

@@ -9,9 +9,9 @@
 #include "c10/core/GradMode.h"
 #include "crossref/internal/copies.h"
 #include "crossref/internal/fake_side.h"
+#include "crossref/values/altered_copies.h"
 #include "crossref/values/compare_values.h"
 #include "crossref/values/repeatable.h"
-#include "crossref/values/twins.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
 

@@ -12,11 +12,11 @@
 #include "crossref/internal/compare.h"
 #include "crossref/internal/shared_report.h"
 #include "crossref/rewrites/decompositions.h"
-#include "crossref/values/tap.h"
+#include "crossref/values/real_call_mode.h"
 
 namespace faux::internal {
 
-class DecompositionChecker final : public Tap {
+class DecompositionChecker final : public RealCallMode {
  public:
   DecompositionChecker(Decompositions table, DecompositionOptions options);
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/check.h"
 #include "crossref/rewrites/compare_callables.h"
-#include "crossref/values/twins.h"
+#include "crossref/values/altered_copies.h"
 #include "fake/tensor/call_text.h"
 
 namespace faux::internal {

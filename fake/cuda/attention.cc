@@ -47,9 +47,11 @@ bool CanUseAttention(AttentionBackend backend, const at::Tensor& query,
                         gpu != nullptr ? *gpu : DeviceProfile());
 }
 
+// scaled_dot_product_attention asks the GPU for its back end, without the
+// dispatcher.
 void InstallAttentionChoice() {
   DivertStub<FakedGpu>(
-      patches::kAttentionChoice, at::native::_fused_sdp_choice_stub, Choose,
+      at::native::_fused_sdp_choice_stub, Choose,
       +[] { return static_cast<int64_t>(at::SDPBackend::math); });
 }
 

@@ -1,6 +1,6 @@
-// patches::kCudaGuard. It stands in for CUDA's devices, streams and events
-// while a fake mode is the thread's innermost, and leaves the real ones alone
-// otherwise.
+// Autograd and the bindings ask a device guard for CUDA's state. This one
+// stands in for devices, streams and events while a fake mode is the thread's
+// innermost, and leaves the real ones alone otherwise.
 
 #include <atomic>
 #include <utility>

@@ -83,7 +83,8 @@ RnnShape ShapeOf(const RNNOptionsBase& options) {
           .batch_first = options.batch_first()};
 }
 
-// patches::kRnnWeights. Derived only to reach the protected members.
+// LibTorch's flatten_parameters compares the addresses of the weights. This is
+// derived only to reach the protected members.
 template <typename Module>
 struct RnnAccess : RNNImplBase<Module> {
   static void Flatten(RNNImplBase<Module>* module) {
@@ -100,16 +101,15 @@ struct RnnAccess : RNNImplBase<Module> {
   }
 
   static void RedirectFlatten() {
-    RedirectMethod<Flatten>(patches::kFlattenParameters,
-                            &RNNImplBase<Module>::flatten_parameters);
+    RedirectMethod<Flatten>(&RNNImplBase<Module>::flatten_parameters);
   }
 };
 
 }  // namespace
 
 void RedirectFrontEnd() {
-  Redirect<Backward>(patches::kBackward, torch::autograd::backward);
-  Redirect<Grad>(patches::kBackward, torch::autograd::grad);
+  Redirect<Backward>(torch::autograd::backward);
+  Redirect<Grad>(torch::autograd::grad);
   RnnAccess<torch::nn::LSTMImpl>::RedirectFlatten();
   RnnAccess<torch::nn::GRUImpl>::RedirectFlatten();
   RnnAccess<torch::nn::RNNImpl>::RedirectFlatten();

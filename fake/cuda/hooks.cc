@@ -111,7 +111,7 @@ void RefuseRealCuda(const c10::OperatorHandle& op, c10::Stack* /*stack*/) {
       {"this LibTorch has no CUDA kernel for ", op.operator_name()});
 }
 
-// patches::kMissingCudaKernels. Autograd decomposes these operators on a device
+// Autograd decomposes these operators on a device
 // that has no kernel for them, as CUDA has none in a CPU-only LibTorch.
 void DeclareMissingKernels() {
   auto& dispatcher = c10::Dispatcher::singleton();

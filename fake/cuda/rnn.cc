@@ -257,11 +257,12 @@ void FlattenFakeWeights(at::TensorList weights, const RnnShape& shape) {
       shape.layers, shape.batch_first, shape.bidirectional);
 }
 
+// LibTorch's would ask cuDNN where each weight belongs.
 void InstallCudnnRnns() {
   using enum RnnCell;
   namespace native = at::native;
   const auto divert = [](auto& stub, auto* fake) {
-    DivertStub<FakedGpu>(patches::kCudnnRnns, stub, fake, RefuseWithoutCudnn);
+    DivertStub<FakedGpu>(stub, fake, RefuseWithoutCudnn);
   };
   divert(native::lstm_cudnn_stub, Padded<kLstm>);
   divert(native::gru_cudnn_stub, Rnn<kGru>);

@@ -1,5 +1,6 @@
 #include "fake/dispatch/arguments.h"
 
+#include "fake/dispatch/fit_argument.h"
 #include "fake/tensor/device.h"
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
@@ -25,6 +26,55 @@ TensorMeta ReadTensor(const c10::IValue& value) {
   return meta;
 }
 
+struct Boxer {
+  using Kind = Argument::Kind;
+
+  c10::IValue Box(const Argument& argument) const {
+    switch (argument.kind) {
+      case Kind::kTensor:
+        return Box(argument.tensor());
+      case Kind::kTensorList:
+        return BoxAll(argument.tensors());
+      case Kind::kScalar:
+        return Box(argument.scalar());
+      case Kind::kScalarList:
+        return BoxAll(argument.list<Scalar>());
+      case Kind::kInteger:
+        return Box(argument.integer);
+      case Kind::kIntegerList:
+        return BoxAll(argument.list<Size>());
+      case Kind::kDouble:
+        return argument.real;
+      case Kind::kDoubleList:
+        return BoxAll(argument.list<double>());
+      case Kind::kString:
+        return std::string(argument.list<char>().data(), argument.length);
+      case Kind::kDevice:
+        return argument.length == 0 ? argument.device
+                                    : Device(argument.device.type());
+      default:
+        return {};
+    }
+  }
+
+  c10::IValue Box(const TensorMeta& meta) const {
+    return meta.defined() ? c10::IValue(tensor_of(meta)) : c10::IValue();
+  }
+  c10::IValue Box(Size size) const { return size_of(size).sym(); }
+  static c10::IValue Box(const Scalar& scalar) { return scalar; }
+  static c10::IValue Box(double real) { return real; }
+
+  template <typename T>
+  c10::IValue BoxAll(c10::ArrayRef<T> items) const {
+    c10::impl::GenericList list(c10::AnyType::get());
+    for (const T& item : items) list.push_back(Box(item));
+    return list;
+  }
+
+  absl::FunctionRef<at::Tensor(const TensorMeta&)> tensor_of;
+  absl::FunctionRef<Size(Size)> size_of;
+};
+
 }  // namespace
 
 UnboxedArguments::UnboxedArguments(const Plan& plan, Values values)
@@ -47,6 +97,22 @@ UnboxedArguments::UnboxedArguments(const Plan& plan, Values values)
     }
   }
   arguments_ = list_.Finish();
+}
+
+Stack BoxedArguments(const Plan& plan, c10::ArrayRef<Argument> arguments,
+                     absl::FunctionRef<at::Tensor(const TensorMeta&)> tensor_of,
+                     absl::FunctionRef<Size(Size)> size_of) {
+  const Boxer boxer = {tensor_of, size_of};
+  Stack stack;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    c10::IValue value = boxer.Box(arguments[i]);
+    // Flags and enums are integers to a rule.
+    const bool as_it_is =
+        value.isNone() || plan.arguments[i].type == Slot::Type::kTensors;
+    stack.push_back(as_it_is ? std::move(value)
+                             : FitArgument(*plan.schema, i, std::move(value)));
+  }
+  return stack;
 }
 
 void CheckPrecondition(const Operator& op, Values arguments) {

@@ -22,6 +22,11 @@ class UnboxedArguments {
   c10::ArrayRef<Argument> arguments_;
 };
 
+// The other way.
+Stack BoxedArguments(const Plan& plan, c10::ArrayRef<Argument> arguments,
+                     absl::FunctionRef<at::Tensor(const TensorMeta&)> tensor_of,
+                     absl::FunctionRef<Size(Size)> size_of);
+
 void CheckPrecondition(const Operator& op, Values arguments);
 
 }  // namespace faux::internal

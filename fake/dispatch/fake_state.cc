@@ -125,7 +125,7 @@ FakeCall::Route RouteOf(const Operator& op, const Inputs& inputs,
     return kOtherLayout;
   if (plan.follows_rule())
     return ShowsInnerCalls(op, inputs, stack) ? kComposite : kRule;
-  if (plan.strategy == Strategy::kForeign) return kStandIn;
+  if (plan.strategy == Strategy::kThirdParty) return kStandIn;
   return plan.strategy == Strategy::kPassBy ||
                  plan.strategy == Strategy::kUnsupported
              ? kElsewhere
@@ -140,7 +140,7 @@ void RunRoute(const FakeCall& call, c10::DispatchKeySet keys, Stack& stack) {
     case FakeCall::Route::kComposite:
       return RunComposite(op, stack);
     case FakeCall::Route::kStandIn:
-      return RunForeign(op, stack);
+      return RunThirdParty(op, stack);
     case FakeCall::Route::kOtherLayout:
       keys = call.keys |
              RequestedKeys(op.plan(),

@@ -14,19 +14,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/check.h"
+#include "base/release.h"
 #include "fake/dispatch/kernels.h"
 #include "fake/dispatch/wiring.h"
 #include "fake/tensor/locks.h"
+#include "torch_patches/cannot_apply.h"
 #include "torch_patches/keys.h"
 #include "torch_patches/redirect.h"
 
 namespace faux::internal {
 namespace {
-
-const Patch& PatchOf(c10::DispatchKey key) {
-  if (key == kEntryKey) return patches::kImplicitModeKey;
-  return key == kSymbolicKey ? patches::kSymbolsKey : patches::kScreenKey;
-}
 
 // Never destroyed, since fake tensors may be in use until the process ends.
 class OperatorTable {
@@ -95,6 +92,9 @@ class OperatorTable {
       for (auto& [key, kernel] : Fallbacks(InstallHook))
         TakeKey(key, std::move(kernel));
       Wiring::Get().install();
+      if (const std::string notice = release::NoticeFor(release::kMinor);
+          !notice.empty())
+        TORCH_WARN(notice);
       registrations_.push_back(
           c10::Dispatcher::singleton().addRegistrationListener(
               std::make_unique<Listener>(*this)));
@@ -108,7 +108,7 @@ class OperatorTable {
     auto& dispatcher = c10::Dispatcher::singleton();
     if (dispatcher.hasBackendFallbackForDispatchKey(key)) {
       ThrowCannotApply(
-          PatchOf(key),
+          c10::str("the dispatch key ", key),
           "another library, or another copy of Faux, has taken the key");
     }
     registrations_.push_back(

@@ -129,9 +129,8 @@ class EntryKernel final : public c10::OperatorKernel {
     } else if (op_ == nullptr) {
       refresh_();
     }
-    const Substitute substitute =
-        op_ != nullptr ? op_->substitutes().on_fakes : nullptr;
-    if (substitute == nullptr || !substitute(*op_, stack))
+    if (op_ == nullptr ||
+        !RunSubstitute(op_->substitutes().on_fakes, *op_, stack))
       handle.redispatchBoxed(keys, &stack);
   }
 
@@ -160,7 +159,9 @@ class SymbolsKernel final : public c10::OperatorKernel {
         op_ != nullptr && op_->substitutes().on_symbols != nullptr &&
         !keys.has_any(c10::autocast_dispatch_keyset) &&
         handle.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd);
-    if (decomposes_next && op_->substitutes().on_symbols(*op_, *stack)) return;
+    if (decomposes_next &&
+        RunSubstitute(op_->substitutes().on_symbols, *op_, *stack))
+      return;
     SpecializeIfRefused(*stack, handle.schema().arguments().size(),
                         [&] { handle.redispatchBoxed(keys, stack); });
   }

@@ -105,6 +105,16 @@ void CallBoxed(const Operator& op, Stack& stack) {
   op.handle().callBoxed(stack);
 }
 
+bool RunSubstitute(SubstituteCode code, const Operator& op, Stack& stack) {
+  if (code == nullptr) return false;
+  const size_t count = op.schema().arguments().size();
+  const MaybeResults results = code(op, torch::jit::last(stack, count));
+  if (!results) return false;
+  torch::jit::drop(stack, count);
+  stack.insert(stack.end(), results->begin(), results->end());
+  return true;
+}
+
 void PassOn(const Operator& op, c10::DispatchKeySet keys, Stack& stack) {
   constexpr c10::DispatchKeySet kBelowHook(c10::DispatchKeySet::FULL_AFTER,
                                            DispatchKey::Fake);

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,14 +21,15 @@ namespace faux::internal {
 
 class Operator;
 
-// Takes the place of one of LibTorch's composite kernels. False, with the stack
-// as it was, if that kernel is to run.
-using Substitute = bool (*)(const Operator& op, Stack& stack);
+// A substitute's code takes a call's arguments to its results. It gives none if
+// LibTorch's own kernel is to run.
+using MaybeResults = std::optional<Stack>;
+using SubstituteCode = MaybeResults (*)(const Operator& op, Values arguments);
 
 struct Substitutes {
-  Substitute on_fakes = nullptr;
+  SubstituteCode on_fakes = nullptr;
   // Asked only where there may be symbols.
-  Substitute on_symbols = nullptr;
+  SubstituteCode on_symbols = nullptr;
 };
 
 class Operator {
@@ -76,6 +78,9 @@ class Operator {
 
 // The stack holds just the arguments, and afterwards just the results.
 void CallBoxed(const Operator& op, Stack& stack);
+
+// False, with the stack as it was, if `code` is null or declines.
+bool RunSubstitute(SubstituteCode code, const Operator& op, Stack& stack);
 
 // Continues a call with the kernels below the hook.
 void PassOn(const Operator& op, c10::DispatchKeySet keys, Stack& stack);

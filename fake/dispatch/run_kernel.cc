@@ -203,9 +203,8 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
 void RunComposite(const Operator& op, Stack& stack) {
   RunGuarded(op, stack, [&](Values arguments) {
     const auto [on_fakes, on_symbols] = op.substitutes();
-    if ((on_fakes != nullptr && on_fakes(op, stack)) ||
-        (on_symbols != nullptr && SymbolTable::AnyAlive() &&
-         on_symbols(op, stack)))
+    if (RunSubstitute(on_fakes, op, stack) ||
+        (SymbolTable::AnyAlive() && RunSubstitute(on_symbols, op, stack)))
       return;
     // Unlike a composite, a device's kernel is wrapped in a check of devices.
     if (op.handle().hasKernelForDispatchKey(DispatchKey::CPU)) {
@@ -226,7 +225,7 @@ void RunScreened(const Operator& op, Stack& stack,
 
 bool IsInStandIn() { return stand_in_depth > 0; }
 
-void RunForeign(const Operator& op, Stack& stack) {
+void RunThirdParty(const Operator& op, Stack& stack) {
   ++stand_in_depth;
   const absl::Cleanup finish = [] { --stand_in_depth; };
   RunGuarded(op, stack, [&](Values arguments) {

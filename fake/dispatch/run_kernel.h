@@ -18,7 +18,7 @@ void RunComposite(const Operator& op, Stack& stack);
 void RunScreened(const Operator& op, Stack& stack,
                  absl::FunctionRef<void()> run);
 
-void RunForeign(const Operator& op, Stack& stack);
+void RunThirdParty(const Operator& op, Stack& stack);
 
 // The newest that is not already running on this thread, or null.
 Operator::UserRule NextUserRule(const Operator& op);
@@ -39,7 +39,7 @@ void SetFakeKernels(const FakeKernels* kernels);
 
 bool HasFakeKernel(const Operator& op);
 
-// Whether this thread is inside RunForeign or RunUserRule.
+// Whether this thread is inside RunThirdParty or RunUserRule.
 bool IsInStandIn();
 
 }  // namespace faux::internal

@@ -252,8 +252,9 @@ void RethrowFromRule(const Operator& op, const Stack& stack) {
             torch::jit::last(stack, op.plan().arguments.size()));
       }
     }
-    Throw(error.kind(),
-          reason + " (in " + DescribeCall(op.schema(), stack) + ")");
+    Throw({error.kind(),
+           reason + " (in " + DescribeCall(op.schema(), stack) + ")",
+           error.condition()});
   } catch (...) {
     RethrowWithCall(op.schema(), stack);
   }

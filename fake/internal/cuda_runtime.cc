@@ -1,9 +1,8 @@
 #include "fake/cuda_runtime.h"
 
-#include <dlfcn.h>
-
 #include "ATen/detail/CUDAHooksInterface.h"
 #include "base/check.h"
+#include "base/system.h"
 #include "fake/dispatch/mode.h"
 
 namespace faux {
@@ -16,8 +15,7 @@ constexpr int kCapabilityMinor = 76;
 // The driver is loaded by name, so that Faux needs no CUDA to build or to run.
 template <typename... Arguments>
 void CallDriver(const char* name, Arguments... arguments) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  void* function = driver != nullptr ? dlsym(driver, name) : nullptr;
+  void* function = internal::FunctionOf("libcuda.so.1", name);
   FAUX_CHECK(function != nullptr,
              "cannot read a device profile: there is no CUDA driver");
   const int status =

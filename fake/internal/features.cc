@@ -5,25 +5,23 @@
 
 #include "base/check.h"
 #include "fake/cuda/stand_ins.h"
-#include "fake/profile/assumptions.h"
 #include "fake/sparse/sparse_calls.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "fake/substitutes/data_access.h"
-#include "fake/substitutes/reading_composites.h"
-#include "fake/substitutes/real_tensors.h"
-#include "fake/substitutes/symbolic_composites.h"
+#include "fake/substitutes/substitutes.h"
 #include "fake/substitutes/torchscript.h"
 #include "fake/symbols.h"
 #include "fake/values/follow_call.h"
+#include "profile/recorder/assumptions.h"
 #include "symbolic/operator_scope.h"
 
 namespace faux::internal {
 
 namespace {
 
-class Hints final : public AssumingAnswerer {
+class SizeChooser final : public AssumingAnswerer {
  public:
-  explicit Hints(SizeHint hint) : hint_(std::move(hint)) {}
+  explicit SizeChooser(SizeHint hint) : hint_(std::move(hint)) {}
 
   std::optional<Size> ChooseSize(const SizeQuestion& question) const override {
     const auto& [low, high, mask] = question;
@@ -66,12 +64,6 @@ std::shared_ptr<Mode> MakeDefaultMode(ModeOwner owner, bool allow_real_inputs) {
   return MakeFakeState({.allow_real_inputs = allow_real_inputs}, owner);
 }
 
-Substitutes SubstitutesFor(std::string_view name) {
-  const Substitute on_fakes = SubstituteOnFakes(name);
-  return {on_fakes != nullptr ? on_fakes : SubstituteBesideRealTensors(name),
-          SubstituteOnSymbols(name)};
-}
-
 // This changes nothing in LibTorch. That waits for the first mode.
 [[gnu::constructor]] void Wire() {
   Wiring::Set({Install, MakeDefaultMode, SubstitutesFor});
@@ -99,7 +91,7 @@ std::shared_ptr<FakeState> MakeFakeState(
   state.answerers.push_back(Borrowed(ValuesAnswerer(known)));
   state.answerers.push_back(Borrowed(SparseAnswerer()));
   if (options.size_hint)
-    state.answerers.push_back(std::make_shared<Hints>(options.size_hint));
+    state.answerers.push_back(std::make_shared<SizeChooser>(options.size_hint));
   return std::make_shared<FakeState>(std::move(state));
 }
 

@@ -22,7 +22,9 @@ class DirectCall {
   bool AddAll(c10::ArrayRef<Value> values) {
     const c10::ArrayRef<Slot> slots = plan_.arguments;
     for (size_t i = 0; i < values.size(); ++i) {
-      if (!Add(i, slots[i], values[i])) return false;
+      if (!AddArgument(plan_, i, values[i], *this, arguments_)) return false;
+      if (values[i].list() != nullptr && slots[i].type == Slot::Type::kTensors)
+        unusual_ |= std::exchange(has_list_, true);
     }
     for (const Slot& slot : slots.slice(values.size())) {
       if (!AddDefault(slot)) return false;
@@ -50,34 +52,19 @@ class DirectCall {
     return true;
   }
 
- private:
-  bool Add(size_t index, const Slot& slot, const Value& value) {
-    if (const TensorInfo* tensor = value.tensor()) {
-      return slot.kind == c10::TypeKind::TensorType &&
-             Read(*tensor, arguments_.AddTensor());
-    }
-    if (value.other() != nullptr)
-      return AddPlainArgument(plan_, index, *value.other(), arguments_);
-    return slot.type == Slot::Type::kTensors ? AddTensors(index, *value.list())
-                                             : AddNumbers(index, *value.list());
+  // For AddArgument.
+  static bool IsTensor(const Value& value) { return value.tensor() != nullptr; }
+  static std::optional<c10::ArrayRef<Value>> ItemsOf(const Value& value) {
+    if (value.list() == nullptr) return std::nullopt;
+    return *value.list();
   }
-
-  bool AddDefault(const Slot& slot) {
-    const c10::IValue* value = slot.default_value;
-    if (value == nullptr ||
-        (slot.type == Slot::Type::kTensors && !value->isNone()))
-      return false;
-    arguments_.Add(slot, *value);
-    return true;
+  static bool WithPlain(const Value& value, const auto& use) {
+    return value.other() != nullptr && use(*value.other());
   }
-
-  static const TensorInfo& InfoAt(const void* address) {
-    return *static_cast<const TensorInfo*>(address);
-  }
-
   // An input's `origin` is its TensorInfo, and so is its storage's `id`, until
   // JoinStorages.
-  bool Read(const TensorInfo& info, TensorMeta& meta) {
+  bool Read(const Value& value, TensorMeta& meta) {
+    const TensorInfo& info = *value.tensor();
     if (!ReadPlainInfo(info, meta)) [[unlikely]] {
       ReadAnyInfo(info, meta);
       if (!IsCountable(meta.sizes)) return false;
@@ -91,6 +78,20 @@ class DirectCall {
     unusual_ |= tensors_read_ > 1 && meta.device != device_;
     device_ = meta.device;
     return IsFakeable(meta.device);
+  }
+
+ private:
+  bool AddDefault(const Slot& slot) {
+    const c10::IValue* value = slot.default_value;
+    if (value == nullptr ||
+        (slot.type == Slot::Type::kTensors && !value->isNone()))
+      return false;
+    arguments_.Add(slot, *value);
+    return true;
+  }
+
+  static const TensorInfo& InfoAt(const void* address) {
+    return *static_cast<const TensorInfo*>(address);
   }
 
   // The tensors that were not read stand for numbers, and are on the CPU.
@@ -136,32 +137,6 @@ class DirectCall {
         tensor.storage = firsts.at(InfoAt(tensor.origin).storage)->storage;
     }
     return true;
-  }
-
-  [[gnu::noinline, gnu::flatten]] bool AddTensors(size_t index,
-                                                  const Value::List& items) {
-    if (plan_.arguments[index].kind != c10::TypeKind::ListType) return false;
-    unusual_ |= std::exchange(has_list_, true);
-    arguments_.AddTensorList(items.size());
-    for (const Value& item : items) {
-      TensorMeta& meta = arguments_.AddItem();
-      const bool fits = item.tensor() != nullptr
-                            ? Read(*item.tensor(), meta)
-                            : item.other() != nullptr &&
-                                  item.other()->isNone() &&
-                                  TakesAbsentTensors(plan_, index);
-      if (!fits) return false;
-    }
-    return true;
-  }
-
-  [[gnu::noinline]] bool AddNumbers(size_t index, const Value::List& items) {
-    c10::impl::GenericList list(c10::AnyType::get());
-    for (const Value& item : items) {
-      if (item.other() == nullptr) return false;
-      list.push_back(*item.other());
-    }
-    return AddPlainArgument(plan_, index, list, arguments_);
   }
 
   void Append(TensorList results, const TensorMeta& result,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ATen/core/jit_type.h"
+#include "fake/dispatch/arguments.h"
 #include "fake/dispatch/fit_argument.h"
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/switches.h"
@@ -14,100 +15,6 @@
 namespace faux::internal {
 
 namespace {
-
-using Kind = Argument::Kind;
-
-// Makes tensors of a failed call's arguments, just to print them.
-class Boxer {
- public:
-  c10::IValue Box(const Argument& argument) {
-    switch (argument.kind) {
-      case Kind::kTensor:
-        return Box(argument.tensor());
-      case Kind::kTensorList:
-        return BoxAll(argument.tensors());
-      case Kind::kScalar:
-        return Box(argument.scalar());
-      case Kind::kScalarList:
-        return BoxAll(argument.list<Scalar>());
-      case Kind::kInteger:
-        return Box(argument.integer);
-      case Kind::kIntegerList:
-        return BoxAll(argument.list<Size>());
-      case Kind::kDouble:
-        return argument.real;
-      case Kind::kDoubleList:
-        return BoxAll(argument.list<double>());
-      case Kind::kString:
-        return std::string(argument.list<char>().data(), argument.length);
-      case Kind::kDevice:
-        return argument.length == 0 ? argument.device
-                                    : Device(argument.device.type());
-      default:
-        return {};
-    }
-  }
-
- private:
-  c10::IValue Box(const TensorMeta& meta) {
-    if (!meta.defined()) return {};
-    const auto make = [&] {
-      return MakeUnwatchedStorage(meta.storage, meta.device, {}, nullptr);
-    };
-    const c10::Storage storage =
-        meta.storage.id != nullptr
-            ? storages_.try_emplace(meta.storage.id, make()).first->second
-            : make();
-    const c10::InferenceMode can_require_grad(false);
-    return MakeFakeTensorLike(meta, storage)
-        .set_requires_grad(meta.requires_grad);
-  }
-  static c10::IValue Box(Size size) { return size.sym(); }
-  static c10::IValue Box(const Scalar& scalar) { return scalar; }
-  static c10::IValue Box(double real) { return real; }
-
-  template <typename T>
-  c10::IValue BoxAll(c10::ArrayRef<T> items) {
-    c10::impl::GenericList list(c10::AnyType::get());
-    for (const T& item : items) list.push_back(Box(item));
-    return list;
-  }
-
-  std::map<const void*, c10::Storage> storages_;
-};
-
-}  // namespace
-
-Environment MetadataCaller::environment() const {
-  return ReadEnvironment(gpu_, grad_enabled_);
-}
-
-AttentionSwitches MetadataCaller::attention_switches() const {
-  return ReadAttentionSwitches(grad_enabled_);
-}
-
-const Plan* MetadataCaller::PlanOf(StepOperator& op) const {
-  const auto* found =
-      static_cast<const Operator*>(op.found.load(std::memory_order_acquire));
-  if (found == nullptr) [[unlikely]]
-    op.found = found = &FindOperator(op.name);
-  return found->has_user_rules() ? nullptr : &found->plan();
-}
-
-std::string MetadataCaller::Describe(const Plan& plan,
-                                     c10::ArrayRef<Argument> arguments) const {
-  Boxer boxer;
-  Stack stack;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    c10::IValue value = boxer.Box(arguments[i]);
-    // Flags and enums are integers to a rule.
-    const bool as_it_is =
-        value.isNone() || plan.arguments[i].type == Slot::Type::kTensors;
-    stack.push_back(as_it_is ? std::move(value)
-                             : FitArgument(*plan.schema, i, std::move(value)));
-  }
-  return DescribeCall(*plan.schema, stack);
-}
 
 // On tensors it would be a real one, which only a rule may read.
 bool AddNumber(const Plan& plan, size_t index, Dtype dtype,
@@ -123,9 +30,48 @@ bool AddNumber(const Plan& plan, size_t index, Dtype dtype,
   return true;
 }
 
+}  // namespace
+
+Environment MetadataCaller::environment() const {
+  return ReadEnvironment(gpu_, grad_enabled_);
+}
+
+AttentionSwitches MetadataCaller::attention_switches() const {
+  return ReadAttentionSwitches(grad_enabled_);
+}
+
+const Plan* MetadataCaller::PlanOf(InnerOperator& op) const {
+  const auto* found =
+      static_cast<const Operator*>(op.found.load(std::memory_order_acquire));
+  if (found == nullptr) [[unlikely]]
+    op.found = found = &FindOperator(op.name);
+  return found->has_user_rules() ? nullptr : &found->plan();
+}
+
+std::string MetadataCaller::Describe(const Plan& plan,
+                                     c10::ArrayRef<Argument> arguments) const {
+  // These tensors are made just to be printed.
+  std::map<const void*, c10::Storage> storages;
+  const auto tensor_of = [&](const TensorMeta& meta) {
+    c10::Storage storage =
+        MakeUnwatchedStorage(meta.storage, meta.device, {}, nullptr);
+    if (meta.storage.id != nullptr)
+      storage = storages.try_emplace(meta.storage.id, storage).first->second;
+    const c10::InferenceMode can_require_grad(false);
+    return MakeFakeTensorLike(meta, storage)
+        .set_requires_grad(meta.requires_grad);
+  };
+  const Stack stack =
+      BoxedArguments(plan, arguments, tensor_of, std::identity());
+  return DescribeCall(*plan.schema, stack);
+}
+
 bool AddUnfitArgument(const Plan& plan, size_t index, const c10::IValue& value,
                       ArgumentList& arguments) {
   const Slot& slot = plan.arguments[index];
+  if (value.isTensor() &&
+      value.toTensor().unsafeGetTensorImpl()->is_wrapped_number())
+    return AddNumber(plan, index, value.toTensor().scalar_type(), arguments);
   if (slot.type == Slot::Type::kTensors)
     return value.isScalar() &&
            AddNumber(plan, index, value.toScalar().type(), arguments);
@@ -142,6 +88,24 @@ bool AddUnfitArgument(const Plan& plan, size_t index, const c10::IValue& value,
     return false;
   arguments.Add(slot, fitted);
   return true;
+}
+
+bool AddNumbers(const Plan& plan, size_t index, Values numbers,
+                ArgumentList& arguments) {
+  const Slot& slot = plan.arguments[index];
+  const auto fits = [&](const c10::IValue& number) {
+    return number.isInt() ||
+           (number.isSymInt() &&
+            TakesListOf(c10::TypeKind::SymIntType, plan, index));
+  };
+  if (slot.type == Slot::Type::kIntegers && slot.flag_count == 0 &&
+      std::ranges::all_of(numbers, fits)) {
+    arguments.AddList(slot, numbers);
+    return true;
+  }
+  c10::impl::GenericList list(c10::AnyType::get());
+  for (const c10::IValue& number : numbers) list.push_back(number);
+  return AddPlainArgument(plan, index, list, arguments);
 }
 
 bool TakesListOf(c10::TypeKind kind, const Plan& plan, size_t index) {

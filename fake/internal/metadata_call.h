@@ -32,7 +32,7 @@ class MetadataCaller : public DirectCaller {
   }
   SymbolTable* symbols() const final { return symbols_; }
   bool grad_enabled() const final { return grad_enabled_; }
-  const Plan* PlanOf(StepOperator& op) const final;
+  const Plan* PlanOf(InnerOperator& op) const final;
   std::string Describe(const Plan& plan,
                        c10::ArrayRef<Argument> arguments) const final;
 
@@ -78,15 +78,55 @@ inline bool AddPlainArgument(const Plan& plan, size_t index,
   return true;
 }
 
-// The same for a number of `dtype` that stands for a tensor.
-bool AddNumber(const Plan& plan, size_t index, Dtype dtype,
-               ArgumentList& arguments);
-
 bool TakesListOf(c10::TypeKind kind, const Plan& plan, size_t index);
+bool AddNumbers(const Plan& plan, size_t index, Values numbers,
+                ArgumentList& arguments);
 
-// Whether a list for this argument may hold None beside tensors.
-inline bool TakesAbsentTensors(const Plan& plan, size_t index) {
-  return TakesListOf(c10::TypeKind::OptionalType, plan, index);
+template <typename Item, typename Reader>
+bool AddList(const Plan& plan, size_t index, c10::ArrayRef<Item> items,
+             Reader& reader, ArgumentList& arguments) {
+  const Slot& slot = plan.arguments[index];
+  if (slot.type != Slot::Type::kTensors) {
+    c10::SmallVector<c10::IValue, 6> numbers;
+    const auto keep = [&](const c10::IValue& number) {
+      numbers.push_back(number);
+      return true;
+    };
+    for (const Item& item : items) {
+      if (reader.IsTensor(item) || !reader.WithPlain(item, keep)) return false;
+    }
+    return AddNumbers(plan, index, numbers, arguments);
+  }
+  if (slot.kind != c10::TypeKind::ListType) return false;
+  const auto may_be_absent = [&](const c10::IValue& value) {
+    return value.isNone() &&
+           TakesListOf(c10::TypeKind::OptionalType, plan, index);
+  };
+  arguments.AddTensorList(items.size());
+  return std::ranges::all_of(items, [&](const Item& item) {
+    TensorMeta& meta = arguments.AddItem();
+    return reader.IsTensor(item) ? reader.Read(item, meta)
+                                 : reader.WithPlain(item, may_be_absent);
+  });
+}
+
+// The same for any argument, in the caller's own form. `reader` has:
+//   IsTensor(item)        whether it is one
+//   Read(item, meta)      fills in a tensor, or returns false
+//   ItemsOf(item)         those of a list, or else nothing
+//   WithPlain(item, use)  `use` of it as an IValue, or false if it is none
+template <typename Item, typename Reader>
+bool AddArgument(const Plan& plan, size_t index, const Item& item,
+                 Reader& reader, ArgumentList& arguments) {
+  if (reader.IsTensor(item)) {
+    return plan.arguments[index].kind == c10::TypeKind::TensorType &&
+           reader.Read(item, arguments.AddTensor());
+  }
+  if (const auto items = reader.ItemsOf(item))
+    return AddList(plan, index, *items, reader, arguments);
+  return reader.WithPlain(item, [&](const c10::IValue& value) {
+    return AddPlainArgument(plan, index, value, arguments);
+  });
 }
 
 }  // namespace faux::internal

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "fake/profile/recorder.h"
+#include "profile/recorder/recorder.h"
 
 namespace faux {
 

@@ -19,6 +19,7 @@
 namespace faux::internal {
 namespace {
 
+// LibTorch's error speaks of another kind of tensor.
 void ThrowNoData(const c10::StorageImpl* storage) {
   if (!IsFake(*storage)) return Original<ThrowNoData>()(storage);
   RefuseData();
@@ -47,6 +48,7 @@ std::ostream& Print(std::ostream& out, const at::Tensor& tensor,
   return Original<Print>()(out, tensor, line_size);
 }
 
+// LibTorch's copies the values through a data pointer.
 template <typename T>
 at::Tensor TensorOfValues(c10::ArrayRef<T> values,
                           const at::TensorOptions& options) {
@@ -55,7 +57,7 @@ at::Tensor TensorOfValues(c10::ArrayRef<T> values,
   at::Tensor result = at::empty({std::ssize(values)}, options);
   CheckKernelDtype(MetaOf(result), kNumbers - kHalfFloats);
   if (CanHaveValues(*result.unsafeGetTensorImpl())) {
-    const Backstage backstage;
+    const UnseenRealCalls unseen;
     StorageOf(result)->Attach(ContentsOfReal(
         Original<kSelf>()(values, at::TensorOptions(result.dtype())),
         /*literal=*/true));
@@ -66,13 +68,12 @@ at::Tensor TensorOfValues(c10::ArrayRef<T> values,
 }  // namespace
 
 void RedirectDataAccess() {
-  RedirectMethod<ThrowNoData>(patches::kNoDataError,
-                              &c10::StorageImpl::throw_data_ptr_access_error);
-  Redirect<ShareData>(patches::kSharedStorageAlias, c10::isSharedStorageAlias);
-  Redirect<ResizeBytes>(patches::kResizeBytes, at::native::resize_bytes_cpu);
-  Redirect<Print>(patches::kPrint, at::print);
-#define FAUX_REDIRECT(T, unused) \
-  Redirect<&TensorOfValues<T>>(patches::kTensorOfValues, at::tensor);
+  RedirectMethod<ThrowNoData>(&c10::StorageImpl::throw_data_ptr_access_error,
+                              Reach::kLibTorchToo);
+  Redirect<ShareData>(c10::isSharedStorageAlias, Reach::kLibTorchToo);
+  Redirect<ResizeBytes>(at::native::resize_bytes_cpu, Reach::kLibTorchToo);
+  Redirect<Print>(at::print);
+#define FAUX_REDIRECT(T, unused) Redirect<&TensorOfValues<T>>(at::tensor);
   AT_FORALL_SCALAR_TYPES_AND3(Bool, Half, BFloat16, FAUX_REDIRECT)
   AT_FORALL_COMPLEX_TYPES(FAUX_REDIRECT)
 #undef FAUX_REDIRECT

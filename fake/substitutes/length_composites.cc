@@ -1,4 +1,5 @@
-#include "fake/substitutes/length_composites.h"
+// Operators that read lengths or positions through a tensor's data pointer.
+// Here they get them from known values.
 
 #include <algorithm>
 #include <cstddef>
@@ -16,8 +17,8 @@
 #include "ATen/ops/full.h"
 #include "ATen/ops/zeros.h"
 #include "base/check.h"
-#include "fake/dispatch/hook.h"
 #include "fake/dispatch/mode.h"
+#include "fake/substitutes/substitutes.h"
 #include "fake/values/known_values.h"
 #include "fake/values/recipe.h"
 
@@ -25,10 +26,6 @@ namespace faux::internal {
 namespace {
 
 using Lengths = std::vector<int64_t>;
-// Takes a call's arguments to its results, or declines. LibTorch's own kernel
-// then says what is wrong, or that it needs values.
-using MaybeResults = std::optional<Stack>;
-using Composite = MaybeResults (*)(const Operator& op, Values arguments);
 
 bool IsKnownFake(const at::Tensor& tensor) {
   return HasKnownValues(*tensor.unsafeGetTensorImpl());
@@ -45,7 +42,7 @@ std::optional<Lengths> ReadLengths(const c10::IValue& argument) {
       !c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false)) {
     return std::nullopt;
   }
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   const at::Tensor values = ValuesOf(tensor).to(kLong).contiguous();
   const auto* first = values.const_data_ptr<int64_t>();
   return Lengths(first, first + values.numel());
@@ -78,7 +75,7 @@ at::Tensor Conjugate(const Lengths& counts) {
   Lengths above;
   for (int64_t i = std::ssize(counts); i > 0; --i)
     above.resize(counts[i - 1], i);
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   StorageOf(result)->Attach(
       ContentsOfReal(at::from_blob(above.data(), result.sizes(), kLong).clone(),
                      /*literal=*/true));
@@ -169,7 +166,7 @@ MaybeResults WithRealLengths(const Operator& op, Values arguments) {
     return std::nullopt;
   Stack stack = arguments.vec();
   {
-    const Backstage backstage;
+    const UnseenRealCalls unseen;
     stack[1] = ValuesOf(lengths).contiguous();
   }
   op.handle().redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU),
@@ -191,8 +188,7 @@ MaybeResults WithListsOfLengths(std::string_view overload, Values arguments) {
     if (!lengths) return std::nullopt;
     stack[index] = *lengths;
   }
-  FindOperator(overload).handle().callBoxed(stack);
-  return stack;
+  return Called(overload, std::move(stack));
 }
 
 MaybeResults CtcLoss(const Operator& /*op*/, Values arguments) {
@@ -232,44 +228,38 @@ MaybeResults UseCudnnForCtc(const Operator& /*op*/, Values arguments) {
       })};
 }
 
-template <Composite kComposite>
-bool InFakeMode(const Operator& op, Stack& stack) {
-  const size_t count = op.schema().arguments().size();
-  const Values arguments = torch::jit::last(stack, count);
-  bool defined = true;
-  for (const c10::IValue& argument : arguments) {
-    defined &= !argument.isTensor() || argument.toTensor().defined();
-  }
-  const MaybeResults results = defined && FakedGpu() != nullptr
-                                   ? kComposite(op, arguments)
-                                   : std::nullopt;
-  if (!results) return false;
-  torch::jit::drop(stack, count);
-  stack.insert(stack.end(), results->begin(), results->end());
-  return true;
+template <SubstituteCode kCode>
+MaybeResults InFakeMode(const Operator& op, Values arguments) {
+  const bool defined =
+      std::ranges::all_of(arguments, [](const c10::IValue& value) {
+        return !value.isTensor() || value.toTensor().defined();
+      });
+  return defined && FakedGpu() != nullptr ? kCode(op, arguments) : std::nullopt;
 }
-
-constexpr std::pair<std::string_view, Substitute> kSubstitutes[] = {
-    {"aten::_ctc_loss.Tensor", InFakeMode<CtcKernel>},
-    {"aten::_pack_padded_sequence", InFakeMode<Pack>},
-    {"aten::_pack_padded_sequence_backward", InFakeMode<PackBackward>},
-    {"aten::_pad_packed_sequence", InFakeMode<Pad>},
-    {"aten::_use_cudnn_ctc_loss.Tensor", InFakeMode<UseCudnnForCtc>},
-    {"aten::ctc_loss.Tensor", InFakeMode<CtcLoss>},
-    {"aten::gru.data", InFakeMode<PackedRnn>},
-    {"aten::lstm.data", InFakeMode<PackedRnn>},
-    {"aten::rnn_relu.data", InFakeMode<PackedRnn>},
-    {"aten::rnn_tanh.data", InFakeMode<PackedRnn>},
-    {"aten::tensor_split.tensor_indices_or_sections",
-     InFakeMode<WithRealLengths>}};
 
 }  // namespace
 
-Substitute SubstituteOnLengths(std::string_view name) {
-  for (const auto& [known, substitute] : kSubstitutes) {
-    if (known == name) return substitute;
+SubstituteCode ReadingLengths(Substitute kind) {
+  switch (kind) {
+    case Substitute::kCtcKernel:
+      return InFakeMode<CtcKernel>;
+    case Substitute::kCtcLoss:
+      return InFakeMode<CtcLoss>;
+    case Substitute::kPack:
+      return InFakeMode<Pack>;
+    case Substitute::kPackBackward:
+      return InFakeMode<PackBackward>;
+    case Substitute::kPackedRnn:
+      return InFakeMode<PackedRnn>;
+    case Substitute::kPad:
+      return InFakeMode<Pad>;
+    case Substitute::kRealLengths:
+      return InFakeMode<WithRealLengths>;
+    case Substitute::kUseCudnnForCtc:
+      return InFakeMode<UseCudnnForCtc>;
+    default:
+      return nullptr;
   }
-  return nullptr;
 }
 
 }  // namespace faux::internal

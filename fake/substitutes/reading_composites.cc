@@ -1,4 +1,4 @@
-#include "fake/substitutes/reading_composites.h"
+// Composites of LibTorch that reach for data have a form here that does not.
 
 #include <utility>
 
@@ -10,43 +10,58 @@
 #include "ATen/ops/zeros.h"
 #include "c10/core/GradMode.h"
 #include "fake/dispatch/mode.h"
-#include "fake/substitutes/length_composites.h"
+#include "fake/substitutes/substitutes.h"
 #include "fake/tensor/layouts.h"
 #include "fake/values/dynamic_sizes.h"
 #include "fake/values/known_values.h"
 #include "meta_kernels/core/validate.h"
+#include "symbolic/operator_scope.h"
 
 namespace faux::internal {
 
 namespace {
 
-// Symbolic sizes have substitutes of their own.
-bool IsPlainFakeOnCpu(const at::Tensor& tensor) {
-  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  return IsFake(impl) && impl.is_cpu() && !impl.has_symbolic_sizes_strides() &&
-         !HasOtherLayout(impl.key_set());
+bool IsStridedFake(const at::Tensor& tensor) {
+  return IsFake(*tensor.unsafeGetTensorImpl()) &&
+         !HasOtherLayout(tensor.key_set());
 }
 
-// On the CPU, LibTorch reads the values only to refuse those out of range.
-std::optional<at::Tensor> OneHot(Values arguments) {
+bool HasSymbols(const at::Tensor& tensor) {
+  return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+}
+
+// LibTorch's reads plain sizes. On the CPU it also reads the values, but only
+// to refuse those out of range.
+MaybeResults OneHot(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  const int64_t classes = arguments[1].toInt();
-  if (!IsPlainFakeOnCpu(self) || HasKnownValues(*self.unsafeGetTensorImpl()) ||
-      classes <= 0 || self.scalar_type() != kLong)
+  if (!IsStridedFake(self) || arguments[1].toInt() <= 0 ||
+      self.scalar_type() != kLong)
     return std::nullopt;
-  at::DimVector sizes(self.sizes());
-  sizes.push_back(classes);
-  return at::zeros(sizes, self.options()).scatter_(-1, self.unsqueeze(-1), 1);
+  if (!HasSymbols(self) &&
+      (!self.is_cpu() || HasKnownValues(*self.unsafeGetTensorImpl())))
+    return std::nullopt;
+  const OperatorScope scope(op.schema().operator_name());
+  c10::SymDimVector sizes(self.sym_sizes());
+  sizes.emplace_back(arguments[1].toInt());
+  return Stack{at::zeros_symint(sizes, self.options())
+                   .scatter_(-1, self.unsqueeze(-1), 1)};
 }
 
 // With no gradient to compute, LibTorch allocates the result and calls the
 // CPU's kernel directly.
-std::optional<at::Tensor> MaxPool1d(Values arguments) {
+MaybeResults MaxPool1d(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  if (!IsPlainFakeOnCpu(self) ||
+  if (!IsStridedFake(self) || !self.is_cpu() ||
       (self.requires_grad() && c10::GradMode::is_enabled()) ||
       self._fw_grad(0).defined() || at::isTensorSubclassLike(self)) {
     return std::nullopt;
+  }
+  // LibTorch's checks below take plain sizes.
+  if (HasSymbols(self)) {
+    const OperatorScope scope(op.schema().operator_name());
+    const Stack results =
+        Called("aten::max_pool1d_with_indices", arguments.vec());
+    return Stack{results[0].toTensor().clone(MemoryFormat::Contiguous)};
   }
   // LibTorch refuses these itself, before it allocates.
   if (self.dim() < 2 || self.size(-2) == 0 || self.size(-1) == 0)
@@ -67,14 +82,15 @@ std::optional<at::Tensor> MaxPool1d(Values arguments) {
   const bool batched = self.dim() == 3;
   at::Tensor result = at::empty(
       {batched ? self.size(0) : 1, self.size(-2), length}, self.options());
-  return batched ? result : result.squeeze_(0);
+  return Stack{batched ? result : result.squeeze_(0)};
 }
 
 // With nothing to reverse, the kernel copies. Autograd sees that copy if the
 // call has passed it by, as one on an inference tensor does.
-std::optional<at::Tensor> Flip(Values arguments) {
+MaybeResults Flip(const Operator& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
-  if (!self.is_inference() || !self.requires_grad() || !IsPlainFakeOnCpu(self))
+  if (!self.is_inference() || !self.requires_grad() || !IsStridedFake(self) ||
+      !self.is_cpu() || HasSymbols(self))
     return std::nullopt;
   const auto chosen =
       at::dim_list_to_bitset(arguments[1].toIntVector(), self.dim());
@@ -82,46 +98,35 @@ std::optional<at::Tensor> Flip(Values arguments) {
     if (chosen[dim] && self.size(dim) > 1 && self.stride(dim) != 0)
       return std::nullopt;
   }
-  return at::empty_like(self).copy_(self);
-}
-
-template <auto kComposite>
-bool OnStack(const Operator& op, Stack& stack) {
-  const size_t count = op.schema().arguments().size();
-  std::optional<at::Tensor> result = kComposite(torch::jit::last(stack, count));
-  if (!result) return false;
-  torch::jit::drop(stack, count);
-  stack.emplace_back(*std::move(result));
-  return true;
+  return Stack{at::empty_like(self).copy_(self)};
 }
 
 // With label smoothing, it selects the weights of the targets that count, but
 // only to add them up.
-bool CrossEntropy(const Operator& op, Stack& stack) {
-  const Values arguments =
-      torch::jit::last(stack, op.schema().arguments().size());
+MaybeResults CrossEntropy(const Operator& op, Values arguments) {
   if (arguments[2].isNone() || arguments[5].toDouble() == 0 ||
       FakedGpu() == nullptr || HiddenSizes::OnThisThread()) {
-    return false;
+    return std::nullopt;
   }
   const HiddenSizes hidden;
-  op.handle().callBoxed(stack);
-  return true;
+  return Called(op.name(), arguments.vec());
 }
-
-constexpr std::pair<std::string_view, Substitute> kSubstitutes[] = {
-    {"aten::cross_entropy_loss", CrossEntropy},
-    {"aten::flip", OnStack<Flip>},
-    {"aten::max_pool1d", OnStack<MaxPool1d>},
-    {"aten::one_hot", OnStack<OneHot>}};
 
 }  // namespace
 
-Substitute SubstituteOnFakes(std::string_view name) {
-  for (const auto& [known, substitute] : kSubstitutes) {
-    if (known == name) return substitute;
+SubstituteCode ReadingNoData(Substitute kind) {
+  switch (kind) {
+    case Substitute::kCrossEntropy:
+      return CrossEntropy;
+    case Substitute::kFlip:
+      return Flip;
+    case Substitute::kMaxPool1d:
+      return MaxPool1d;
+    case Substitute::kOneHot:
+      return OneHot;
+    default:
+      return nullptr;
   }
-  return SubstituteOnLengths(name);
 }
 
 }  // namespace faux::internal

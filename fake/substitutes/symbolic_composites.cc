@@ -11,41 +11,23 @@
 
 #include "ATen/MemoryOverlap.h"
 #include "ATen/ops/empty.h"
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/strip.h"
 #include "base/check.h"
 #include "c10/core/GradMode.h"
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/plain_kernels.h"
-#include "fake/substitutes/symbolic_matmul.h"
+#include "fake/substitutes/substitutes.h"
 #include "fake/tensor/call_text.h"
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
-#include "meta_kernels/core/steps.h"
 #include "meta_kernels/core/validate.h"
 #include "symbolic/node.h"
 
 namespace faux::internal {
 namespace {
 
-using c10::OperatorHandle;
 using c10::SymInt;
 
-// Takes a call's arguments to its results, or declines.
-using MaybeResults = std::optional<Stack>;
-using Composite = MaybeResults (*)(const OperatorHandle& op, Values arguments);
-
-Stack Called(const OperatorHandle& op, Stack stack) {
-  op.callBoxed(stack);
-  return stack;
-}
-
-// Another overload's or operator's, by a name such as "aten::slice.Tensor".
-Stack Called(std::string_view name, Stack stack) {
-  return Called(FindOperator(name).handle(), std::move(stack));
-}
-
-MaybeResults AssertMetadata(const OperatorHandle& op, Values arguments) {
+MaybeResults AssertMetadata(const Operator& op, Values arguments) {
   const at::Tensor& tensor = arguments[0].toTensor();
   for (const auto& [index, actual] :
        {std::pair(1, tensor.sym_sizes()), std::pair(2, tensor.sym_strides())}) {
@@ -58,16 +40,16 @@ MaybeResults AssertMetadata(const OperatorHandle& op, Values arguments) {
   Stack rest = arguments.vec();
   rest[0] = at::empty({0}, tensor.options());
   rest[1] = rest[2] = c10::IValue();
-  return Called(op, std::move(rest));
+  return Called(op.name(), std::move(rest));
 }
 
 // One that fills a new tensor of `size`. LibTorch's checks the other arguments.
-MaybeResults Factory(const OperatorHandle& op, Values arguments) {
+MaybeResults Factory(const Operator& op, Values arguments) {
   const size_t index = op.schema().argumentIndexWithName("size").value();
   if (!IsSymbolic(arguments[index])) return std::nullopt;
   Stack small = arguments.vec();
   small[index] = std::vector<int64_t>{1};
-  const at::Tensor sample = Called(op, std::move(small))[0].toTensor();
+  const at::Tensor sample = Called(op.name(), std::move(small))[0].toTensor();
   if (HasOtherLayout(sample.key_set())) return std::nullopt;
   return Stack{
       at::empty_symint(arguments[index].toSymIntVector(),
@@ -87,7 +69,7 @@ SymInt Scaled(const SymInt& size, double scale) {
 }
 
 // The arguments are input, output_size, perhaps align_corners, and the scales.
-MaybeResults Upsample(const OperatorHandle& op, Values arguments) {
+MaybeResults Upsample(const Operator& op, Values arguments) {
   const at::Tensor& input = arguments[0].toTensor();
   const Operator& plain = FindOperator(op.schema().name());
   const size_t rank = plain.schema().arguments().size() + 1 - arguments.size();
@@ -107,7 +89,7 @@ MaybeResults Upsample(const OperatorHandle& op, Values arguments) {
     stack.push_back(scales.isNone() ? c10::IValue() : item);
   }
   stack[1] = sizes;
-  return Called(plain.handle(), std::move(stack));
+  return Called(plain.name(), std::move(stack));
 }
 
 // Fills the view that `view_op` takes of `whole` from `part`.
@@ -123,24 +105,26 @@ MaybeResults WrittenInto(const at::Tensor& whole, std::string_view view_op,
   return Stack{whole};
 }
 
-// `kView` names the view that takes the source.
-template <StepName kView>
-MaybeResults Scatter(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults ViewScatter(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
+  const std::string_view name = op.name();
+  const char* view = name == "aten::select_scatter"  ? "select.int"
+                     : name == "aten::slice_scatter" ? "slice.Tensor"
+                                                     : "diagonal";
   const bool overlaps = at::has_internal_overlap(self) == at::MemOverlap::Yes;
-  return WrittenInto(overlaps ? self.clone() : CopyWithStrides(self),
-                     kView.text, arguments.slice(2), arguments[1].toTensor(),
+  return WrittenInto(overlaps ? self.clone() : CopyWithStrides(self), view,
+                     arguments.slice(2), arguments[1].toTensor(),
                      /*same_sizes=*/true);
 }
 
-MaybeResults SliceBackward(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults SliceBackward(const Operator& /*op*/, Values arguments) {
   const at::Tensor& gradient = arguments[0].toTensor();
   return WrittenInto(gradient.new_empty_symint(arguments[1].toSymIntVector()),
                      "aten::slice.Tensor", arguments.slice(2), gradient,
                      /*same_sizes=*/false);
 }
 
-MaybeResults DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults DiagEmbed(const Operator& /*op*/, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   const int64_t first =
       c10::maybe_wrap_dim(arguments[2].toInt(), self.dim() + 1);
@@ -157,26 +141,19 @@ MaybeResults DiagEmbed(const OperatorHandle& /*op*/, Values arguments) {
                      arguments.slice(1), self, /*same_sizes=*/false);
 }
 
-MaybeResults Matmul(const OperatorHandle& /*op*/, Values arguments) {
-  const at::Tensor& a = arguments[0].toTensor();
-  const at::Tensor& b = arguments[1].toTensor();
-  const auto [least, most] = std::minmax({a.dim(), b.dim()});
-  if (least == 0 || most < 3) return std::nullopt;
-  return Stack{BatchedMatmul(a, b)};
-}
-
 // LibTorch's resizes `out` with plain sizes.
-MaybeResults MatmulOut(const OperatorHandle& op, Values arguments) {
+MaybeResults MatmulOut(const Operator& /*op*/, Values arguments) {
   const at::Tensor& out = arguments[2].toTensor();
   // It has its own words for a call that needs a gradient.
   bool differentiated = false;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
     differentiated |= tensor.requires_grad() && c10::GradMode::is_enabled();
   });
-  const MaybeResults results =
-      differentiated ? std::nullopt : Matmul(op, arguments);
-  if (!results) return std::nullopt;
-  const at::Tensor& product = results->front().toTensor();
+  const auto [least, most] = std::minmax(
+      {arguments[0].toTensor().dim(), arguments[1].toTensor().dim()});
+  if (differentiated || least == 0 || most < 3) return std::nullopt;
+  const at::Tensor product =
+      arguments[0].toTensor().matmul(arguments[1].toTensor());
   CheckSameDtype("out", MetaOf(out), "the product", MetaOf(product));
   CheckSameDevice("out", MetaOf(out), product.device());
   if (out.sym_sizes() != product.sym_sizes())
@@ -184,115 +161,32 @@ MaybeResults MatmulOut(const OperatorHandle& op, Values arguments) {
   return Stack{out.copy_(product)};
 }
 
-MaybeResults Mv(const OperatorHandle& /*op*/, Values arguments) {
-  const at::Tensor& matrix = arguments[0].toTensor();
-  const at::Tensor& vector = arguments[1].toTensor();
-  return Stack{vector.new_empty_symint({matrix.sym_size(0)})
-                   .addmv_(matrix, vector, 0, 1)};
-}
-
-MaybeResults Logsumexp(const OperatorHandle& /*op*/, Values arguments) {
+MaybeResults Logsumexp(const Operator& /*op*/, Values arguments) {
   const std::vector<int64_t> dims = arguments[1].toIntVector();
   if (dims.empty()) return std::nullopt;
   return Stack{arguments[0].toTensor().exp().sum(dims, arguments[2].toBool())};
 }
 
-MaybeResults CumulativeExtreme(const OperatorHandle& op, Values arguments) {
+MaybeResults CumulativeExtreme(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   // LibTorch's checks the dimension and the dtype only if there are elements.
   const bool empty =
       self.sym_numel().sym_eq(0).guard_or_false(__FILE__, __LINE__);
   const at::Tensor sample = at::empty(
       std::vector<int64_t>(self.dim(), empty ? 0 : 1), self.options());
-  Stack results = Called(op, {sample, arguments[1]});
+  Stack results = Called(op.name(), {sample, arguments[1]});
   for (c10::IValue& result : results) {
     result = result.toTensor().new_empty_symint(self.sym_sizes());
   }
   return results;
 }
 
-// Where no gradient is needed, the CPU has a kernel of its own.
-MaybeResults MaxPool1d(const OperatorHandle& /*op*/, Values arguments) {
-  const at::Tensor& self = arguments[0].toTensor();
-  if (!self.is_cpu() || (self.requires_grad() && c10::GradMode::is_enabled())) {
-    return std::nullopt;
-  }
-  const Stack results =
-      Called("aten::max_pool1d_with_indices", arguments.vec());
-  return Stack{results[0].toTensor().clone(MemoryFormat::Contiguous)};
-}
-
-// LibTorch's reads plain sizes.
-MaybeResults OneHot(const OperatorHandle& /*op*/, Values arguments) {
-  const at::Tensor& self = arguments[0].toTensor();
-  if (arguments[1].toInt() <= 0 || self.scalar_type() != kLong)
-    return std::nullopt;
-  c10::SymDimVector sizes(self.sym_sizes());
-  sizes.emplace_back(arguments[1].toInt());
-  return Stack{self.new_empty_symint(sizes)};
-}
-
 // On CUDA, LibTorch's takes the bits of a symbol for a number.
-MaybeResults RmsNorm(const OperatorHandle& op, Values arguments) {
+MaybeResults PlainNormalizedShape(const Operator& op, Values arguments) {
   if (!IsSymbolic(arguments[1])) return std::nullopt;
   Stack stack = arguments.vec();
   stack[1] = Specialized(stack[1]);
-  return Called(op, std::move(stack));
-}
-
-template <Composite kComposite>
-bool OnSymbols(const Operator& op, Stack& stack) {
-  const size_t count = op.schema().arguments().size();
-  const Values arguments = torch::jit::last(stack, count);
-  bool applies = std::ranges::any_of(arguments, IsSymbolic);
-  bool strided = true;
-  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
-    applies |= tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
-    strided &= !HasOtherLayout(tensor.key_set());
-  });
-  const MaybeResults results =
-      applies && strided ? kComposite(op.handle(), arguments) : std::nullopt;
-  if (!results) return false;
-  torch::jit::drop(stack, count);
-  stack.insert(stack.end(), results->begin(), results->end());
-  return true;
-}
-
-using Table = absl::flat_hash_map<std::string_view, Substitute>;
-
-Table MakeTable() {
-  Table table;
-  const auto add = [&](Substitute substitute,
-                       std::initializer_list<const char*> names) {
-    for (const char* name : names) table[name] = substitute;
-  };
-  add(OnSymbols<AssertMetadata>, {"_assert_tensor_metadata"});
-  add(OnSymbols<Factory>,
-      {"full", "new_full", "new_ones", "new_zeros", "normal.float_float",
-       "ones", "rand", "rand.generator", "randint", "randint.generator",
-       "randint.low", "randint.low_generator", "randn", "randn.generator"});
-  add(OnSymbols<Upsample>,
-      {"_upsample_bicubic2d_aa.vec", "_upsample_bilinear2d_aa.vec",
-       "_upsample_inter_area2d.vec", "_upsample_lanczos2d_aa.vec",
-       "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
-       "_upsample_nearest_exact3d.vec", "upsample_bicubic2d.vec",
-       "upsample_bilinear2d.vec", "upsample_linear1d.vec",
-       "upsample_nearest1d.vec", "upsample_nearest2d.vec",
-       "upsample_nearest3d.vec", "upsample_trilinear3d.vec"});
-  add(OnSymbols<Scatter<"diagonal">>, {"diagonal_scatter"});
-  add(OnSymbols<Scatter<"select.int">>, {"select_scatter"});
-  add(OnSymbols<Scatter<"slice.Tensor">>, {"slice_scatter"});
-  add(OnSymbols<SliceBackward>, {"slice_backward"});
-  add(OnSymbols<DiagEmbed>, {"diag_embed"});
-  add(OnSymbols<Matmul>, {"matmul"});
-  add(OnSymbols<MatmulOut>, {"matmul.out"});
-  add(OnSymbols<Mv>, {"mv"});
-  add(OnSymbols<Logsumexp>, {"logsumexp"});
-  add(OnSymbols<CumulativeExtreme>, {"cummax", "cummin"});
-  add(OnSymbols<MaxPool1d>, {"max_pool1d"});
-  add(OnSymbols<OneHot>, {"one_hot"});
-  add(OnSymbols<RmsNorm>, {"rms_norm"});
-  return table;
+  return Called(op.name(), std::move(stack));
 }
 
 }  // namespace
@@ -303,12 +197,33 @@ bool AreEqual(c10::SymIntArrayRef a, c10::SymIntArrayRef b) {
   });
 }
 
-Substitute SubstituteOnSymbols(std::string_view name) {
-  static const auto& substitutes = *new Table(MakeTable());
-  const auto found = absl::ConsumePrefix(&name, "aten::")
-                         ? substitutes.find(name)
-                         : substitutes.end();
-  return found != substitutes.end() ? found->second : nullptr;
+SubstituteCode KeepingSymbols(Substitute kind) {
+  switch (kind) {
+    case Substitute::kInnerCalls:
+      return MakeInnerCalls;
+    case Substitute::kAssertMetadata:
+      return AssertMetadata;
+    case Substitute::kCumulativeExtreme:
+      return CumulativeExtreme;
+    case Substitute::kDiagEmbed:
+      return DiagEmbed;
+    case Substitute::kFactory:
+      return Factory;
+    case Substitute::kLogsumexp:
+      return Logsumexp;
+    case Substitute::kMatmulOut:
+      return MatmulOut;
+    case Substitute::kPlainNormalizedShape:
+      return PlainNormalizedShape;
+    case Substitute::kSliceBackward:
+      return SliceBackward;
+    case Substitute::kUpsample:
+      return Upsample;
+    case Substitute::kViewScatter:
+      return ViewScatter;
+    default:
+      return nullptr;
+  }
 }
 
 at::Tensor CopyWithStrides(const at::Tensor& tensor) {

@@ -4,13 +4,9 @@
 #ifndef FAUX_FAKE_SUBSTITUTES_SYMBOLIC_COMPOSITES_H_
 #define FAUX_FAKE_SUBSTITUTES_SYMBOLIC_COMPOSITES_H_
 
-#include "fake/dispatch/operator.h"
 #include "fake/tensor/stack.h"
 
 namespace faux::internal {
-
-// By a name such as "aten::matmul". Null for most operators.
-Substitute SubstituteOnSymbols(std::string_view name);
 
 // Where only hints or values would tell, it asserts that they are.
 bool AreEqual(c10::SymIntArrayRef a, c10::SymIntArrayRef b);

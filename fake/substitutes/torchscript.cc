@@ -8,7 +8,6 @@
 #include "torch/csrc/jit/runtime/graph_executor.h"
 #include "torch/csrc/jit/runtime/graph_executor_impl.h"
 #include "torch/csrc/jit/runtime/interpreter.h"
-#include "torch_patches/patches.h"
 #include "torch_patches/redirect.h"
 
 namespace faux::internal {
@@ -45,7 +44,7 @@ void Run(GraphExecutor* executor, Stack& stack) {
 }  // namespace
 
 void RedirectTorchScript() {
-  RedirectMethod<Run>(patches::kScriptExecutor, &GraphExecutor::run);
+  RedirectMethod<Run>(&GraphExecutor::run, Reach::kLibTorchToo);
 }
 
 }  // namespace faux::internal

@@ -1,5 +1,6 @@
-// patches::kScriptExecutor. TorchScript optimizes a function at its first runs
-// and keeps the result, with constants folded and kernels fused.
+// TorchScript optimizes a function at its first runs
+// and keeps the result, with constants folded and kernels fused. Real runs must
+// not get what it made of fake tensors.
 
 #ifndef FAUX_FAKE_SUBSTITUTES_TORCHSCRIPT_H_
 #define FAUX_FAKE_SUBSTITUTES_TORCHSCRIPT_H_

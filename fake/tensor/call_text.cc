@@ -149,8 +149,7 @@ void RethrowWithCall(const c10::FunctionSchema& schema, Values values) {
   try {
     throw;
   } catch (const OwnError& error) {
-    Throw(error.kind(),
-          error.reason() + " (in " + DescribeCall(schema, values) + ")");
+    Throw(error, " (in " + DescribeCall(schema, values) + ")");
   } catch (c10::Error& error) {
     error.add_context("in " + DescribeCall(schema, values));
     throw;

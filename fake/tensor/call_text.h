@@ -1,5 +1,5 @@
-// Writes calls and results in the notation of docs/formats.md, which errors,
-// findings, samples and traces share.
+// Writes calls and results in the notation of docs/reference/formats.md, which
+// errors, findings, samples and traces share.
 //
 //   aten::add.Tensor(float32[2, 3]{strides=[1, 2]}, float32[3], alpha=2)
 

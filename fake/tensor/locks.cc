@@ -1,9 +1,9 @@
 #include "fake/tensor/locks.h"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <thread>
+
+#include "base/system.h"
 
 namespace faux::internal {
 namespace {
@@ -42,7 +42,7 @@ void InChild() {
 }
 
 [[gnu::constructor]] void WatchForks() {
-  pthread_atfork(BeforeFork, InParent, InChild);
+  AroundForks(BeforeFork, InParent, InChild);
 }
 
 }  // namespace

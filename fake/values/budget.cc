@@ -1,7 +1,5 @@
 #include "fake/values/budget.h"
 
-#include <malloc.h>
-
 #include <atomic>
 #include <cstring>
 #include <memory>
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/system.h"
 #include "c10/core/CPUAllocator.h"
 #include "fake/tensor/locks.h"
 
@@ -29,7 +28,7 @@ class Account {
     // glibc seldom reuses a freed block for an aligned one, and would keep it.
     if (freed_.fetch_add(bytes) + bytes < kBudgetBytes / 8) return;
     freed_ = 0;
-    malloc_trim(0);
+    ReturnFreeMemory();
   }
 
  private:

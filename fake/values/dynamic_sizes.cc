@@ -24,7 +24,7 @@ std::optional<int64_t> CountOfMask(const void* mask) {
   const at::Tensor values = ValuesOf(at::Tensor(
       c10::intrusive_ptr<c10::TensorImpl,
                          c10::UndefinedTensorImpl>::reclaim_copy(impl)));
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   return values.count_nonzero().item<int64_t>();
 }
 
@@ -36,7 +36,7 @@ std::optional<int64_t> SizeOfRealResult(Size low, std::optional<Size> high) {
   if (!high) {
     // A length that has no bound is a sum or a maximum of the first argument.
     const at::Tensor counts = ValuesOf(arguments.front().toTensor());
-    const Backstage backstage;
+    const UnseenRealCalls unseen;
     const MeteredKernels metered;
     if (counts.to(c10::kDouble, false, /*copy=*/true)
             .abs_()

@@ -9,15 +9,15 @@
 #include "base/errors.h"
 #include "fake/tensor/locks.h"
 #include "fake/tensor/tensor.h"
-#include "fake/values/mirror.h"
+#include "fake/values/outside_memory.h"
 
 namespace faux::internal {
 namespace {
 
 using KnowledgePointer = std::shared_ptr<const Knowledge>;
 
-// Held while bytes pass between a storage and its mirror. Nothing that Python
-// owns may end under it, since that takes the GIL.
+// Held while bytes pass between a storage and its outside memory. Nothing that
+// Python owns may end under it, since that takes the GIL.
 Mutex transfers;
 
 bool Replace(FakeStorage& storage, const KnowledgePointer& before,
@@ -36,18 +36,18 @@ bool Holds(const c10::Storage& memory, const Contents* contents) {
 
 // `known` itself, if it needs no change.
 KnowledgePointer Refreshed(const KnowledgePointer& known,
-                           const Mirror::Sight& sight) {
+                           const OutsideMemory::Sight& sight) {
   const bool changed = sight.memory && !Holds(sight.memory, known->seen.get());
   if (!changed && !sight.ended && !(sight.lost && known->contents))
     return known;
   Knowledge next = *known;
   if (changed) next.seen = Contents::TryCopy(sight.memory);
   // Which of two writes came last to each byte, nobody can tell.
-  if (changed) next.contents = next.mirror->diverged() ? nullptr : next.seen;
+  if (changed) next.contents = next.outside->diverged() ? nullptr : next.seen;
   if (sight.lost) next.contents = nullptr;
   if (sight.ended) {
     if (next.contents == nullptr) return nullptr;
-    next.mirror = nullptr;
+    next.outside = nullptr;
     next.seen = nullptr;
   }
   return std::make_shared<const Knowledge>(std::move(next));
@@ -80,8 +80,8 @@ bool Knowledge::Includes(const c10::TensorImpl& tensor) const {
 KnowledgePointer KnowledgeOf(FakeStorage& storage) {
   while (true) {
     KnowledgePointer known = LastKnowledgeOf(storage);
-    if (known == nullptr || known->mirror == nullptr) return known;
-    const Mirror::Sight sight = known->mirror->Look();
+    if (known == nullptr || known->outside == nullptr) return known;
+    const OutsideMemory::Sight sight = known->outside->Look();
     const std::scoped_lock lock(transfers);
     KnowledgePointer next = Refreshed(known, sight);
     if (next == known) return next;
@@ -94,19 +94,19 @@ KnowledgePointer KnowledgeOf(FakeStorage& storage) {
 
 bool Commit(std::span<Write> writes) {
   c10::SmallVector<FakeStorage::Replacement, 2> replacements;
-  c10::SmallVector<Mirror*, 2> left_behind;
+  c10::SmallVector<OutsideMemory*, 2> left_behind;
   std::vector<Transfer> to_arrays;
   for (auto& [storage, before, after] : writes) {
-    after.mirror = before ? before->mirror : nullptr;
+    after.outside = before ? before->outside : nullptr;
     after.seen = before ? before->seen : nullptr;
     const c10::Storage* memory =
-        after.mirror ? after.mirror->writable() : nullptr;
+        after.outside ? after.outside->writable() : nullptr;
     if (memory != nullptr && after.contents && after.seen) {
       to_arrays.push_back(
           {after.seen->Kept().Get(), after.contents->Kept().Get(), *memory});
       after.seen = after.contents;
-    } else if (after.mirror) {
-      left_behind.push_back(after.mirror.get());
+    } else if (after.outside) {
+      left_behind.push_back(after.outside.get());
     }
     replacements.push_back(
         {storage, before.get(), std::make_shared<const Knowledge>(after)});
@@ -115,20 +115,20 @@ bool Commit(std::span<Write> writes) {
   if (!to_arrays.empty() || !left_behind.empty()) lock.lock();
   if (!FakeStorage::Replace(replacements)) return false;
   for (const Transfer& transfer : to_arrays) transfer.Run();
-  for (Mirror* mirror : left_behind) mirror->Diverge();
+  for (OutsideMemory* outside : left_behind) outside->Diverge();
   return true;
 }
 
 bool IsLentToArray(FakeStorage& storage) {
   const auto is_lent = [](const KnowledgePointer& known) {
-    return known && known->mirror && known->mirror->writable() != nullptr;
+    return known && known->outside && known->outside->writable() != nullptr;
   };
   return is_lent(LastKnowledgeOf(storage)) && is_lent(KnowledgeOf(storage));
 }
 
 void ForgetValues(FakeStorage& storage, Origin origin) {
   for (Write write = {&storage};
-       (write.before = LastKnowledgeOf(storage)) && write.before->mirror;) {
+       (write.before = LastKnowledgeOf(storage)) && write.before->outside;) {
     if (Commit({&write, 1})) return storage.set_origin(origin);
   }
   storage.Forget(origin);
@@ -139,13 +139,14 @@ c10::Storage LendMemory(FakeStorage& storage) {
     const KnowledgePointer known = KnowledgeOf(storage);
     if (!known || !known->contents) return {};
     Knowledge next = *known;
-    if (next.mirror == nullptr) {
+    if (next.outside == nullptr) {
       const c10::Storage bytes = next.contents->Kept().Get();
-      next.mirror = Mirror::OfLent(CopyOfBytes(bytes.data(), bytes.nbytes()));
+      next.outside =
+          OutsideMemory::OfLent(CopyOfBytes(bytes.data(), bytes.nbytes()));
       next.seen = next.contents;
     }
-    if (next.mirror->writable() == nullptr) return {};
-    c10::Storage memory = *next.mirror->writable();
+    if (next.outside->writable() == nullptr) return {};
+    c10::Storage memory = *next.outside->writable();
     if (Replace(storage, known, std::make_shared<const Knowledge>(next))) {
       storage.set_resizable(false);
       return memory;

@@ -15,7 +15,7 @@
 
 namespace faux::internal {
 
-class Mirror;
+class OutsideMemory;
 
 // The known bytes of a storage that is being filled piece by piece.
 struct Filled {
@@ -31,12 +31,12 @@ struct Knowledge : Attachment {
   // Whether that includes all elements of a tensor over the storage.
   bool Includes(const c10::TensorImpl& tensor) const;
 
-  // Null if it only keeps a mirror.
+  // Null if it only keeps outside memory.
   std::shared_ptr<const Contents> contents;
   // Null if all are known.
   std::shared_ptr<const Filled> filled;
-  std::shared_ptr<Mirror> mirror;
-  // What the mirror's memory held at the last look.
+  std::shared_ptr<OutsideMemory> outside;
+  // What the outside memory held at the last look.
   std::shared_ptr<const Contents> seen;
 };
 
@@ -47,13 +47,13 @@ inline std::shared_ptr<const Knowledge> LastKnowledgeOf(
   return std::static_pointer_cast<const Knowledge>(storage.attachment());
 }
 
-// After a look at the storage's mirror.
+// After a look at the storage's outside memory.
 std::shared_ptr<const Knowledge> KnowledgeOf(FakeStorage& storage);
 
 struct Write {
   FakeStorage* storage;
   std::shared_ptr<const Knowledge> before;
-  // Commit fills in its mirror.
+  // Commit fills in its outside memory.
   Knowledge after;
 };
 

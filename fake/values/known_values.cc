@@ -9,7 +9,7 @@
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
 #include "fake/values/knowledge.h"
-#include "fake/values/mirror.h"
+#include "fake/values/outside_memory.h"
 #include "fake/values/recipe.h"
 
 namespace faux::internal {
@@ -92,13 +92,13 @@ std::shared_ptr<const Attachment> ContentsOfReal(const at::Tensor& real,
   if (IsSmall(real)) {
     known.on_weights = literal && storage.nbytes() <= kTinyBytes;
     known.contents = Contents::TryCopy(OnCpu(storage));
-    if (borrowed) known.mirror = Mirror::OfBorrowed(storage);
-    if (!literal) known.mirror = Mirror::OfTensor(real);
-    if (known.mirror != nullptr) known.seen = known.contents;
+    if (borrowed) known.outside = OutsideMemory::OfBorrowed(storage);
+    if (!literal) known.outside = OutsideMemory::OfTensor(real);
+    if (known.outside != nullptr) known.seen = known.contents;
   } else if (borrowed && storage.nbytes() <= kMostKnownBytes) {
-    known.mirror = Mirror::Lost();
+    known.outside = OutsideMemory::Lost();
   }
-  if (known.contents == nullptr && known.mirror == nullptr) return nullptr;
+  if (known.contents == nullptr && known.outside == nullptr) return nullptr;
   return std::make_shared<const Knowledge>(std::move(known));
 }
 

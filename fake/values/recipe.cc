@@ -52,7 +52,7 @@ KeptBytes& Contents::Kept() const {
   return recipe_->Computed(output_);
 }
 
-Backstage::Backstage()
+UnseenRealCalls::UnseenRealCalls()
     : keys_(c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
             c10::autograd_dispatch_keyset_with_ADInplaceOrView |
                 c10::autocast_dispatch_keyset | kFakeTensorKeys) {}
@@ -76,7 +76,7 @@ Stack CallOnCpu(const Operator& op, Stack arguments) {
     if (arguments[i].isDevice()) arguments[i] = c10::Device(c10::kCPU);
     if (op.schema().arguments()[i].name() == "pin_memory") arguments[i] = false;
   }
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   const MeteredKernels metered;
   CallBoxed(op, arguments);
   return arguments;
@@ -91,7 +91,7 @@ Stack CallOnIntegers(const Operator& op, Stack arguments) {
     return CallOnCpu(op, arguments);
   } catch (const c10::NotImplementedError&) {
     if (!arguments.front().isTensor()) throw;
-    const Backstage backstage;
+    const UnseenRealCalls unseen;
     const at::Tensor integers = arguments.front().toTensor();
     const at::Tensor doubles = integers.to(kDouble);
     if (!doubles.to(integers.scalar_type()).equal(integers)) throw;
@@ -187,7 +187,7 @@ void Recipe::UndoNewDefaultDtype(Stack& arguments) const {
   FAUX_CHECK(op_.handle().hasTag(at::Tag::pointwise) &&
                  read == arguments.size() && !op_.plan().writes,
              "the default dtype has changed since the call");
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   for (size_t i = 0; i < read; ++i) {
     if (op_.plan().argument_names[i] == "condition") continue;
     arguments[i] = MapTensors(arguments[i], [&](const at::Tensor& tensor) {
@@ -224,7 +224,7 @@ std::vector<c10::Storage> Recipe::Compute() const {
   const Stack results = integers_on_gpu
                             ? CallOnIntegers(op_, std::move(arguments))
                             : CallOnCpu(op_, std::move(arguments));
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   next = 0;
   ForEachTensor(Values(results), [&](const at::Tensor& result) {
     const Operand& expected = results_.at(next++);

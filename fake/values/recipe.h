@@ -48,9 +48,9 @@ class Contents {
 };
 
 // Real CPU calls that autograd, autocast and modes do not see.
-class Backstage {
+class UnseenRealCalls {
  public:
-  Backstage();
+  UnseenRealCalls();
 
  private:
   c10::impl::ForceDispatchKeyGuard keys_;

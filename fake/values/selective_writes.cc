@@ -1,9 +1,7 @@
 #include "fake/values/selective_writes.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <string_view>
 #include <utility>
 
 #include "fake/dispatch/operator.h"
@@ -15,12 +13,6 @@ namespace {
 
 // The call is computed at once, and twice.
 constexpr size_t kMostBytes = size_t{1} << 20;
-
-// Each of these assigns, adds or multiplies.
-constexpr std::string_view kOperators[] = {
-    "aten::_index_put_impl_", "aten::index_copy_",     "aten::index_fill_",
-    "aten::masked_fill_",     "aten::masked_scatter_", "aten::put_",
-    "aten::scatter_"};
 
 c10::Storage RunOver(int byte, const Operator& op, Values arguments) {
   const TensorMeta target = MetaOf(arguments.front().toTensor());
@@ -42,7 +34,7 @@ bool FillsSelectively(const Operator& op, Values arguments) {
   const FakeStorage* storage = StorageOf(self);
   return storage != nullptr &&
          storage->origin().reason == Origin::Reason::kUninitialized &&
-         std::ranges::count(kOperators, op.schema().name()) > 0 &&
+         op.plan().facts->values == ValueEffect::kWritesSelectively &&
          CanHaveValues(*self.unsafeGetTensorImpl()) && !self.requires_grad() &&
          storage->nbytes() > 0 && storage->nbytes() <= kMostBytes;
 }

@@ -8,6 +8,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "fake/internal/tensor_info.h"
+#include "meta_kernels/core/differences.h"
 #include "symbolic/node.h"
 
 namespace faux::internal {
@@ -35,11 +37,13 @@ class Comparison {
     // PyTorch's rules make up results that the kernel leaves undefined.
     const bool is_unused = absl::StrContains(name_, "_unused_");
     if (stored.tensor && value.tensor() != nullptr) {
-      CompareTensor(*stored.tensor, *value.tensor());
+      CompareTensor(*stored.tensor, MetaOf(*value.tensor()));
     } else if (stored.tensor && !is_unused) {
-      Compare("type", "a tensor", c10::str(value));
+      Add("type", "a tensor", c10::str(value));
     } else if (value.other() != nullptr && value.other()->isScalar()) {
-      Compare("value", stored.number, ExprOfNumber(table_, *value.other()));
+      const Expr inferred = ExprOfNumber(table_, *value.other());
+      const Expr number = Translated(stored.number, inferred);
+      if (!Agree(number, inferred)) Add("value", Text(number), Text(inferred));
     } else {
       complete_ = false;
     }
@@ -47,59 +51,70 @@ class Comparison {
   }
 
  private:
-  void Compare(std::string field, std::string stored, std::string inferred) {
-    if (stored == inferred) return;
+  void Add(std::string field, std::string stored, std::string inferred) {
     propagation_.differences.push_back(
         {name_, std::move(field), std::move(stored), std::move(inferred)});
   }
 
+  std::string Text(Expr expr) {
+    return ToString(table_.facts().Simplify(expr));
+  }
+
+  // What cannot be compared counts as unchecked, and stands as `inferred`.
+  Expr Translated(Expr stored, Expr inferred) {
+    stored = bindings_.Translate(stored);
+    const bool comparable = stored != nullptr && stored->sort == inferred->sort;
+    complete_ &= comparable;
+    return comparable ? stored : inferred;
+  }
+
   // The exporter simplifies divisions and extremes by guards of its own, which
   // are sure to hold only for the exported sizes.
-  void Compare(std::string field, Expr stored, Expr inferred) {
-    stored = bindings_.Translate(stored);
-    if (stored == nullptr || stored->sort != inferred->sort) {
-      complete_ = false;
-      return;
-    }
+  bool Agree(Expr stored, Expr inferred) {
     Facts& facts = table_.facts();
     stored = facts.Simplify(stored);
     inferred = facts.Simplify(inferred);
-    if (stored == inferred) return;
+    if (stored == inferred) return true;
     const Expr equal = facts.Simplify(table_.algebra().Equal(stored, inferred));
     const Expr at_hints = table_.Hint(equal);
-    if ((IsPolynomial(stored) && IsPolynomial(inferred) && !equal->is_true()) ||
-        (at_hints != nullptr && at_hints->is_false())) {
-      Compare(std::move(field), ToString(stored), ToString(inferred));
-    }
     complete_ &= at_hints != nullptr;
+    return equal->is_true() ||
+           (!(IsPolynomial(stored) && IsPolynomial(inferred)) &&
+            (at_hints == nullptr || at_hints->is_true()));
   }
 
-  void CompareTensor(const StoredTensor& stored, const TensorInfo& tensor) {
-    Compare("dtype", std::string(DtypeName(stored.dtype)),
-            std::string(DtypeName(tensor.dtype)));
-    Compare("device", interpreter_.Retargeted(stored.device).str(),
-            tensor.device.str());
-    Compare("rank", absl::StrCat(stored.sizes.size()),
-            absl::StrCat(tensor.sizes.size()));
-    if (stored.sizes.size() != tensor.sizes.size() || !stored.strided) return;
-    const auto inferred = [&](const c10::SymInt& size) {
-      return ExprOf(table_, Size(size));
+  void CompareTensor(const StoredTensor& stored, const TensorMeta& inferred) {
+    TensorMeta meta = inferred;
+    meta.dtype = stored.dtype;
+    meta.device = interpreter_.Retargeted(stored.device);
+    const auto take = [&](Expr given, Size& size) {
+      size = Size(SymIntOf(table_, table_.facts().Simplify(Translated(
+                                       given, ExprOf(table_, size)))));
     };
-    const auto is = [](int64_t number) {
-      return [=](const c10::SymInt& size) {
-        return size.maybe_as_int() == number;
-      };
-    };
-    const bool empty = std::ranges::any_of(tensor.sizes, is(0));
-    for (size_t dim = 0; dim < tensor.sizes.size(); ++dim) {
-      Compare(absl::StrCat("size ", dim), stored.sizes[dim],
-              inferred(tensor.sizes[dim]));
-      // Only these address anything, and the exporter's others are often wrong.
-      if (empty || is(1)(tensor.sizes[dim])) continue;
-      Compare(absl::StrCat("stride ", dim), stored.strides[dim],
-              inferred(tensor.strides[dim]));
+    if (stored.sizes.size() != inferred.sizes.size()) {
+      Add("rank", absl::StrCat(stored.sizes.size()),
+          absl::StrCat(inferred.dim()));
+    } else if (stored.strided) {
+      for (int64_t dim = 0; dim < meta.dim(); ++dim) {
+        take(stored.sizes[dim], meta.sizes[dim]);
+        take(stored.strides[dim], meta.strides[dim]);
+      }
+      take(stored.offset, meta.offset);
     }
-    if (!empty) Compare("offset", stored.offset, inferred(tensor.offset));
+    const auto agree = [&](Size a, Size b) {
+      return Agree(ExprOf(table_, a), ExprOf(table_, b));
+    };
+    // The exporter's idle strides are often wrong.
+    for (const auto& [field, first, second, dims] :
+         DifferencesOf(meta, inferred, {}, agree)) {
+      if (dims.empty()) Add(field, first, second);
+      const bool is_size = field == std::string_view("sizes");
+      const auto list = is_size ? &TensorMeta::sizes : &TensorMeta::strides;
+      for (const int64_t dim : dims) {
+        Add(absl::StrCat(is_size ? "size " : "stride ", dim),
+            c10::str((meta.*list)[dim]), c10::str((inferred.*list)[dim]));
+      }
+    }
   }
 
   const Interpreter& interpreter_;

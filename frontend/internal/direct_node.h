@@ -25,13 +25,6 @@ class DirectNode {
   c10::ArrayRef<LazyTensor*> tensors() const { return tensors_; }
 
  private:
-  bool Add(const Plan& plan, size_t index, const Operand& operand);
-  bool AddTensors(const Plan& plan, size_t index,
-                  const std::vector<Operand>& items);
-  bool AddNumbers(const Plan& plan, size_t index,
-                  const std::vector<Operand>& items);
-  bool Read(int variable, TensorMeta& meta);
-
   Variables& variables_;
   const std::optional<Device> device_;
   ArgumentList arguments_;

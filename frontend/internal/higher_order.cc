@@ -15,9 +15,9 @@
 #include "fake/dispatch/fit_argument.h"
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
+#include "fake/internal/either.h"
 #include "fake/substitutes/symbolic_composites.h"
 #include "fake/tensor/call_text.h"
-#include "frontend/internal/either.h"
 
 namespace faux::internal {
 namespace {
@@ -286,7 +286,7 @@ class HigherOrderCall {
 
   Stack Either(Values first, Values second) const {
     const OperatorScope scope(name_);
-    return EitherOf(table(), first, second);
+    return EitherOf(&table(), first, second);
   }
 
   static Stack Joined(Stack first, Values second) {

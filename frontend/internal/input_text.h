@@ -1,5 +1,5 @@
-// Reads an input's sizes and dtype as people type them; docs/infer.md lists the
-// spellings.
+// Reads an input's sizes and dtype as people type them;
+// docs/compilers/infer_command.md lists the spellings.
 
 #ifndef FAUX_FRONTEND_INTERNAL_INPUT_TEXT_H_
 #define FAUX_FRONTEND_INTERNAL_INPUT_TEXT_H_

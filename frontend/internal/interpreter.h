@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "fake/internal/numbers.h"
 #include "fake/profile.h"
 #include "fake/tensor/stack.h"
 #include "frontend/graph.h"
 #include "frontend/internal/bindings.h"
-#include "frontend/internal/numbers.h"
 #include "frontend/internal/program.h"
 #include "frontend/internal/variables.h"
 #include "frontend/internal/vmap.h"

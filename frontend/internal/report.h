@@ -1,4 +1,4 @@
-// A propagation as a table, and as the JSON of docs/formats.md.
+// A propagation as a table, and as the JSON of docs/reference/formats.md.
 
 #ifndef FAUX_FRONTEND_INTERNAL_REPORT_H_
 #define FAUX_FRONTEND_INTERNAL_REPORT_H_

@@ -11,9 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/printable.h"
-#include "fake/profile/units.h"
 #include "frontend/internal/report.h"
 #include "meta_kernels/core/dtypes.h"
+#include "profile/report/units.h"
 #include "symbolic/interval.h"
 
 namespace faux::internal {

@@ -23,6 +23,9 @@ enum class ValueEffect : uint8_t {
   kResizes,
   // It writes without reading.
   kOverwrites,
+  // It assigns, adds or multiplies at some elements of its first argument, and
+  // needs none of the others.
+  kWritesSelectively,
   // Its schema says that it writes, but it changes no value.
   kKeeps,
   kCopiesFirstArgument,

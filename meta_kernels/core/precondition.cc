@@ -53,6 +53,6 @@ void NamedCall::CheckBetween(std::string_view name, int64_t low,
              " and ", high, ", but is ", value);
 }
 
-void CheckSteps(NamedCall::Number count) { PieceCount(count.value_or(0)); }
+void CheckRepeats(NamedCall::Number count) { PieceCount(count.value_or(0)); }
 
 }  // namespace faux::internal

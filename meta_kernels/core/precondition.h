@@ -46,7 +46,7 @@ class NamedCall {
 using Precondition = void (*)(const NamedCall&);
 
 // For a kernel that loops this often.
-void CheckSteps(NamedCall::Number count);
+void CheckRepeats(NamedCall::Number count);
 
 }  // namespace faux::internal
 

@@ -16,7 +16,9 @@ using Overloads = std::map<std::string_view, Rule>;
 struct Record {
   Overloads rules;
   Overloads composites;
+  std::map<std::string_view, Substitute> substitutes;
   std::optional<OperatorFacts> facts;
+  bool fixes_sizes = false;
 };
 
 std::map<std::string_view, Record>& Records() {
@@ -80,6 +82,19 @@ void RuleRegistrar::ReadsData(Names names) {
   }
 }
 
+void RuleRegistrar::Replace(Names names, Substitute substitute) {
+  for (const std::string_view name : names) {
+    FAUX_CHECK(Records()[WithoutOverload(name)]
+                   .substitutes.emplace(name, substitute)
+                   .second,
+               "two substitutes for ", name);
+  }
+}
+
+void RuleRegistrar::FixesSizes(Names names) {
+  for (const std::string_view name : names) Records()[name].fixes_sizes = true;
+}
+
 void RuleRegistrar::Describe(std::string_view name,
                              const OperatorFacts& facts) {
   Record& record = Records()[name];
@@ -98,6 +113,14 @@ const Rule* FindRule(std::string_view name) {
 const Rule* FindComposite(std::string_view name) {
   return FindIn(RecordOf(name).composites, name);
 }
+
+Substitute SubstituteOf(std::string_view name) {
+  const auto& substitutes = RecordOf(name).substitutes;
+  const auto found = substitutes.find(name);
+  return found != substitutes.end() ? found->second : Substitute();
+}
+
+bool FixesSizes(std::string_view name) { return RecordOf(name).fixes_sizes; }
 
 const OperatorFacts& FactsOf(std::string_view name) {
   static constexpr OperatorFacts kDefaults;
@@ -119,6 +142,15 @@ std::vector<std::string_view> AllDescribed() {
   std::vector<std::string_view> names;
   for (const auto& [name, record] : Records()) {
     if (record.facts) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string_view> AllReplaced() {
+  std::vector<std::string_view> names;
+  for (const auto& [base_name, record] : Records()) {
+    for (const auto& [name, substitute] : record.substitutes)
+      names.push_back(name);
   }
   return names;
 }

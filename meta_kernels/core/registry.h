@@ -21,6 +21,8 @@
 
 namespace faux::internal {
 
+enum class Substitute : uint8_t;
+
 struct Rule {
   using Function = void (*)(const void* data, const Call&, Results&);
 
@@ -66,11 +68,19 @@ class RuleRegistrar {
     Add(name, rule, {}, /*reads_data=*/true);
   }
 
-  // Says which calls one of LibTorch's composite kernels makes; see steps.h.
+  // Says which calls one of LibTorch's composite kernels makes; see
+  // inner_calls.h.
   template <typename Function>
   void Decompose(std::string_view name, Function* composite) {
     AddComposite(RuleOf(name, composite, {}, /*reads_data=*/false));
   }
+
+  // See substitute.h.
+  void Replace(Names names, Substitute substitute);
+
+  // Declares that a call on symbols fixes a size which its results do not
+  // depend on.
+  void FixesSizes(Names names);
 
   // These take names with no overload, each at most once.
   void Describe(std::string_view name, const OperatorFacts& facts);
@@ -95,6 +105,8 @@ class RuleRegistrar {
 // `name` is like "add.Tensor", or "mm" for the default overload.
 const Rule* FindRule(std::string_view name);
 const Rule* FindComposite(std::string_view name);
+Substitute SubstituteOf(std::string_view name);
+bool FixesSizes(std::string_view name);
 // The defaults, if nothing is known. The name's overload does not matter.
 const OperatorFacts& FactsOf(std::string_view name);
 
@@ -105,6 +117,7 @@ std::vector<const Rule*> FindOverloads(std::string_view base_name);
 std::vector<const Rule*> AllRules();
 std::vector<const Rule*> AllComposites();
 std::vector<std::string_view> AllDescribed();
+std::vector<std::string_view> AllReplaced();
 
 }  // namespace faux::internal
 

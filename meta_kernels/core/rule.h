@@ -1,4 +1,5 @@
-// All that a file of rules needs. docs/rules.md explains how to add one.
+// All that a file of rules needs. docs/contributing/rules.md explains how to
+// add one.
 
 #ifndef FAUX_META_KERNELS_CORE_RULE_H_
 #define FAUX_META_KERNELS_CORE_RULE_H_

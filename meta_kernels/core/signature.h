@@ -17,7 +17,7 @@
 //   anything                     Unused
 //   nothing                      const Environment&, const Context&,
 //   DynamicSizes,
-//                                or, for a composite, const Steps&
+//                                or, for a composite, const InnerCalls&
 //
 // A rule returns TensorMeta, std::vector<TensorMeta>, Size, bool, a std::tuple
 // of these, or nothing.

@@ -116,7 +116,8 @@ inline TensorMeta Itself(TensorMeta input) {
   return input;
 }
 
-// Prints the notation of docs/formats.md: float32[2, 3]{strides=[1, 2]}.
+// Prints the notation of docs/reference/formats.md: float32[2, 3]{strides=[1,
+// 2]}.
 std::ostream& operator<<(std::ostream& out, const TensorMeta& tensor);
 
 // The same, with `storage=N` where `storage_number` is not negative.

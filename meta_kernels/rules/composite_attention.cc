@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
-#include "meta_kernels/core/steps.h"
 
 namespace faux::internal {
 
@@ -21,18 +21,19 @@ struct Inputs {
 };
 
 // Back ends take a mask to add, and not one of bools.
-TensorMeta Additive(const Steps& steps, const TensorMeta& mask, Dtype dtype) {
+TensorMeta Additive(const InnerCalls& inner, const TensorMeta& mask,
+                    Dtype dtype) {
   if (mask.dtype != kBool) return mask;
   const TensorMeta number = Empty({}, mask.options(dtype));
-  return steps.Call<"where.self">(mask, number, number);
+  return inner.Call<"where.self">(mask, number, number);
 }
 
 // The efficient kernel wants a whole mask, whose rows are aligned. Symbolic
 // strides are padded in any case, which spares a guard.
-TensorMeta Aligned(const Steps& steps, const Inputs& call) {
+TensorMeta Aligned(const InnerCalls& inner, const Inputs& call) {
   constexpr int64_t kAlignment = 8;
   TensorMeta mask = *call.mask;
-  const bool aligned = steps.Holds([&] {
+  const bool aligned = inner.Holds([&] {
     return std::all_of(mask.strides.begin(), mask.strides.end() - 1,
                        [](Size stride) {
                          return stride.is_plain() && stride % kAlignment == 0;
@@ -41,32 +42,32 @@ TensorMeta Aligned(const Steps& steps, const Inputs& call) {
   });
   if (!aligned) {
     const Size columns = mask.sizes.back();
-    const TensorMeta padded = steps.Call<"constant_pad_nd">(
+    const TensorMeta padded = inner.Call<"constant_pad_nd">(
         mask, SizeVector{0, kAlignment - columns % kAlignment}, Scalar(0.0));
-    mask = steps.Call<"slice.Tensor">(padded, -1, 0, columns, 1);
+    mask = inner.Call<"slice.Tensor">(padded, -1, 0, columns, 1);
   }
   const SizeVector sizes =
       Concat(call.query.sizes_but_last(1), call.key.size(2));
   // Releases differ in how they refuse any other mask.
-  steps.DeclineUnless(
-      steps.Holds([&] { return ExpandsTo(mask.sizes, sizes); }));
-  return steps.Call<"expand">(mask, sizes, /*implicit=*/false);
+  inner.DeclineUnless(
+      inner.Holds([&] { return ExpandsTo(mask.sizes, sizes); }));
+  return inner.Call<"expand">(mask, sizes, /*implicit=*/false);
 }
 
-TensorMeta Flash(const Steps& steps, const Inputs& call) {
+TensorMeta Flash(const InnerCalls& inner, const Inputs& call) {
   const auto& [query, key, value, mask, dropout, is_causal, scale] = call;
   if (!query.is_cuda())
-    return steps.Call<"_scaled_dot_product_flash_attention_for_cpu">(
+    return inner.Call<"_scaled_dot_product_flash_attention_for_cpu">(
         query, key, value, dropout, is_causal, mask, scale);
   // LibTorch pads any other width, and fixes the scale by it.
   const Size width = query.sizes.back();
-  steps.DeclineUnless(width.is_plain() && width % 8 == 0);
-  return steps.Call<"_scaled_dot_product_flash_attention">(
+  inner.DeclineUnless(width.is_plain() && width % 8 == 0);
+  return inner.Call<"_scaled_dot_product_flash_attention">(
       query, key, value, dropout, is_causal, /*return_debug_mask=*/false,
       scale.value_or(1 / std::sqrt(static_cast<double>(width.value()))));
 }
 
-TensorMeta Attention(const Steps& steps, const TensorMeta& query,
+TensorMeta Attention(const InnerCalls& inner, const TensorMeta& query,
                      const TensorMeta& key, const TensorMeta& value,
                      OptionalTensor mask, double dropout, bool is_causal,
                      std::optional<double> scale, bool enable_gqa) {
@@ -74,36 +75,36 @@ TensorMeta Attention(const Steps& steps, const TensorMeta& query,
     return other.dim() == 4 && other.dtype == query.dtype &&
            other.device == query.device;
   };
-  steps.DeclineUnless(
+  inner.DeclineUnless(
       query.dim() == 4 && like_query(key) && like_query(value) &&
-      steps.attention_switches()
+      inner.attention_switches()
           .enabled[static_cast<size_t>(AttentionBackend::kMath)]);
   // Releases differ in whether they take both.
-  steps.DeclineUnless(mask == nullptr || !is_causal);
-  steps.DeclineUnless(mask == nullptr ||
+  inner.DeclineUnless(mask == nullptr || !is_causal);
+  inner.DeclineUnless(mask == nullptr ||
                       (mask->dim() >= 2 && mask->device == query.device &&
                        (mask->dtype == kBool || mask->dtype == query.dtype)));
-  steps.DeclineUnless(steps.Holds(
+  inner.DeclineUnless(inner.Holds(
       [&] { return !query.empty() && !key.empty() && !value.empty(); }));
 
   Results choice;
-  steps.CallForAll<"_fused_sdp_choice">(choice, query, key, value, mask,
+  inner.CallForAll<"_fused_sdp_choice">(choice, query, key, value, mask,
                                         dropout, is_causal, scale, enable_gqa);
   const auto backend =
       static_cast<AttentionBackend>(choice.values[0].number.value());
-  steps.DeclineUnless(backend != AttentionBackend::kMath);
+  inner.DeclineUnless(backend != AttentionBackend::kMath);
   Inputs call = {query, key, value, std::nullopt, dropout, is_causal, scale};
-  if (mask != nullptr) call.mask = Additive(steps, *mask, query.dtype);
-  if (backend == AttentionBackend::kFlash) return Flash(steps, call);
+  if (mask != nullptr) call.mask = Additive(inner, *mask, query.dtype);
+  if (backend == AttentionBackend::kFlash) return Flash(inner, call);
   // No gradient is recorded on the direct path.
   constexpr bool kLogSumExp = false;
   if (backend == AttentionBackend::kCudnn) {
-    return steps.Call<"_scaled_dot_product_cudnn_attention">(
+    return inner.Call<"_scaled_dot_product_cudnn_attention">(
         query, key, value, call.mask, kLogSumExp, dropout, is_causal,
         /*return_debug_mask=*/false, scale);
   }
-  if (call.mask) call.mask = Aligned(steps, call);
-  return steps.Call<"_scaled_dot_product_efficient_attention">(
+  if (call.mask) call.mask = Aligned(inner, call);
+  return inner.Call<"_scaled_dot_product_efficient_attention">(
       query, key, value, call.mask, kLogSumExp, dropout, is_causal, scale);
 }
 

@@ -1,69 +1,69 @@
 // The calls that convolutions, pooling and softmax make.
 
+#include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
-#include "meta_kernels/core/steps.h"
 
 namespace faux::internal {
 
 namespace {
 
 template <int64_t kRank>
-TensorMeta Convolve(const Steps& steps, const TensorMeta& input,
+TensorMeta Convolve(const InnerCalls& inner, const TensorMeta& input,
                     const TensorMeta& weight, OptionalTensor bias, Sizes stride,
                     Sizes padding, Sizes dilation, Size groups) {
   const bool batched = input.dim() == kRank + 2;
-  steps.DeclineUnless((batched || input.dim() == kRank + 1) &&
+  inner.DeclineUnless((batched || input.dim() == kRank + 1) &&
                       !input.is_complex() &&
                       (bias == nullptr || bias->dtype == input.dtype));
   const auto convolve = [&](const TensorMeta& batch) {
-    return steps.Call<"convolution">(batch, weight, bias, stride, padding,
+    return inner.Call<"convolution">(batch, weight, bias, stride, padding,
                                      dilation, /*transposed=*/false,
                                      SizeVector(kRank, 0), groups);
   };
   if (batched) return convolve(input);
-  return steps.Call<"squeeze.dim">(convolve(steps.Call<"unsqueeze">(input, 0)),
+  return inner.Call<"squeeze.dim">(convolve(inner.Call<"unsqueeze">(input, 0)),
                                    0);
 }
 
-TensorMeta MaxPool2d(const Steps& steps, const TensorMeta& self,
+TensorMeta MaxPool2d(const InnerCalls& inner, const TensorMeta& self,
                      Sizes kernel_size, Sizes stride, Sizes padding,
                      Sizes dilation, bool ceil_mode) {
-  return steps.Call<"max_pool2d_with_indices">(self, kernel_size, stride,
+  return inner.Call<"max_pool2d_with_indices">(self, kernel_size, stride,
                                                padding, dilation, ceil_mode);
 }
 
-TensorMeta AdaptiveAvgPool2d(const Steps& steps, const TensorMeta& self,
+TensorMeta AdaptiveAvgPool2d(const InnerCalls& inner, const TensorMeta& self,
                              Sizes output_size) {
-  steps.Expect([&] {
+  inner.Expect([&] {
     return output_size.size() == 2 && output_size[0] >= 0 &&
            output_size[1] >= 0;
   });
-  if (!steps.Holds([&] { return output_size[0] == 1 && output_size[1] == 1; }))
-    return steps.Call<"_adaptive_avg_pool2d">(self, output_size);
-  TensorMeta mean = steps.Call<"mean.dim">(self, SizeVector{-1, -2},
+  if (!inner.Holds([&] { return output_size[0] == 1 && output_size[1] == 1; }))
+    return inner.Call<"_adaptive_avg_pool2d">(self, output_size);
+  TensorMeta mean = inner.Call<"mean.dim">(self, SizeVector{-1, -2},
                                            /*keepdim=*/true, std::nullopt);
-  if (steps.Holds([&] {
+  if (inner.Holds([&] {
         return self.suggest_memory_format() == MemoryFormat::ChannelsLast;
       })) {
     const Size channels = self.sizes[1];
-    return steps.Call<"as_strided">(mean, mean.sizes,
+    return inner.Call<"as_strided">(mean, mean.sizes,
                                     SizeVector{channels, 1, channels, channels},
                                     std::nullopt);
   }
   return mean;
 }
 
-template <StepName kKernel>
-TensorMeta Softmax(const Steps& steps, const TensorMeta& self, int64_t dim,
+template <OperatorLiteral kKernel>
+TensorMeta Softmax(const InnerCalls& inner, const TensorMeta& self, int64_t dim,
                    std::optional<Dtype> dtype) {
   const bool half_to_float =
       self.is_cuda() && self.dtype == kHalf && dtype == kFloat;
   if (half_to_float || !dtype)
-    return steps.Call<kKernel>(self, dim, half_to_float);
-  const TensorMeta converted = steps.Call<"to.dtype_layout">(
+    return inner.Call<kKernel>(self, dim, half_to_float);
+  const TensorMeta converted = inner.Call<"to.dtype_layout">(
       self, *dtype, c10::kStrided, self.device, std::nullopt,
       /*non_blocking=*/false, /*copy=*/false, std::nullopt);
-  return steps.Call<kKernel>(converted, dim, half_to_float);
+  return inner.Call<kKernel>(converted, dim, half_to_float);
 }
 
 FAUX_RULES(rules) {

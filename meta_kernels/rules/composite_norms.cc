@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
-#include "meta_kernels/core/steps.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
@@ -12,12 +13,12 @@ namespace faux::internal {
 namespace {
 
 // In the layout that it is nearest to.
-TensorMeta Dense(const Steps& steps, const TensorMeta& tensor) {
+TensorMeta Dense(const InnerCalls& inner, const TensorMeta& tensor) {
   const MemoryFormat last = ChannelsLastFormat(tensor.dim());
-  const bool is_last = steps.Holds([&] {
+  const bool is_last = inner.Holds([&] {
     return tensor.suggest_memory_format() != MemoryFormat::Contiguous;
   });
-  return steps.Call<"contiguous">(tensor,
+  return inner.Call<"contiguous">(tensor,
                                   is_last ? last : MemoryFormat::Contiguous);
 }
 
@@ -33,104 +34,104 @@ bool ArePerChannel(const TensorMeta& input,
   return true;
 }
 
-TensorMeta LayerNorm(const Steps& steps, const TensorMeta& input,
+TensorMeta LayerNorm(const InnerCalls& inner, const TensorMeta& input,
                      Sizes normalized_shape, OptionalTensor weight,
                      OptionalTensor bias, double eps) {
-  return steps.Call<"native_layer_norm">(input, normalized_shape, weight, bias,
+  return inner.Call<"native_layer_norm">(input, normalized_shape, weight, bias,
                                          eps);
 }
 
-TensorMeta GroupNorm(const Steps& steps, const TensorMeta& input,
+TensorMeta GroupNorm(const InnerCalls& inner, const TensorMeta& input,
                      int64_t num_groups, OptionalTensor weight,
                      OptionalTensor bias, double eps) {
-  steps.DeclineUnless(input.dim() >= 2 && num_groups > 0);
-  steps.Expect([&] { return input.sizes[1] % num_groups == 0; });
-  steps.DeclineUnless(
-      steps.Holds([&] { return ArePerChannel(input, {weight, bias}); }));
+  inner.DeclineUnless(input.dim() >= 2 && num_groups > 0);
+  inner.Expect([&] { return input.sizes[1] % num_groups == 0; });
+  inner.DeclineUnless(
+      inner.Holds([&] { return ArePerChannel(input, {weight, bias}); }));
   const Size area = Product(input.last_sizes(input.dim() - 2));
   TensorMeta dense = input;
   if (release::kNewGroupNorm) {
-    steps.Expect([&] { return input.sizes[1] > 0 && area > 0; });
+    inner.Expect([&] { return input.sizes[1] > 0 && area > 0; });
   } else if (input.is_cuda()) {
-    dense = steps.Call<"contiguous">(input, MemoryFormat::Contiguous);
+    dense = inner.Call<"contiguous">(input, MemoryFormat::Contiguous);
   } else {
-    dense = Dense(steps, input);
+    dense = Dense(inner, input);
   }
-  return steps.Call<"native_group_norm">(dense, weight, bias, input.sizes[0],
+  return inner.Call<"native_group_norm">(dense, weight, bias, input.sizes[0],
                                          input.sizes[1], area, num_groups, eps);
 }
 
 // Only CUDA has a fused kernel.
-TensorMeta RmsNormInParts(const Steps& steps, const TensorMeta& input,
+TensorMeta RmsNormInParts(const InnerCalls& inner, const TensorMeta& input,
                           int64_t rank, OptionalTensor weight) {
   SizeVector dims;
   for (int64_t dim = input.dim() - 1; dim >= input.dim() - rank; --dim)
     dims.push_back(dim);
-  const TensorMeta wide = steps.Call<"to.dtype">(input, MathDtype(input.dtype),
+  const TensorMeta wide = inner.Call<"to.dtype">(input, MathDtype(input.dtype),
                                                  /*non_blocking=*/false,
                                                  /*copy=*/false, std::nullopt);
-  const TensorMeta squares = steps.Call<"pow.Tensor_Scalar">(wide, Scalar(2));
-  const TensorMeta scale = steps.Call<"rsqrt">(
-      steps.Call<"mean.dim">(squares, dims, /*keepdim=*/true, std::nullopt));
-  TensorMeta result = steps.Call<"mul.Tensor">(wide, scale);
-  if (weight != nullptr) result = steps.Call<"mul.Tensor">(result, *weight);
-  return steps.Call<"type_as">(
-      steps.Call<"contiguous">(result, MemoryFormat::Contiguous), input);
+  const TensorMeta squares = inner.Call<"pow.Tensor_Scalar">(wide, Scalar(2));
+  const TensorMeta scale = inner.Call<"rsqrt">(
+      inner.Call<"mean.dim">(squares, dims, /*keepdim=*/true, std::nullopt));
+  TensorMeta result = inner.Call<"mul.Tensor">(wide, scale);
+  if (weight != nullptr) result = inner.Call<"mul.Tensor">(result, *weight);
+  return inner.Call<"type_as">(
+      inner.Call<"contiguous">(result, MemoryFormat::Contiguous), input);
 }
 
-TensorMeta RmsNorm(const Steps& steps, const TensorMeta& input,
+TensorMeta RmsNorm(const InnerCalls& inner, const TensorMeta& input,
                    Sizes normalized_shape, OptionalTensor weight,
                    std::optional<double> eps) {
   const int64_t rank = std::ssize(normalized_shape);
-  steps.DeclineUnless(rank >= 1 && rank <= input.dim() &&
+  inner.DeclineUnless(rank >= 1 && rank <= input.dim() &&
                       kFloating.has(input.dtype));
-  steps.DeclineUnless(weight == nullptr || (weight->dtype == input.dtype &&
+  inner.DeclineUnless(weight == nullptr || (weight->dtype == input.dtype &&
                                             weight->device == input.device));
-  steps.Expect([&] {
+  inner.Expect([&] {
     return input.last_sizes(rank).equals(normalized_shape) &&
            (weight == nullptr || normalized_shape.equals(weight->sizes));
   });
-  steps.DeclineUnless(!steps.Holds([&] {
+  inner.DeclineUnless(!inner.Holds([&] {
     return input.suggest_memory_format() != MemoryFormat::Contiguous;
   }));
-  if (!input.is_cuda()) return RmsNormInParts(steps, input, rank, weight);
-  steps.DeclineUnless(std::ranges::all_of(normalized_shape, &Size::is_plain));
-  return steps.Call<"_fused_rms_norm">(input, normalized_shape, weight, eps);
+  if (!input.is_cuda()) return RmsNormInParts(inner, input, rank, weight);
+  inner.DeclineUnless(std::ranges::all_of(normalized_shape, &Size::is_plain));
+  return inner.Call<"_fused_rms_norm">(input, normalized_shape, weight, eps);
 }
 
-bool CudnnTakesBatchNorm(const Steps& steps, const TensorMeta& input,
+bool CudnnTakesBatchNorm(const InnerCalls& inner, const TensorMeta& input,
                          OptionalTensor weight, OptionalTensor bias,
                          bool training, double eps) {
   if (!input.is_cuda() || weight == nullptr || bias == nullptr ||
       input.dim() < 3 || input.dtype == kBFloat16 ||
       weight->dtype == kBFloat16 ||
       (input.dtype == kHalf && weight->dtype != kFloat) || !(eps >= 0) ||
-      !steps.environment().cudnn_enabled) {
+      !inner.environment().cudnn_enabled) {
     return false;
   }
-  return steps.Holds([&] {
+  return inner.Holds([&] {
     return input.sizes[0] <= (training ? 880801 : 65535) &&
            input.numel() < std::numeric_limits<int32_t>::max();
   });
 }
 
-TensorMeta BatchNorm(const Steps& steps, const TensorMeta& input,
+TensorMeta BatchNorm(const InnerCalls& inner, const TensorMeta& input,
                      OptionalTensor weight, OptionalTensor bias,
                      OptionalTensor running_mean, OptionalTensor running_var,
                      bool training, double momentum, double eps) {
   const bool tracks = running_mean != nullptr;
-  steps.DeclineUnless(input.dim() >= 2 && tracks == (running_var != nullptr) &&
+  inner.DeclineUnless(input.dim() >= 2 && tracks == (running_var != nullptr) &&
                       (tracks || training));
-  steps.DeclineUnless(steps.Holds([&] {
+  inner.DeclineUnless(inner.Holds([&] {
     return !input.empty() &&
            ArePerChannel(input, {weight, bias, running_mean, running_var});
   }));
-  if (CudnnTakesBatchNorm(steps, input, weight, bias, training, eps)) {
-    return steps.Call<"cudnn_batch_norm">(Dense(steps, input), weight, bias,
+  if (CudnnTakesBatchNorm(inner, input, weight, bias, training, eps)) {
+    return inner.Call<"cudnn_batch_norm">(Dense(inner, input), weight, bias,
                                           running_mean, running_var, training,
                                           momentum, eps);
   }
-  return steps.Call<"native_batch_norm">(input, weight, bias, running_mean,
+  return inner.Call<"native_batch_norm">(input, weight, bias, running_mean,
                                          running_var, training, momentum, eps);
 }
 
@@ -139,6 +140,7 @@ FAUX_RULES(rules) {
   rules.Decompose("group_norm", GroupNorm);
   rules.Decompose("rms_norm", RmsNorm);
   rules.Decompose("batch_norm", BatchNorm);
+  rules.Replace({"rms_norm"}, Substitute::kPlainNormalizedShape);
 }
 
 }  // namespace

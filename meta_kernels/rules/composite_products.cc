@@ -1,10 +1,11 @@
-// The calls that matmul and linear make. Their choices decide the result's
-// strides.
+// The calls that matmul and linear make. Their choices decide the strides of
+// results and of gradients.
 
 #include <algorithm>
 
+#include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
-#include "meta_kernels/core/steps.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
@@ -15,8 +16,8 @@ Sizes BatchOf(const TensorMeta& matrices) {
   return matrices.sizes_but_last(std::min<int64_t>(matrices.dim(), 2));
 }
 
-TensorMeta Transposed(const Steps& steps, const TensorMeta& matrices) {
-  return steps.Call<"transpose.int">(matrices, -2, -1);
+TensorMeta Transposed(const InnerCalls& inner, const TensorMeta& matrices) {
+  return inner.Call<"transpose.int">(matrices, -2, -1);
 }
 
 // Whether the batch of `rows` can join its rows without a copy.
@@ -28,31 +29,75 @@ bool BatchJoinsRows(const TensorMeta& rows) {
   return true;
 }
 
-// One product of two matrices, with the batch of `rows` among its rows.
-TensorMeta Folded(const Steps& steps, const TensorMeta& rows,
-                  const TensorMeta& matrix) {
-  SizeVector sizes(rows.sizes_but_last(1));
-  const TensorMeta flat = steps.Call<"reshape">(
-      rows, SizeVector{Product(sizes), rows.sizes.back()});
-  sizes.push_back(matrix.sizes[1]);
-  return steps.Call<"_unsafe_view">(steps.Call<"mm">(flat, matrix), sizes);
+TensorMeta Mv(const InnerCalls& inner, const TensorMeta& matrix,
+              const TensorMeta& vector) {
+  inner.DeclineUnless(matrix.dim() == 2);
+  const TensorMeta result = inner.Call<"empty.memory_format">(
+      SizeVector{matrix.sizes[0]}, vector.dtype, std::nullopt, vector.device,
+      std::nullopt, std::nullopt);
+  return inner.Call<"addmv_">(result, matrix, vector, Scalar(0), Scalar(1));
 }
 
-// With `batch` as one dimension.
-TensorMeta Flattened(const Steps& steps, const TensorMeta& matrices,
-                     Sizes batch) {
-  const Sizes own = matrices.last_sizes(2);
+// One product with a matrix or a vector, with the batch of `rows` among its
+// rows.
+TensorMeta Folded(const InnerCalls& inner, const TensorMeta& rows,
+                  const TensorMeta& other) {
+  SizeVector sizes(rows.sizes_but_last(1));
+  const TensorMeta flat = inner.Call<"reshape">(
+      rows, SizeVector{Product(sizes), rows.sizes.back()});
+  if (other.dim() == 1)
+    return inner.Call<"_unsafe_view">(inner.Call<"mv">(flat, other), sizes);
+  sizes.push_back(other.sizes[1]);
+  return inner.Call<"_unsafe_view">(inner.Call<"mm">(flat, other), sizes);
+}
+
+// With `batch` as one dimension before `own`.
+TensorMeta Flattened(const InnerCalls& inner, const TensorMeta& tensor,
+                     Sizes batch, Sizes own) {
   const TensorMeta expanded =
-      steps.Call<"expand">(matrices, Concat(batch, own), /*implicit=*/false);
-  return steps.Call<"reshape">(expanded,
-                               SizeVector{Product(batch), own[0], own[1]});
+      inner.Call<"expand">(tensor, Concat(batch, own), /*implicit=*/false);
+  return inner.Call<"reshape">(expanded, Concat({Product(batch)}, own));
+}
+
+// A size with no hint is taken for other than 1, as in LibTorch.
+SizeVector JointBatch(const InnerCalls& inner, Sizes longer, Sizes shorter) {
+  if (longer.size() < shorter.size()) std::swap(longer, shorter);
+  SizeVector joint(longer);
+  Size* size = joint.end() - shorter.size();
+  for (const Size other : shorter) {
+    if (!size->sym().is_same(other.sym()) &&
+        !inner.Holds([&] { return other == 1; })) {
+      if (inner.Holds([&] { return *size == 1; })) *size = other;
+      inner.Expect([&] { return *size == other; });
+    }
+    ++size;
+  }
+  return joint;
+}
+
+TensorMeta Batched(const InnerCalls& inner, const TensorMeta& a,
+                   const TensorMeta& b) {
+  SizeVector sizes = JointBatch(inner, BatchOf(a), BatchOf(b));
+  const Size rows = a.dim() > 1 ? a.size(-2) : 1;
+  const TensorMeta left = Flattened(inner, a, sizes, {rows, a.size(-1)});
+  const TensorMeta right =
+      Flattened(inner, b, sizes, b.last_sizes(std::min<int64_t>(b.dim(), 2)));
+  if (a.dim() > 1) sizes.push_back(rows);
+  if (b.dim() == 1) {
+    const TensorMeta columns =
+        inner.Call<"bmm">(left, inner.Call<"unsqueeze">(right, 2));
+    return inner.Call<"_unsafe_view">(inner.Call<"squeeze.dim">(columns, -1),
+                                      sizes);
+  }
+  sizes.push_back(b.size(-1));
+  return inner.Call<"_unsafe_view">(inner.Call<"bmm">(left, right), sizes);
 }
 
 // A batch of one that needs a gradient is taken as a matrix.
-bool Squeezes(const Steps& steps, const TensorMeta& one,
+bool Squeezes(const InnerCalls& inner, const TensorMeta& one,
               const TensorMeta& other) {
   return one.dim() == 3 && other.dim() == 3 && one.requires_grad &&
-         steps.Holds([&] { return one.sizes[0] == 1 && other.sizes[0] != 1; });
+         inner.Holds([&] { return one.sizes[0] == 1 && other.sizes[0] != 1; });
 }
 
 template <int64_t kValue>
@@ -68,75 +113,82 @@ bool HasBatchOfOne(const TensorMeta& matrices) {
 // Later releases fold a batch of one, and ignore the strides of sizes of 1.
 bool MayFoldInLaterReleases(const TensorMeta& a, const TensorMeta& b) {
   return HasBatchOfOne(a) || HasBatchOfOne(b) ||
-         (b.dim() == 2 &&
-          std::ranges::any_of(a.sizes_but_last(1), IsPlainly<1>));
+         (b.dim() <= 2 &&
+          std::ranges::any_of(a.sizes_but_last(1), IsPlainly<1>)) ||
+         (a.dim() == 1 && std::ranges::any_of(b.sizes, IsPlainly<1>));
 }
 
-TensorMeta Matmul(const Steps& steps, const TensorMeta& a,
+bool Folds(const InnerCalls& inner, const TensorMeta& rows,
+           const TensorMeta& other) {
+  return other.requires_grad ||
+         inner.Holds([&] { return BatchJoinsRows(rows); });
+}
+
+TensorMeta Matmul(const InnerCalls& inner, const TensorMeta& a,
                   const TensorMeta& b) {
-  if (a.dim() == 1 && b.dim() == 1) return steps.Call<"dot">(a, b);
+  inner.DeclineUnless(a.dim() > 0 && b.dim() > 0);
+  if (a.dim() == 1 && b.dim() == 1) return inner.Call<"dot">(a, b);
+  if (a.dim() == 2 && b.dim() == 1) return inner.Call<"mv">(a, b);
   if (a.dim() == 1 && b.dim() == 2)
-    return steps.Call<"squeeze.dim">(
-        steps.Call<"mm">(steps.Call<"unsqueeze">(a, 0), b), 0);
-  steps.DeclineUnless(a.dim() >= 2 && b.dim() >= 2);
-  if (a.dim() == 2 && b.dim() == 2) return steps.Call<"mm">(a, b);
-  if (b.dim() == 2 &&
-      (b.requires_grad || steps.Holds([&] { return BatchJoinsRows(a); })))
-    return Folded(steps, a, b);
+    return inner.Call<"squeeze.dim">(
+        inner.Call<"mm">(inner.Call<"unsqueeze">(a, 0), b), 0);
+  if (a.dim() == 2 && b.dim() == 2) return inner.Call<"mm">(a, b);
+  if (b.dim() <= 2 && Folds(inner, a, b)) return Folded(inner, a, b);
+  if (a.dim() == 1) {
+    const TensorMeta rows = Transposed(inner, b);
+    if (Folds(inner, rows, a)) return Folded(inner, rows, a);
+  }
   if (a.dim() == 2 && a.requires_grad) {
     const TensorMeta product =
-        Folded(steps, Transposed(steps, b), Transposed(steps, a));
-    return steps.Call<"contiguous">(Transposed(steps, product),
+        Folded(inner, Transposed(inner, b), inner.Call<"t">(a));
+    return inner.Call<"contiguous">(Transposed(inner, product),
                                     MemoryFormat::Contiguous);
   }
   // LibTorch transposes the larger one first, which may overflow if it is
   // empty.
-  steps.DeclineUnless(b.dim() <= a.dim() ||
+  inner.DeclineUnless(b.dim() <= a.dim() ||
                       std::ranges::none_of(b.sizes, IsPlainly<0>));
-  steps.DeclineUnless(!release::kMatmulMayFoldBatchOfOne ||
+  inner.DeclineUnless(!release::kMatmulMayFoldBatchOfOne ||
                       !MayFoldInLaterReleases(a, b));
-  if (Squeezes(steps, a, b))
-    return Matmul(steps, steps.Call<"squeeze.dim">(a, 0), b);
-  if (Squeezes(steps, b, a))
-    return Matmul(steps, a, steps.Call<"squeeze.dim">(b, 0));
-
-  steps.Expect([&] { return !Broadcast(BatchOf(a), BatchOf(b)).empty(); });
-  SizeVector sizes = Broadcast(BatchOf(a), BatchOf(b));
-  const TensorMeta left = Flattened(steps, a, sizes);
-  const TensorMeta right = Flattened(steps, b, sizes);
-  sizes.append({a.size(-2), b.size(-1)});
-  return steps.Call<"_unsafe_view">(steps.Call<"bmm">(left, right), sizes);
+  if (Squeezes(inner, a, b))
+    return Matmul(inner, inner.Call<"squeeze.dim">(a, 0), b);
+  if (Squeezes(inner, b, a))
+    return Matmul(inner, a, inner.Call<"squeeze.dim">(b, 0));
+  return Batched(inner, a, b);
 }
 
-TensorMeta Linear(const Steps& steps, const TensorMeta& input,
+TensorMeta Linear(const InnerCalls& inner, const TensorMeta& input,
                   const TensorMeta& weight, OptionalTensor bias) {
-  steps.DeclineUnless(input.dim() > 0 && weight.dim() == 2 &&
+  inner.DeclineUnless(input.dim() > 0 && weight.dim() == 2 &&
                       (bias == nullptr || bias->dim() == 1));
-  const TensorMeta matrix = steps.Call<"t">(weight);
-  if (bias == nullptr) return Matmul(steps, input, matrix);
+  const TensorMeta matrix = inner.Call<"t">(weight);
+  if (bias == nullptr) return Matmul(inner, input, matrix);
   const Scalar one = 1;
   if (input.dim() == 2)
-    return steps.Call<"addmm">(*bias, input, matrix, one, one);
-  steps.DeclineUnless(steps.Holds([&] { return bias->is_contiguous(); }));
-  if (!steps.Holds([&] { return input.is_contiguous(); })) {
-    steps.DeclineUnless(!steps.environment().linear_flattens);
+    return inner.Call<"addmm">(*bias, input, matrix, one, one);
+  inner.DeclineUnless(inner.Holds([&] { return bias->is_contiguous(); }));
+  if (!inner.Holds([&] { return input.is_contiguous(); })) {
+    inner.DeclineUnless(!inner.environment().linear_flattens);
     // Releases differ in how they add a bias that is too long.
     const Size length = bias->sizes[0];
-    steps.DeclineUnless(
-        steps.Holds([&] { return length == weight.sizes[0] || length == 1; }));
-    return steps.Call<"add_.Tensor">(Matmul(steps, input, matrix), *bias, one);
+    inner.DeclineUnless(
+        inner.Holds([&] { return length == weight.sizes[0] || length == 1; }));
+    return inner.Call<"add_.Tensor">(Matmul(inner, input, matrix), *bias, one);
   }
   SizeVector sizes(input.sizes_but_last(1));
   const TensorMeta rows =
-      steps.Call<"view">(input, SizeVector{Product(sizes), input.sizes.back()});
+      inner.Call<"view">(input, SizeVector{Product(sizes), input.sizes.back()});
   sizes.push_back(weight.sizes[0]);
-  return steps.Call<"view">(steps.Call<"addmm">(*bias, rows, matrix, one, one),
+  return inner.Call<"view">(inner.Call<"addmm">(*bias, rows, matrix, one, one),
                             sizes);
 }
 
 FAUX_RULES(rules) {
   rules.Decompose("matmul", Matmul);
+  rules.Decompose("mv", Mv);
   rules.Decompose("linear", Linear);
+  rules.Replace({"matmul", "mv"}, Substitute::kInnerCalls);
+  rules.Replace({"matmul.out"}, Substitute::kMatmulOut);
 }
 
 }  // namespace

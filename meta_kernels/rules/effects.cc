@@ -40,6 +40,9 @@ FAUX_RULES(rules) {
 
   rules.Describe("record_stream", {.values = ValueEffect::kKeeps});
   rules.Describe("_backward", {.runs_backward = true});
+  rules.Describe({"_index_put_impl_", "index_copy_", "index_fill_",
+                  "masked_fill_", "masked_scatter_", "put_", "scatter_"},
+                 {.values = ValueEffect::kWritesSelectively});
 }
 
 }  // namespace

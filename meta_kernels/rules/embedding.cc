@@ -2,6 +2,7 @@
 
 #include "c10/core/ScalarType.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/indexing.h"
 #include "meta_kernels/rules/views.h"
@@ -236,6 +237,7 @@ FAUX_RULES(rules) {
   rules.Describe("embedding", {.flops = NoFlops});
   rules.Describe("embedding_dense_backward",
                  {.temporary_bytes = BackwardBytes});
+  rules.Replace({"one_hot"}, Substitute::kOneHot);
 }
 
 }  // namespace

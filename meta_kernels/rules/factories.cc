@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 
 namespace faux::internal {
 namespace {
@@ -121,6 +122,11 @@ FAUX_RULES(rules) {
   rules.Describe({"fill_", "zero_"},
                  {.values = ValueEffect::kOverwrites, .flops = NoFlops});
   rules.Describe({"fill", "zero", "scalar_tensor"}, {.flops = NoFlops});
+  rules.Replace(
+      {"full", "new_full", "new_ones", "new_zeros", "normal.float_float",
+       "ones", "rand", "rand.generator", "randint", "randint.generator",
+       "randint.low", "randint.low_generator", "randn", "randn.generator"},
+      Substitute::kFactory);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/losses.h"
 
@@ -346,6 +347,7 @@ FAUX_RULES(rules) {
             MultilabelMarginBackwardOut);
 
   rules.Describe("nll_loss_forward", {.temporary_bytes = ContiguousCopies<0>});
+  rules.Replace({"cross_entropy_loss"}, Substitute::kCrossEntropy);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/indexing.h"
 
 namespace faux::internal {
@@ -207,6 +208,9 @@ FAUX_RULES(rules) {
             kOwnDevices);
   rules.Add("_cudnn_ctc_loss", CudnnCtcLoss, kOwnDevices);
   rules.Add("_cudnn_ctc_loss.Tensor", CudnnCtcLossTensor, kOwnDevices);
+  rules.Replace({"_ctc_loss.Tensor"}, Substitute::kCtcKernel);
+  rules.Replace({"ctc_loss.Tensor"}, Substitute::kCtcLoss);
+  rules.Replace({"_use_cudnn_ctc_loss.Tensor"}, Substitute::kUseCudnnForCtc);
 }
 
 }  // namespace

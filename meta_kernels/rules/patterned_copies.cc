@@ -1,6 +1,7 @@
 // Copies of a tensor that flip, roll, repeat or crop its elements.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/joins.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/views.h"
@@ -115,6 +116,7 @@ FAUX_RULES(rules) {
   rules.Add("narrow_copy.out", NarrowCopyOut);
 
   rules.Describe({"flip", "roll", "tril", "triu"}, {.flops = NoFlops});
+  rules.Replace({"flip"}, Substitute::kFlip);
 }
 
 }  // namespace

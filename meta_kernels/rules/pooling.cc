@@ -1,6 +1,7 @@
 // Max and average pooling over a sliding window.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/spatial.h"
 #include "meta_kernels/rules/views.h"
 
@@ -234,6 +235,7 @@ FAUX_RULES(rules) {
   rules.Add("avg_pool2d_backward.grad_input", AvgPool2dBackwardOut);
   rules.Add("avg_pool3d", AvgPool<3>);
   rules.Add("avg_pool3d_backward", AvgPoolBackward<3>);
+  rules.Replace({"max_pool1d"}, Substitute::kMaxPool1d);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/kernel_changes.h"
 
@@ -221,6 +222,7 @@ FAUX_RULES(rules) {
   rules.Add("equal", Equal);
 
   rules.Describe({"sum", "mean"}, {.temporary_bytes = PartialSumBytes});
+  rules.Replace({"logsumexp"}, Substitute::kLogsumexp);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/attention.h"
 #include "meta_kernels/rules/rnn_costs.h"
 
@@ -212,6 +213,11 @@ FAUX_RULES(rules) {
 
   rules.Describe("mkldnn_rnn_layer", {.flops = LstmLayerFlops<1>});
   rules.Describe("mkldnn_rnn_layer_backward", {.flops = LstmLayerFlops<2>});
+  rules.Replace({"_pack_padded_sequence"}, Substitute::kPack);
+  rules.Replace({"_pack_padded_sequence_backward"}, Substitute::kPackBackward);
+  rules.Replace({"_pad_packed_sequence"}, Substitute::kPad);
+  rules.Replace({"gru.data", "lstm.data", "rnn_relu.data", "rnn_tanh.data"},
+                Substitute::kPackedRnn);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Running sums, products and extrema along one dimension.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/reductions.h"
 
 namespace faux::internal {
@@ -80,6 +81,7 @@ FAUX_RULES(rules) {
   rules.Add("_logcumsumexp", Logcumsumexp);
   rules.Add("_logcumsumexp.out", LogcumsumexpOut);
   rules.Add({"_cummax_helper", "_cummin_helper"}, FillCummax);
+  rules.Replace({"cummax", "cummin"}, Substitute::kCumulativeExtreme);
 }
 
 }  // namespace

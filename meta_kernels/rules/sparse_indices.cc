@@ -44,7 +44,7 @@ TensorMeta CsrToCooIndicesOut(const TensorMeta& crow_indices,
 }
 
 void MakesSparseTensor(const NamedCall& call) {
-  CheckSteps(call.size("indices", 0));
+  CheckRepeats(call.size("indices", 0));
   FAUX_CHECK(call["out"].is_none() || call.tensor("out").layout == c10::kSparse,
              "out must be sparse");
 }

@@ -16,14 +16,15 @@ using Number = NamedCall::Number;
 void Split(const NamedCall& call) {
   const Number size = call.size("self", call.number("dim"));
   const Number piece = call.number("split_size");
-  if (size && piece > 0) CheckSteps(*size / piece.value_or(1));
+  if (size && piece > 0) CheckRepeats(*size / piece.value_or(1));
 }
 
 void Diff(const NamedCall& call) {
   const Number dim = call.number("dim");
-  CheckSteps(std::min(call.number("n"), std::max({call.size("self", dim),
-                                                  call.size("prepend", dim),
-                                                  call.size("append", dim)})));
+  CheckRepeats(
+      std::min(call.number("n"),
+               std::max({call.size("self", dim), call.size("prepend", dim),
+                         call.size("append", dim)})));
 }
 
 // It loops over one dimension of the inputs, once they are expanded.
@@ -38,25 +39,27 @@ void Trilinear(const NamedCall& call) {
       if (wrapped < unrolled) --dim;
       if (wrapped == unrolled) dim = -1;
     }
-    if (dim >= 0) CheckSteps(call.size(input, dim));
+    if (dim >= 0) CheckRepeats(call.size(input, dim));
   }
 }
 
-void TensorSplit(const NamedCall& call) { CheckSteps(call.number("sections")); }
+void TensorSplit(const NamedCall& call) {
+  CheckRepeats(call.number("sections"));
+}
 
-void Combinations(const NamedCall& call) { CheckSteps(call.number("r")); }
+void Combinations(const NamedCall& call) { CheckRepeats(call.number("r")); }
 
-void Histogramdd(const NamedCall& call) { CheckSteps(call.size("self", -1)); }
+void Histogramdd(const NamedCall& call) { CheckRepeats(call.size("self", -1)); }
 
-void ConvTbc(const NamedCall& call) { CheckSteps(call.size("weight", 0)); }
+void ConvTbc(const NamedCall& call) { CheckRepeats(call.size("weight", 0)); }
 
 void CumprodBackward(const NamedCall& call) {
   if (release::kCumprodBackwardLoopsOnFakes)
-    CheckSteps(call.size("input", call.number("dim")));
+    CheckRepeats(call.size("input", call.number("dim")));
 }
 
 void ReshapeFromTensor(const NamedCall& call) {
-  CheckSteps(call.size("shape", 0));
+  CheckRepeats(call.size("shape", 0));
 }
 
 // Its loop never ends for an exponent that cannot be negated.
@@ -85,7 +88,7 @@ void CellBackward(const NamedCall& call) {
 }
 
 void Lstm(const NamedCall& call) {
-  CheckSteps(call.number("num_layers"));
+  CheckRepeats(call.number("num_layers"));
   const TensorList states = call["hx"].tensors();
   if (states.size() != 2) return;
   const Number hidden = NamedCall::SizeOf(states[0], 0);

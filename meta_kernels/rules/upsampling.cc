@@ -1,6 +1,7 @@
 // Resizing images by interpolation.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 
@@ -147,6 +148,18 @@ FAUX_RULES(rules) {
     if (row.backward.empty()) continue;
     rules.Add({.name = row.backward, .run = UpsampleBackward, .data = &row});
   }
+  rules.Replace(
+      {"_upsample_bicubic2d_aa.vec", "_upsample_bilinear2d_aa.vec",
+       "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
+       "_upsample_nearest_exact3d.vec", "upsample_bicubic2d.vec",
+       "upsample_bilinear2d.vec", "upsample_linear1d.vec",
+       "upsample_nearest1d.vec", "upsample_nearest2d.vec",
+       "upsample_nearest3d.vec", "upsample_trilinear3d.vec"},
+      Substitute::kUpsample);
+  if (release::kHasLanczos)
+    rules.Replace({"_upsample_lanczos2d_aa.vec"}, Substitute::kUpsample);
+  if (release::kHasAreaResizing)
+    rules.Replace({"_upsample_inter_area2d.vec"}, Substitute::kUpsample);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ import torch as _torch  # noqa: F401
 from fauxtensor import _torch_release  # noqa: F401
 
 # isort: split
-from fauxtensor import _torch_patches  # noqa: F401
+from fauxtensor import _engine, _torch_patches  # noqa: F401
 from fauxtensor._audit.audit import audit
 from fauxtensor._audit.bisector import Bisector
 from fauxtensor._audit.check_model import check_model
@@ -40,6 +40,8 @@ from fauxtensor._engine import (
     evaluate,
     prove,
 )
+
+__version__ = _engine.VERSION
 
 __all__ = [
     "Bisection",

@@ -140,3 +140,7 @@ class Graph:
         profile: bool,
         /,
     ) -> Propagation: ...
+
+def differences_of_fakes(
+    first: torch.Tensor, second: torch.Tensor, equal: Callable[[Any, Any], bool], /
+) -> list[tuple[str, str, str]]: ...

@@ -12,15 +12,14 @@ import torch
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert, install
 from fauxtensor._core.errors import UnsupportedOperatorError
-from fauxtensor._core.job import current_job
-from fauxtensor._core.scopes import backstage, run_for_real
+from fauxtensor._core.scopes import run_for_real, unseen_fake_calls
 from fauxtensor._torch_patches import storages
 from fauxtensor._torch_patches.storages import Storage
 
 _VERSION = 1
 
 
-class _Stored:
+class Stored:
     """Stands for a storage in a pickle, since torch.save would write the data of a real one."""
 
     def __init__(self, storage: Storage) -> None:
@@ -35,14 +34,7 @@ class _Stored:
         return rebuild_storage, (_VERSION, nbytes, str(self.storage.device), values)
 
 
-class _Lent(_Stored):
-    """A GPU's memory, which another process maps and does not allocate."""
-
-    def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
-        return _borrow_storage, super().__reduce__()[1]
-
-
-class _WithValues(_Stored):
+class _WithValues(Stored):
     """Lengths, labels and masks decide sizes, so another process gets all that is known."""
 
     def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
@@ -51,31 +43,21 @@ class _WithValues(_Stored):
         return super().__reduce__() if array is None else (_storage_over_array, (array,))
 
 
-def _storage_over_array(array: Any) -> _Stored:
+def _storage_over_array(array: Any) -> Stored:
     install()
-    with backstage():
-        return _Stored(torch.from_numpy(array).untyped_storage())
-
-
-def _borrow_storage(*arguments: Any) -> _Stored:
-    if (job := current_job()) is None:
-        return rebuild_storage(*arguments)
-    job.recorder.set_borrowing(True)
-    try:
-        return rebuild_storage(*arguments)
-    finally:
-        job.recorder.set_borrowing(False)
+    with unseen_fake_calls():
+        return Stored(torch.from_numpy(array).untyped_storage())
 
 
 # One for each storage while a pickler holds it, so that views stay views.
-_stored = weakref.WeakValueDictionary[int, _Stored]()
+_stored = weakref.WeakValueDictionary[int, Stored]()
 
 
-def _stored_as(storage: Storage) -> _Stored:
-    return _stored.setdefault(storage._cdata, _Stored(storage))
+def _stored_as(storage: Storage) -> Stored:
+    return _stored.setdefault(storage._cdata, Stored(storage))
 
 
-def rebuild_storage(version: int, nbytes: int, device: str, values: str | None) -> _Stored:
+def rebuild_storage(version: int, nbytes: int, device: str, values: str | None) -> Stored:
     if version != _VERSION:
         raise ValueError(
             f"these fake tensors were saved in version {version} of their format, "
@@ -89,19 +71,19 @@ def rebuild_storage(version: int, nbytes: int, device: str, values: str | None) 
     else:
         storage = storages.storage_holding(bytes.fromhex(values), first)
     if moved is not None:
-        with backstage():
+        with unseen_fake_calls():
             storage = torch.serialization._get_restore_location(moved)(storage, device)
-    return _Stored(storage)
+    return Stored(storage)
 
 
 def rebuild_tensor(
-    stored: _Stored,
+    stored: Stored,
     dtype: torch.dtype,
     layout: tuple[int, tuple[int, ...], tuple[int, ...]],
     flags: tuple[bool, bool, bool],
 ) -> torch.Tensor:
     requires_grad, conj, neg = flags
-    with backstage():
+    with unseen_fake_calls():
         tensor = torch.empty(0, dtype=dtype, device=stored.storage.device)
         tensor.set_(stored.storage, *layout)
     torch._C._set_conj(tensor, conj)
@@ -109,7 +91,7 @@ def rebuild_tensor(
     return tensor.requires_grad_(requires_grad)
 
 
-@divert("pickling", When.FAKE_ARGUMENT | When.IN_FAKE_MODE, "torch:Tensor._reduce_ex_internal")
+@divert(When.FAKE_ARGUMENT | When.IN_FAKE_MODE, "torch:Tensor._reduce_ex_internal")
 def _reduce_tensor(original: Function, tensor: torch.Tensor, protocol: int) -> object:
     if not _engine.is_fake(tensor):
         return run_for_real(original, tensor, protocol)
@@ -124,7 +106,6 @@ def _reduce_tensor(original: Function, tensor: torch.Tensor, protocol: int) -> o
 
 
 @divert(
-    "pickling",
     When.FAKE_ARGUMENT,
     "torch:UntypedStorage.__reduce__",
     "torch.multiprocessing.reductions:reduce_storage",
@@ -133,33 +114,32 @@ def _reduce_storage(_original: Function, storage: Storage) -> object:
     return getattr, (_stored_as(storage), "storage")
 
 
-@divert("pickling", When.FAKE_ARGUMENT, "torch:TypedStorage.__reduce__")
+@divert(When.FAKE_ARGUMENT, "torch:TypedStorage.__reduce__")
 def _reduce_typed_storage(_original: Function, storage: torch.TypedStorage) -> object:
     make = functools.partial(torch.TypedStorage, dtype=storage.dtype, _internal=True)
     return functools.partial(make, wrap_storage=storage._untyped_storage), ()
 
 
-@divert("pickling", When.FAKE_ARGUMENT, "torch.multiprocessing.reductions:reduce_tensor")
+@divert(When.FAKE_ARGUMENT, "torch.multiprocessing.reductions:reduce_tensor")
 def _reduce_for_another_process(original: Function, tensor: torch.Tensor) -> object:
     # The original refuses a tensor with a history.
     if not tensor.is_leaf:
         return original(tensor)
     rebuild, arguments = tensor.__reduce_ex__(2)
-    if rebuild is rebuild_tensor and tensor.is_cuda:
-        arguments = (_Lent(arguments[0].storage), *arguments[1:])
-    elif rebuild is rebuild_tensor and not (tensor.is_floating_point() or tensor.is_complex()):
+    is_integer = not (tensor.is_floating_point() or tensor.is_complex())
+    if rebuild is rebuild_tensor and is_integer and not tensor.is_cuda:
         arguments = (_WithValues(arguments[0].storage), *arguments[1:])
     return rebuild, arguments
 
 
-@divert("pickling", When.IN_FAKE_MODE, "torch.multiprocessing.reductions:rebuild_tensor")
+@divert(When.IN_FAKE_MODE, "torch.multiprocessing.reductions:rebuild_tensor")
 def _receive_real(original: Function, /, *args: object) -> object:
     tensor: Any = run_for_real(original, *args)
     _engine.welcome(tensor.untyped_storage(), False)
     return tensor
 
 
-@divert("pickling", When.ALWAYS, "torch._weights_only_unpickler:_get_user_allowed_globals")
+@divert(When.ALWAYS, "torch._weights_only_unpickler:_get_user_allowed_globals")
 def _allowed_globals(original: Function) -> object:
     own = {f"{__name__}.{each.__name__}": each for each in (rebuild_storage, rebuild_tensor)}
     return original() | own

@@ -1,4 +1,4 @@
-"""Whole models under patch_pytorch. docs/benchmarks.md has the command."""
+"""Whole models under patch_pytorch. docs/reference/benchmarks.md has the command."""
 
 import pytest
 import torch

@@ -164,7 +164,7 @@ def test_cross_check_lists_what_pytorch_gets_wrong():
     with patch_pytorch(cross_check=True) as patch:
         assert layout(on_fakes(function, x)) == layout(function(x))
     found = [(d.op, d.field, d.faux, d.pytorch, d.count) for d in patch.differences]
-    expected = ("aten::channel_shuffle", "the stride", str([*x.stride()]), str([*plain]), 2)
+    expected = ("aten::channel_shuffle", "strides", str([*x.stride()]), str([*plain]), 2)
     assert found == ([] if plain == x.stride() else [expected])
 
 

@@ -25,8 +25,10 @@
 #include "ATen/Context.h"
 #include "ATen/DeviceAccelerator.h"
 #include "absl/flags/flag.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "crossref/internal/trace.h"
+#include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
 #include "tests/conformance/program.h"
 #include "tests/conformance/run_sample.h"
@@ -72,13 +74,32 @@ void DropExpectedFailures(const Sample& sample, SampleResult& result) {
   }
 }
 
+bool NeedsValues(const Operator* op) {
+  return op->plan().dynamic_sizes ||
+         op->handle().hasTag(at::Tag::data_dependent_output) ||
+         op->handle().hasTag(at::Tag::dynamic_output_shape);
+}
+
+// A call may go unchecked only where its operator or its sample says why.
+bool IsExcused(const Sample& sample, const Skipped& skipped) {
+  if (skipped.reason != "depends on values")
+    return absl::StrContains(skipped.reason, "workspace");
+  return sample.needs_values ||
+         std::ranges::any_of(
+             OverloadsOf(FindOperator(skipped.op).schema().name()),
+             NeedsValues);
+}
+
 // Prints what is wrong, and returns whether nothing is.
 bool Judge(const Sample& sample, SampleResult result) {
   for (const Skipped& skipped : result.report.skipped) {
-    if (skipped.reason == "unsupported") {
-      result.problems.push_back("unsupported: " + skipped.op);
+    if (!IsExcused(sample, skipped)) {
+      result.problems.push_back("unchecked: " + skipped.op + ": " +
+                                skipped.reason);
     }
   }
+  if (sample.needs_values && result.report.skipped.empty())
+    result.problems.emplace_back("no call needed values");
   if (result.problems.empty() && result.report.ok()) return true;
   std::cout << "FAILED " << sample.place << ": " << sample.text << "\n";
   for (const auto& problem : result.problems) std::cout << problem << "\n";
@@ -198,13 +219,7 @@ int Main(c10::ArrayRef<char*> paths) {
             << " unchecked, " << progress.left_out
             << " kinds of variation left out\nsamples: " << progress.passed
             << " passed, " << progress.failed << " failed\n";
-  // A rule that gave up on every call would otherwise pass.
-  const bool enough = progress.checked > 3 * progress.unchecked;
-  if (!enough)
-    std::cout << "FAILED: fewer than three calls in four were checked\n";
-  return progress.failed == 0 && (enough || !absl::GetFlag(FLAGS_only).empty())
-             ? 0
-             : 1;
+  return progress.failed == 0 && progress.checked > 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -77,6 +77,14 @@ TEST(CoverageTest, EveryDescriptionNamesAnOperator) {
   }
 }
 
+TEST(CoverageTest, EverySubstituteHasCodeAndAnOperator) {
+  ASSERT_THAT(AllReplaced(), testing::Not(testing::IsEmpty()));
+  for (const std::string_view name : AllReplaced()) {
+    const auto [on_fakes, on_symbols] = FindOperator(name).substitutes();
+    EXPECT_TRUE(on_fakes != nullptr || on_symbols != nullptr) << name;
+  }
+}
+
 TEST(CoverageTest, EveryRuleNamesAnOperator) {
   for (const Rule* rule : AllRules()) {
     EXPECT_EQ(FindOperator(rule->name).plan().rule, rule) << rule->name;

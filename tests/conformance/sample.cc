@@ -26,6 +26,10 @@ void ReadNote(std::string_view note, Sample& sample) {
   FAUX_CHECK_VALUE(!reason.empty(), sample.place, ": '", what,
                    "' needs a reason");
   if (what.starts_with("before 2.") || what.starts_with("since 2.")) return;
+  if (what == "needs values") {
+    sample.needs_values = true;
+    return;
+  }
   if (absl::ConsumePrefix(&what, "xfail ")) {
     sample.expected_failure = what;
     return;

@@ -1,5 +1,5 @@
 // The sample database: one call a line, in tests/conformance/samples.
-// docs/rules.md describes the lines.
+// docs/contributing/rules.md describes the lines.
 
 #ifndef FAUX_TESTS_CONFORMANCE_SAMPLE_H_
 #define FAUX_TESTS_CONFORMANCE_SAMPLE_H_
@@ -24,6 +24,8 @@ struct Sample {
   std::optional<c10::DeviceType> only_on;
   // Kinds of variation that the real kernel cannot survive.
   std::set<std::string> left_out;
+  // Some variation of it cannot be checked without values.
+  bool needs_values = false;
   // The field of a known finding, which must then occur.
   std::string expected_failure;
 };

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
+#include "base/files.h"
 #include "c10/util/StringUtil.h"
-#include "crossref/internal/files.h"
 #include "fake/internal/embedding.h"
 #include "frontend/internal/input_text.h"
 #include "frontend/internal/propagate.h"

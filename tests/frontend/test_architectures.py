@@ -1,4 +1,4 @@
-"""Needs transformers, torchvision and timm; docs/benchmarks.md has the command."""
+"""Needs transformers, torchvision and timm; docs/reference/benchmarks.md has the command."""
 
 import pytest
 import torch

@@ -70,7 +70,7 @@ def test_wrong_usage(tmp_path):
     assert "outside the declared range [3, 50]" in refusal(path, "--input", "x=51x4")
     assert "cpu, cuda or cuda:N" in refusal(path, "--device", "tpu")
     assert "cannot load a library" in refusal(path, "--load", "absent.so")
-    assert "one .pt2 file" in refusal()
+    assert "MODEL.pt2 is required" in refusal()
 
 
 @pytest.mark.parametrize(

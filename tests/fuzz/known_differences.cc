@@ -29,7 +29,7 @@ bool KnownDifferences::Count(const Finding& finding, Counts& counts) const {
   const bool is_real = finding.real.starts_with("raised");
   const std::string text = c10::str(
       is_real ? "real " : "fake ", finding.op.substr(finding.op.find("::") + 2),
-      " ", is_real ? finding.real : finding.fake);
+      " ", is_real ? finding.real : finding.fake, " in ", finding.call);
   for (size_t i = 0; i < entries_.size(); ++i) {
     if (std::regex_search(text, entries_[i].pattern,
                           std::regex_constants::match_continuous)) {

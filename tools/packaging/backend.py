@@ -9,8 +9,9 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
-import tomllib
 from collections.abc import Iterator
+
+from bundle import PROJECT
 
 ROOT_FILES = ".bazelignore .bazelrc BUILD.bazel MODULE.bazel README.md WORKSPACE dev pyproject.toml"
 
@@ -44,11 +45,10 @@ def installed_torch(environment: dict[str, str]) -> str:
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
-    project = tomllib.loads(pathlib.Path("pyproject.toml").read_text())["project"]
-    name = f"{project['name']}-{project['version']}"
+    name = f"{PROJECT['name']}-{PROJECT['version']}"
     metadata = (
-        f"Metadata-Version: 2.2\nName: {project['name']}\nVersion: {project['version']}\n"
-        f"Summary: {project['description']}\nRequires-Python: {project['requires-python']}\n"
+        f"Metadata-Version: 2.2\nName: {PROJECT['name']}\nVersion: {PROJECT['version']}\n"
+        f"Summary: {PROJECT['description']}\nRequires-Python: {PROJECT['requires-python']}\n"
         f"Dynamic: Requires-Dist\n"
     ).encode()
     packages = {each.parent for each in pathlib.Path().glob("*/BUILD.bazel")}

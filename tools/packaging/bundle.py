@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import tomllib
@@ -9,6 +10,7 @@ import tomllib
 ROOT = pathlib.Path(__file__).parents[2]
 BUILT = ROOT / "bazel-bin"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+(PROJECT["version"],) = re.findall(r'kVersion.* = "(.+)"', (ROOT / "base/version.h").read_text())
 
 
 def patchelf(*arguments: str | pathlib.Path) -> str:

@@ -1,7 +1,5 @@
 // Audits, and the subjects that they and CrossRefMode can take.
 
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdint>
 #include <functional>
@@ -12,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "crossref/audit/children.h"
-#include "crossref/audit/isolation.h"
-#include "crossref/audit/trial.h"
+#include "crossref/audit/process/children.h"
+#include "crossref/audit/process/isolation.h"
+#include "crossref/audit/variations/trial.h"
 #include "crossref/internal/copies.h"
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/mode.h"
@@ -78,17 +76,18 @@ py::object HostFunction(const char* name) {
     const py::gil_scoped_release unlock;
     child();
   } catch (const py::error_already_set& error) {
-    if (error.matches(PyExc_KeyboardInterrupt)) std::ignore = raise(SIGINT);
+    if (error.matches(PyExc_KeyboardInterrupt))
+      std::ignore = std::raise(SIGINT);
   } catch (...) {  // NOLINT(bugprone-empty-catch): the parent reports the exit.
   }
-  _exit(1);
+  std::_Exit(1);
 }
 
-pid_t ForkPython(const Operator& op, absl::FunctionRef<void()> child) {
+ProcessId ForkPython(const Operator& op, absl::FunctionRef<void()> child) {
   const py::gil_scoped_acquire lock;
   HostFunction("prepare_fork")(op.name());
   PyOS_BeforeFork();
-  const pid_t pid = fork();
+  const ProcessId pid = Fork();
   if (pid == 0) RunInFork(child);
   PyOS_AfterFork_Parent();
   return pid;
@@ -139,11 +138,11 @@ AuditOptions OptionsOf(const Operator& op, const py::object& given) {
   return options;
 }
 
-class Job {
+class AuditTask {
  public:
-  Job(const std::string& name, const py::tuple& args, const py::dict& kwargs,
-      std::shared_ptr<FakeSide> side, const py::object& options,
-      std::function<int64_t()> count_warnings)
+  AuditTask(const std::string& name, const py::tuple& args,
+            const py::dict& kwargs, std::shared_ptr<FakeSide> side,
+            const py::object& options, std::function<int64_t()> count_warnings)
       : op_(FindOperator(name)),
         arguments_(StackFor(op_.schema(), args, kwargs)),
         setup_{.options = OptionsOf(op_, options),
@@ -152,7 +151,7 @@ class Job {
                .poll = CheckSignals} {}
 
   // `spawn` sets a new process to work on the journal at a path.
-  Report Run(const std::function<pid_t(const std::string&)>& spawn) const {
+  Report Run(const std::function<ProcessId(const std::string&)>& spawn) const {
     const Launcher spawner = {
         .start = [&](Journal& journal) { return spawn(journal.path()); },
         .stays = true};
@@ -197,12 +196,12 @@ void BindAudits(py::module_& module) {
                return std::make_shared<TorchSide>(std::move(make_runner));
              });
   CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces};
-  py::class_<Job>(module, "AuditJob")
+  py::class_<AuditTask>(module, "AuditTask")
       .def(py::init<const std::string&, const py::tuple&, const py::dict&,
                     std::shared_ptr<FakeSide>, const py::object&,
                     std::function<int64_t()>>())
-      .def("run", &Job::Run)
-      .def("serve", &Job::Serve);
+      .def("run", &AuditTask::Run)
+      .def("serve", &AuditTask::Serve);
   module.def("become_child", BecomeChild);
   module.def("decline_audit", [](const std::string& path, std::string reason) {
     Journal(path).Finish({Ending::Kind::kCannotRunHere, std::move(reason)});

@@ -10,8 +10,8 @@
 
 #include "c10/util/StringUtil.h"
 #include "crossref/rewrites/decomposition_checker.h"
-#include "crossref/rewrites/ladder.h"
 #include "crossref/rewrites/models.h"
+#include "crossref/rewrites/stage_search.h"
 #include "pybind11/functional.h"
 #include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
@@ -96,16 +96,16 @@ void BindRewrites(py::module_& module) {
       .def_readonly("number", &Bisection::number)
       .def_readonly("description", &Bisection::description)
       .def("__repr__", [](const Bisection& found) { return c10::str(found); });
-  py::class_<Ladder>(module, "Ladder")
+  py::class_<StageSearch>(module, "StageSearch")
       .def(py::init([](const py::dict& table, CrossRefOptions options,
                        std::shared_ptr<FakeSide> side) {
-        return std::make_unique<Ladder>(ReadTable(table), std::move(options),
-                                        std::move(side));
+        return std::make_unique<StageSearch>(
+            ReadTable(table), std::move(options), std::move(side));
       }))
-      .def("add_stage", &Ladder::AddStage)
-      .def("enabled", &Ladder::Enabled)
-      .def("applies", &Ladder::Applies)
-      .def("run", &Ladder::Run);
+      .def("add_stage", &StageSearch::AddStage)
+      .def("enabled", &StageSearch::Enabled)
+      .def("applies", &StageSearch::Applies)
+      .def("run", &StageSearch::Run);
 }
 
 }  // namespace faux::internal

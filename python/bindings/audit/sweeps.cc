@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.h"
 #include "base/printable.h"
-#include "crossref/internal/files.h"
-#include "crossref/sweep/collector.h"
-#include "crossref/sweep/expected_failures.h"
-#include "crossref/sweep/report_file.h"
-#include "crossref/sweep/sweep.h"
+#include "crossref/audit/suite/collector.h"
+#include "crossref/audit/suite/expected_failures.h"
+#include "crossref/audit/suite/report_file.h"
+#include "crossref/audit/suite/sweep.h"
 #include "fake/dispatch/hook.h"
 #include "pybind11/functional.h"
 #include "pybind11/stl.h"

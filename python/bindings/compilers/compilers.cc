@@ -49,25 +49,10 @@ Value FromPython(py::handle object) {
   return *std::move(plain);
 }
 
-py::object ToPython(const c10::IValue& value) {
-  if (value.isSymInt() || value.isInt()) return py::cast(value.toSymInt());
-  if (value.isSymFloat() || value.isDouble())
-    return py::cast(value.toSymFloat());
-  if (value.isSymBool() || value.isBool()) return py::cast(value.toSymBool());
-  if (value.isString()) return py::cast(value.toStringRef());
-  if (value.isDevice()) return py::cast(value.toDevice());
-  if (value.isComplexDouble()) return py::cast(value.toComplexDouble());
-  if (value.isNone()) return py::none();
-  if (!value.isList()) ThrowUnsupported({"a result is a ", value.tagKind()});
-  py::list list;
-  for (const c10::IValue& item : value.toListRef()) list.append(ToPython(item));
-  return list;
-}
-
 py::object ToPython(const Value& value) {
   if (value.tensor() != nullptr)
     return py::cast(*value.tensor(), py::return_value_policy::copy);
-  if (value.other() != nullptr) return ToPython(*value.other());
+  if (value.other() != nullptr) return ObjectOf(*value.other());
   py::list list;
   for (const Value& item : *value.list()) list.append(ToPython(item));
   return list;

@@ -23,6 +23,7 @@
 #include "fake/tensor/tensor.h"
 #include "infer/foreign_call.h"
 #include "infer/symbolic_rule.h"
+#include "meta_kernels/core/differences.h"
 #include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/compilers/pytorch_tensors.h"
@@ -103,6 +104,19 @@ class PyTorchCall {
   }
 
   bool uses_cuda() const { return uses_cuda_; }
+
+  // For AddArgument.
+  static bool IsTensor(const c10::IValue& value) { return value.isTensor(); }
+  bool Read(const c10::IValue& twin, TensorMeta& meta) const {
+    meta = InputOf(twin.unsafeToTensorImpl()).meta;
+    return true;
+  }
+  static std::optional<Values> ItemsOf(const c10::IValue& value) {
+    return value.isList() ? std::optional(value.toListRef()) : std::nullopt;
+  }
+  static bool WithPlain(const c10::IValue& value, const auto& use) {
+    return use(value);
+  }
 
   void Run(const DeviceProfile& gpu, absl::flat_hash_set<size_t>& seen_views) {
     if (!RunDirectly(gpu)) RunOnTwins(gpu);
@@ -226,39 +240,15 @@ class PyTorchCall {
     return InputOf(result.origin);
   }
 
-  bool Add(size_t index, ArgumentList& arguments) const {
-    const Slot& slot = plan_.arguments[index];
-    const c10::IValue& value = stack_[index];
-    const auto meta_of = [&](const c10::IValue& twin) -> const TensorMeta& {
-      return InputOf(twin.unsafeToTensorImpl()).meta;
-    };
-    if (value.isTensor() && !value.toTensor().defined()) {
-      arguments.Add(slot, c10::IValue());
-      return true;
-    }
-    if (value.isTensor()) {
-      arguments.AddTensor() = meta_of(value);
-      return slot.kind == c10::TypeKind::TensorType;
-    }
-    if (slot.type != Slot::Type::kTensors || !value.isList())
-      return AddPlainArgument(plan_, index, value, arguments);
-    arguments.AddTensorList(value.toListRef().size());
-    for (const c10::IValue& item : value.toListRef()) {
-      TensorMeta& meta = arguments.AddItem();
-      if (item.isTensor()) {
-        meta = meta_of(item);
-      } else if (!item.isNone() || !TakesAbsentTensors(plan_, index)) {
-        return false;
-      }
-    }
-    return slot.kind == c10::TypeKind::ListType;
-  }
-
   bool RunDirectly(const DeviceProfile& gpu) {
     if (!MayGoDirectly(op_)) return false;
     ArgumentList arguments(ResolveDevice);
     for (size_t i = 0; i < stack_.size(); ++i) {
-      if (!Add(i, arguments)) return false;
+      if (stack_[i].isTensor() && !stack_[i].toTensor().defined()) {
+        arguments.Add(plan_.arguments[i], c10::IValue());
+      } else if (!AddArgument(plan_, i, stack_[i], *this, arguments)) {
+        return false;
+      }
     }
     const MetadataCaller caller(gpu, nullptr, c10::GradMode::is_enabled());
     return EvaluateDirectly(plan_, arguments.Finish(), caller, results_);
@@ -425,7 +415,7 @@ class PyTorchCalls {
     const Operator* op = known->second.second;
     if (op == nullptr || !op->handle().hasSchema()) return nullptr;
     // PyTorch runs the fake kernels of other libraries itself.
-    const bool is_own = op->plan().strategy < Strategy::kForeign;
+    const bool is_own = op->plan().strategy < Strategy::kThirdParty;
     return is_own || op->has_user_rules() ? op : nullptr;
   }
 
@@ -451,9 +441,28 @@ at::Tensor TwinOfPyTorch(py::handle fake,
                : MakeFakeTensorLike(meta);
 }
 
+using Found = std::tuple<std::string, std::string, std::string>;
+
+// Of two strided fake tensors of PyTorch. `equal` compares symbolic sizes.
+std::vector<Found> DifferencesOfFakes(py::handle first, py::handle second,
+                                      const py::function& equal) {
+  const absl::Cleanup release = Size::ReleaseSymbols;
+  const auto same = [&](Size a, Size b) {
+    return a.is_plain() && b.is_plain() ? a == b
+                                        : equal(a.sym(), b.sym()).cast<bool>();
+  };
+  std::vector<Found> found;
+  for (const MetaDifference& each :
+       DifferencesOf(PyTorchTensors::MetaOf(first),
+                     PyTorchTensors::MetaOf(second), {}, same))
+    found.emplace_back(each.field, each.first, each.second);
+  return found;
+}
+
 }  // namespace
 
 void BindPyTorchCalls(py::module_& module) {
+  module.def("differences_of_fakes", &DifferencesOfFakes);
   module.def("twin_of_pytorch", &TwinOfPyTorch);
   py::enum_<Refusal>(module, "Refusal")
       .value("unsupported", Refusal::kUnsupported)

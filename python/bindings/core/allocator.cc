@@ -1,7 +1,7 @@
 // The simulated allocator, and the table of GPUs.
 
-#include "fake/profile/caching_allocator.h"
 #include "meta_kernels/gpus.h"
+#include "profile/allocator/caching_allocator.h"
 #include "python/bindings/bindings.h"
 
 namespace faux::internal {

@@ -8,6 +8,8 @@
 #include "crossref/internal/outcome.h"
 #include "python/bindings/bindings.h"
 #include "torch/csrc/Exceptions.h"
+#include "torch_patches/cannot_apply.h"
+#include "torch_patches/error_texts.h"
 
 namespace faux::internal {
 namespace {
@@ -19,8 +21,8 @@ std::array<PyObject*, 3> error_types;
 
 class PythonError final : public torch::PyTorchError, public OwnError {
  public:
-  PythonError(ErrorKind kind, const std::string& reason)
-      : torch::PyTorchError(reason), OwnError(kind, reason) {}
+  explicit PythonError(const OwnError& error)
+      : torch::PyTorchError(error.reason()), OwnError(error) {}
 
   PyObject* python_type() override {
     return error_types[static_cast<size_t>(kind())];
@@ -60,22 +62,22 @@ bool ReadPythonError(Outcome& outcome) {
 }  // namespace
 
 void BindErrors(py::module_& module) {
+  module.def("refuse_patch", &ThrowCannotApply);
+  module.def("says_fake_kernel_is_missing", &SaysFakeKernelIsMissing);
   SetErrorReader(ReadPythonError);
   module.def("set_error_types", [](py::object unsupported,
                                    py::object data_dependent,
                                    py::object mismatch) {
     error_types = {unsupported.release().ptr(), data_dependent.release().ptr(),
                    mismatch.release().ptr()};
-    SetThrower([](ErrorKind kind, const std::string& reason) {
-      throw PythonError(kind, reason);
-    });
+    SetThrower([](const OwnError& error) { throw PythonError(error); });
   });
 }
 
 void RethrowIfOwn(const py::error_already_set& error) {
   for (size_t kind = 0; kind < error_types.size(); ++kind) {
     if (error.matches(error_types[kind])) {
-      Throw(static_cast<ErrorKind>(kind), py::str(error.value()));
+      Throw({static_cast<ErrorKind>(kind), py::str(error.value())});
     }
   }
 }

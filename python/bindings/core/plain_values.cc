@@ -64,4 +64,19 @@ c10::SmallVector<py::handle, 12> InSchemaOrder(
   return given;
 }
 
+py::object ObjectOf(const c10::IValue& value) {
+  if (value.isSymInt() || value.isInt()) return py::cast(value.toSymInt());
+  if (value.isSymFloat() || value.isDouble())
+    return py::cast(value.toSymFloat());
+  if (value.isSymBool() || value.isBool()) return py::cast(value.toSymBool());
+  if (value.isString()) return py::cast(value.toStringRef());
+  if (value.isDevice()) return py::cast(value.toDevice());
+  if (value.isComplexDouble()) return py::cast(value.toComplexDouble());
+  if (value.isNone()) return py::none();
+  if (!value.isList()) ThrowUnsupported({"a result is a ", value.tagKind()});
+  py::list list;
+  for (const c10::IValue& item : value.toListRef()) list.append(ObjectOf(item));
+  return list;
+}
+
 }  // namespace faux::internal

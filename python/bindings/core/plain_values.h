@@ -21,6 +21,9 @@ c10::SmallVector<pybind11::handle, 12> InSchemaOrder(
     const c10::FunctionSchema& schema, pybind11::handle args,
     pybind11::handle kwargs);
 
+// The other way.
+pybind11::object ObjectOf(const c10::IValue& value);
+
 }  // namespace faux::internal
 
 #endif  // FAUX_PYTHON_BINDINGS_CORE_PLAIN_VALUES_H_

@@ -8,7 +8,7 @@
 
 #include "base/printable.h"
 #include "c10/util/StringUtil.h"
-#include "crossref/sweep/report_file.h"
+#include "crossref/audit/suite/report_file.h"
 #include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
 

@@ -102,10 +102,10 @@ void BindNode(py::module_& module) {
 
 void BindSymbols(py::module_& module) {
   BindNode(module);
-  Redirect<ToPython<c10::SymBool>>(patches::kSymbolsToPython,
-                                   py::detail::type_caster<c10::SymBool>::cast);
+  Redirect<ToPython<c10::SymBool>>(py::detail::type_caster<c10::SymBool>::cast,
+                                   Reach::kLibTorchToo);
   Redirect<ToPython<c10::SymFloat>>(
-      patches::kSymbolsToPython, py::detail::type_caster<c10::SymFloat>::cast);
+      py::detail::type_caster<c10::SymFloat>::cast, Reach::kLibTorchToo);
   py::class_<Guard>(module, "Guard")
       .def_readonly("condition", &Guard::condition)
       .def_property_readonly(

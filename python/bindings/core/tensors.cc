@@ -64,7 +64,7 @@ void BindTensors(py::module_& module) {
       [](const at::Tensor& tensor, const py::function& read) -> py::object {
         if (!HasKnownValues(*tensor.unsafeGetTensorImpl())) return py::none();
         const at::Tensor values = ValuesOf(tensor);
-        const Backstage backstage;
+        const UnseenRealCalls unseen;
         return read(values);
       });
   module.def("resize_storage",

@@ -30,7 +30,7 @@ py::object ArrayOf(const at::Tensor& fake, bool force) {
   // torch refuses these in its own words, before it looks for data.
   if (needs_force && !force) return ArrayOver(fake, force);
   if (!HasKnownValues(*fake.unsafeGetTensorImpl())) return py::none();
-  const Backstage backstage;
+  const UnseenRealCalls unseen;
   if (const c10::Storage lent =
           needs_copy ? c10::Storage() : LendMemory(*StorageOf(fake))) {
     return ArrayOver(TensorOver(lent, MetaOf(fake)), force);

@@ -51,7 +51,7 @@ void BindDeviceProfile(py::module_& module) {
 
 void BindCuda(py::module_& module) {
   BindDeviceProfile(module);
-  module.def("cuda_profile", [] {
+  module.def("device_profile", [] {
     const DeviceProfile* profile = CurrentDeviceProfile();
     return profile != nullptr ? *profile : DeviceProfile();
   });

@@ -1,12 +1,10 @@
 // What DistributedDataParallel needs in C++, to run on fake CUDA.
 
-#include <algorithm>
 #include <type_traits>
 
 #include "fake/dispatch/mode.h"
 #include "python/bindings/bindings.h"
 #include "torch/csrc/distributed/c10d/reducer_timer.hpp"
-#include "torch_patches/patches.h"
 #include "torch_patches/redirect.h"
 
 namespace faux::internal {
@@ -32,9 +30,7 @@ decltype(c10d::TimerRegistry()) Timers() {
 
 void BindDistributed(pybind11::module_& module) {
   module.def("redirect_ddp_timers", [] {
-    const auto patch =
-        std::ranges::find(PythonPatches(), "data_parallel", &Patch::name);
-    Redirect<Timers>(*patch, c10d::TimerRegistry);
+    Redirect<Timers>(c10d::TimerRegistry);
     ApplyRedirections();
   });
 }

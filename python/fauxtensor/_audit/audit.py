@@ -6,7 +6,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit import worker
-from fauxtensor._audit.job import Isolation, Job, Options, Severity
+from fauxtensor._audit.task import AuditTask, Isolation, Options, Severity
 from fauxtensor._core import subjects
 from fauxtensor._core.operators import Operator, overloads_of
 
@@ -84,8 +84,8 @@ def audit(
         timeout=timeout,
         show_output=show_output,
     )
-    job = Job(target, given, named, options)
+    task = AuditTask(target, given, named, options)
     if worker.is_loading_script():
         return worker.meet_audit_in_script()
-    with job.prepared() as prepared:
-        return prepared.run(lambda journal: worker.hand_over(job, journal))
+    with task.prepared() as prepared:
+        return prepared.run(lambda journal: worker.hand_over(task, journal))

@@ -25,22 +25,22 @@ class Bisector:
             by_name(ignore_op), True, True, False, False, False, False
         )
         table = by_overload(decompositions or {})
-        self._ladder = _engine.Ladder(table, options, subjects.side_of(subject))
+        self._search = _engine.StageSearch(table, options, subjects.side_of(subject))
 
     def add_stage(self, stage: str, subsystems: Iterable[str] = ()) -> None:
         """Each stage runs on top of those added before it."""
-        self._ladder.add_stage(
+        self._search.add_stage(
             stage, [subsystems] if isinstance(subsystems, str) else list(subsystems)
         )
 
     def enabled(self, stage: str) -> bool:
         """Whether your compiler should run this stage. True outside `run`."""
-        return self._ladder.enabled(stage)
+        return self._search.enabled(stage)
 
     def applies(self, stage: str, subsystem: str, description: str = "") -> bool:
         """Whether your compiler should apply the subsystem this once. True outside `run`."""
-        return self._ladder.applies(stage, subsystem, description)
+        return self._search.applies(stage, subsystem, description)
 
     def run(self, test: Callable[[], object]) -> _engine.Bisection:
         """`test` fails by raising, or by returning something false other than None."""
-        return self._ladder.run(lambda: (verdict := test()) is None or bool(verdict))
+        return self._search.run(lambda: (verdict := test()) is None or bool(verdict))

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch._library import custom_ops
 
-from fauxtensor._audit.job import Job
+from fauxtensor._audit.task import AuditTask
 from fauxtensor._core.operators import overload_named
 
 Definition = custom_ops.CustomOpDef
@@ -138,22 +138,22 @@ def define_operators(data: bytes) -> None:
 _defined: list[Definition] = []
 
 
-def dump_job(job: Job) -> bytes:
+def dump_task(task: AuditTask) -> bytes:
     # Unlike pickle, this keeps the storages that tensors share.
     tensors = io.BytesIO()
-    leaves = torch.utils._pytree.tree_leaves((job.args, job.kwargs))
+    leaves = torch.utils._pytree.tree_leaves((task.args, task.kwargs))
     torch.save([leaf for leaf in leaves if isinstance(leaf, torch.Tensor)], tensors)
     args, kwargs = torch.utils._pytree.tree_map_only(
-        torch.Tensor, lambda _: ..., (job.args, job.kwargs)
+        torch.Tensor, lambda _: ..., (task.args, task.kwargs)
     )
-    return _dumps((dataclasses.replace(job, args=args, kwargs=kwargs), tensors.getvalue()))
+    return _dumps((dataclasses.replace(task, args=args, kwargs=kwargs), tensors.getvalue()))
 
 
-def load_job(data: bytes) -> Job:
-    job, saved = pickle.loads(data)
+def load_task(data: bytes) -> AuditTask:
+    task, saved = pickle.loads(data)
     tensors = iter(torch.load(io.BytesIO(saved), weights_only=False))
     args, kwargs = torch.utils._pytree.tree_map(
-        lambda leaf: next(tensors) if leaf is ... else leaf, (job.args, job.kwargs)
+        lambda leaf: next(tensors) if leaf is ... else leaf, (task.args, task.kwargs)
     )
-    result: Job = dataclasses.replace(job, args=args, kwargs=kwargs)
+    result: AuditTask = dataclasses.replace(task, args=args, kwargs=kwargs)
     return result

@@ -17,9 +17,7 @@ NOT_CALLED = "no test called it"
 def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
     target = "torch._ops:OpOverload._can_enable_pyobj_dispatch"
 
-    @diversions.divert(
-        "direct_python_calls", diversions.When.ALWAYS, target, only_if=RELEASE >= (2, 14)
-    )
+    @diversions.divert(diversions.When.ALWAYS, target, only_if=RELEASE >= (2, 14))
     def may_take_shortcut(original: diversions.Function, op: Any) -> bool:
         return op.namespace not in namespaces and original(op)
 

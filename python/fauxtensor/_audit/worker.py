@@ -27,7 +27,7 @@ from torch._library import simple_registry
 
 from fauxtensor import _engine
 from fauxtensor._audit import by_value, host
-from fauxtensor._audit.job import Job
+from fauxtensor._audit.task import AuditTask
 
 _START = """
 import json, sys
@@ -49,7 +49,7 @@ class _Request:
     fingerprint: object
     imports: str
     operators: bytes
-    job: bytes
+    task: bytes
 
 
 def _fingerprint(op: str | None) -> object:
@@ -108,9 +108,9 @@ _worker = _Worker()
 atexit.register(_worker.stop)
 
 
-def hand_over(job: Job, journal: str) -> int:
+def hand_over(task: AuditTask, journal: str) -> int:
     """Sets the worker to do the audit, and returns its process's id."""
-    op = job.target if isinstance(job.target, str) else None
+    op = task.target if isinstance(task.target, str) else None
     script = getattr(sys.modules["__main__"], "__file__", None)
     request = _Request(
         journal=journal,
@@ -121,9 +121,9 @@ def hand_over(job: Job, journal: str) -> int:
         fingerprint=_fingerprint(op),
         imports=host.imports_of(op) if op else "",
         operators=by_value.dump_operators(op),
-        job=by_value.dump_job(job),
+        task=by_value.dump_task(task),
     )
-    return _worker.send(request, job.options.show_output)
+    return _worker.send(request, task.options.show_output)
 
 
 class _OperatorIsDefined(BaseException):
@@ -175,7 +175,7 @@ class _Server:
                 prepared.serve(request.journal, request.imports)
         self._is_fresh = False
 
-    def _load(self, request: _Request) -> Job:
+    def _load(self, request: _Request) -> AuditTask:
         def has_operator() -> bool:
             return _fingerprint(request.op) == request.fingerprint
 
@@ -195,7 +195,7 @@ class _Server:
             _loading.clear()
         if not has_operator():
             raise LookupError(f"a new process does not define {request.op} as this one has")
-        return by_value.load_job(request.job)
+        return by_value.load_task(request.task)
 
     def _import_all(self, request: _Request) -> None:
         for name, file in request.modules.items():

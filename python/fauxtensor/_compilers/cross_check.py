@@ -11,6 +11,7 @@ import torch
 from torch._subclasses import fake_tensor
 from torch.utils import _pytree
 
+from fauxtensor import _engine
 from fauxtensor._compilers import pytorch_calls
 from fauxtensor._compilers.pytorch_calls import Arguments, Keywords, Mode
 from fauxtensor._engine import Refusal
@@ -29,7 +30,7 @@ class Difference:
 
     def __str__(self) -> str:
         return (
-            f"{self.op}: {self.field} is {self.faux} by Faux and {self.pytorch} by PyTorch "
+            f"{self.op}: {self.field}: {self.faux} by Faux and {self.pytorch} by PyTorch "
             f"({self.count} calls), in {self.call}"
         )
 
@@ -51,27 +52,25 @@ def _example(size: int | torch.SymInt) -> object:
     return size.node.hint if size.node.has_hint() else size.node.expr.expand()
 
 
-def _fields(result: object, inputs: list[Any]) -> dict[str, object]:
-    if not isinstance(result, torch.Tensor):
-        return {"the value": _example(result) if isinstance(result, torch.SymInt) else result}
-    sizes = [_example(size) for size in result.shape]
-    bases = [
+def _bases(result: torch.Tensor, inputs: list[Any]) -> list[int]:
+    return [
         index
         for index, given in enumerate(inputs)
         if isinstance(given, torch.Tensor) and torch._C._is_alias_of(given, result)  # type: ignore[attr-defined]
     ]
-    fields = {
-        "the size": sizes,
-        "the dtype": result.dtype,
-        "the device": result.device,
-        "the aliased inputs": bases,
-        "the lazy bits": (result.is_conj(), result.is_neg()),
-    }
-    if 0 not in sizes:
-        steps = zip(sizes, result.stride(), strict=True)
-        fields["the stride"] = ["_" if size == 1 else _example(stride) for size, stride in steps]
-        fields["the offset"] = _example(result.storage_offset())
-    return fields
+
+
+def _first_difference(
+    own: Any, their: Any, inputs: list[Any], copies: list[Any]
+) -> tuple[str, object, object] | None:
+    if isinstance(own, torch.Tensor) != isinstance(their, torch.Tensor):
+        return "kind", describe(own), describe(their)
+    if not isinstance(own, torch.Tensor):
+        return None if _example(own) == _example(their) else ("value", own, their)
+    for found in _engine.differences_of_fakes(own, their, lambda a, b: _example(a) == _example(b)):
+        return found
+    bases = _bases(own, inputs), _bases(their, copies)
+    return None if bases[0] == bases[1] else ("aliasing", *bases)
 
 
 @contextlib.contextmanager
@@ -91,7 +90,7 @@ class _Thread(threading.local):
     asks_pytorch = False
 
 
-class CrossChecker(pytorch_calls.Answerer):
+class CrossChecker(pytorch_calls.Router):
     """Faux's answer is the one that the caller gets."""
 
     def __init__(self, cuda: Any) -> None:
@@ -113,25 +112,22 @@ class CrossChecker(pytorch_calls.Answerer):
             ours = super().ask(mode, op, args, kwargs)
         except Exception as error:
             if not isinstance(self._ask_pytorch(mode, op, *their_call), Exception):
-                self._note(op, call, "the outcome", _summary(error), "a result")
+                self._note(op, call, "error", _summary(error), "a result")
             raise
         if type(ours) is Refusal:
             return ours
         theirs = self._ask_pytorch(mode, op, *their_call)
         if isinstance(theirs, Exception):
-            self._note(op, call, "the outcome", "a result", _summary(theirs))
+            self._note(op, call, "error", "a result", _summary(theirs))
             return ours
         own_results, their_results = _pytree.tree_leaves(ours), _pytree.tree_leaves(theirs)
         if len(own_results) != len(their_results):
-            self._note(op, call, "the count", len(own_results), len(their_results))
+            self._note(op, call, "outputs", len(own_results), len(their_results))
             return ours
         for index, (own, their) in enumerate(zip(own_results, their_results, strict=True)):
             place = f" of result {index}" if len(own_results) > 1 else ""
-            a, b = _fields(own, flat), _fields(their, copies)
-            if a.keys().isdisjoint(b):
-                self._note(op, call, f"the kind{place}", describe(own), describe(their))
-            elif field := next((name for name in a if a[name] != b.get(name)), None):
-                self._note(op, call, field + place, a[field], b.get(field))
+            if found := _first_difference(own, their, flat, copies):
+                self._note(op, call, found[0] + place, *found[1:])
         return ours
 
     def _copy_of(self, mode: Mode, value: object) -> object:

@@ -15,7 +15,7 @@ Dims = Sequence[int | str | None] | int | str | torch.dtype
 _HOPPER = _engine.DeviceProfile()
 
 
-def _profile(cuda: Gpu) -> _engine.DeviceProfile:
+def _device_profile(cuda: Gpu) -> _engine.DeviceProfile:
     return _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
 
 
@@ -35,7 +35,7 @@ def infer(
     if not isinstance(op, str | Overload):
         raise TypeError(f"infer takes a name or an overload, such as aten.add.Tensor, not {op!r}")
     name = op if isinstance(op, str) else op.name()
-    return _engine.infer(name, args, kwargs, _profile(cuda), symbols)
+    return _engine.infer(name, args, kwargs, _device_profile(cuda), symbols)
 
 
 def _input_text(name: str, dims: Dims) -> str:
@@ -76,4 +76,4 @@ class Graph:
         diversions.install()
         texts = [_input_text(*item) for item in (inputs or {}).items()]
         place = None if device is None else torch.device(device)
-        return self._graph.propagate(texts, place, _profile(cuda), backward, check, profile)
+        return self._graph.propagate(texts, place, _device_profile(cuda), backward, check, profile)

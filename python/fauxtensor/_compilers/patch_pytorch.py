@@ -16,7 +16,7 @@ from fauxtensor._compilers import pytorch_calls
 from fauxtensor._compilers.cross_check import CrossChecker, Difference
 from fauxtensor._compilers.pytorch_calls import Mode
 
-_PATCH = "pytorch_dispatch"
+_PATCH = "FakeTensorMode.dispatch"
 
 
 def refuse_cpp_mode() -> None:
@@ -34,37 +34,40 @@ def _forget_compiled_code() -> None:
 
 
 class _Hook:
-    """It stands in FakeTensorMode for as long as any patch is open. The latest one answers."""
+    """It stands in FakeTensorMode for as long as any patch is open. The latest one answers.
+
+    PyTorch's tracers make their own mode, so a subclass would not reach them.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._answerers: list[pytorch_calls.Answerer] = []
+        self._routers: list[pytorch_calls.Router] = []
         self._undo = contextlib.ExitStack()
 
-    def add(self, answerer: pytorch_calls.Answerer) -> None:
+    def add(self, router: pytorch_calls.Router) -> None:
         with self._lock:
-            if not self._answerers:
+            if not self._routers:
                 self._install()
-            self._answerers.append(answerer)
+            self._routers.append(router)
             _forget_compiled_code()
 
-    def remove(self, answerer: pytorch_calls.Answerer) -> None:
+    def remove(self, router: pytorch_calls.Router) -> None:
         with self._lock:
-            self._answerers.remove(answerer)
-            if not self._answerers:
+            self._routers.remove(router)
+            if not self._routers:
                 self._undo.close()
             _forget_compiled_code()
 
     def _install(self) -> None:
         original = Mode.dispatch
-        answerers = self._answerers
+        routers = self._routers
 
         @functools.wraps(original)
         def dispatch(mode: Mode, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            for answerer in answerers[-1:]:
+            for router in routers[-1:]:
                 if mode.propagate_real_tensors:
                     warnings.warn(_WITH_REAL_TENSORS, stacklevel=1)
-                return answerer.dispatch(mode, op, types, tuple(args), kwargs or {})
+                return router.dispatch(mode, op, types, tuple(args), kwargs or {})
             return original(mode, op, types, args, kwargs)
 
         vars(dispatch)["without_faux"] = original
@@ -91,7 +94,7 @@ class PyTorchPatch:
     def __init__(self, cuda: _engine.DeviceProfile | str | None, cross_check: bool) -> None:
         self._cuda = cuda
         self._cross_check = cross_check
-        self._answerer = pytorch_calls.Answerer(cuda)
+        self._router = pytorch_calls.Router(cuda)
         self._is_open = False
 
     def __enter__(self) -> Self:
@@ -99,32 +102,32 @@ class PyTorchPatch:
             raise RuntimeError("this patch is open already; call patch_pytorch for another")
         refuse_cpp_mode()
         _check_that_calls_arrive()
-        kind = CrossChecker if self._cross_check else pytorch_calls.Answerer
-        self._answerer = kind(self._cuda)
-        _hook.add(self._answerer)
+        kind = CrossChecker if self._cross_check else pytorch_calls.Router
+        self._router = kind(self._cuda)
+        _hook.add(self._router)
         self._is_open = True
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._is_open = False
-        _hook.remove(self._answerer)
+        _hook.remove(self._router)
 
     @property
     def answered(self) -> int:
         """How many calls Faux answered."""
-        return self._answerer.answered
+        return self._router.answered
 
     @property
     def fallbacks(self) -> collections.Counter[str]:
         """The calls that went to PyTorch, by operator."""
-        return self._answerer.fallbacks.copy()
+        return self._router.fallbacks.copy()
 
     @property
     def differences(self) -> list[Difference]:
         """With `cross_check`, where PyTorch's rules would have answered otherwise."""
-        if not isinstance(self._answerer, CrossChecker):
+        if not isinstance(self._router, CrossChecker):
             return []
-        return list(self._answerer.differences.values())
+        return list(self._router.differences.values())
 
     def __str__(self) -> str:
         fallbacks = self.fallbacks
@@ -137,12 +140,12 @@ class PyTorchPatch:
 
 @functools.cache
 def _check_that_calls_arrive() -> None:
-    answerer = pytorch_calls.Answerer(None)
+    router = pytorch_calls.Router(None)
     mode = Mode()
-    vars(mode)["dispatch"] = functools.partial(answerer.dispatch, mode)
+    vars(mode)["dispatch"] = functools.partial(router.dispatch, mode)
     with torch.utils._python_dispatch._disable_current_modes(), mode:
         result = torch.empty(2, 3, device="cpu").t()
-    if answerer.answered != 2 or not mode.is_our_fake(result) or result.stride() != (1, 3):
+    if router.answered != 2 or not mode.is_our_fake(result) or result.stride() != (1, 3):
         _engine.refuse_patch(_PATCH, f"the calls of torch {torch.__version__} do not reach it")
 
 

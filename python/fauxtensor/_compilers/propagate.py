@@ -91,7 +91,7 @@ class _Run:
 
     def __init__(self, mode: Mode, cuda: _engine.DeviceProfile | str | None) -> None:
         self._mode = mode
-        self._answerer = pytorch_calls.Answerer(cuda)
+        self._router = pytorch_calls.Router(cuda)
         self._values: dict[fx.Node, Any] = {}
         self._bindings: dict[fx.Node, Any] = {}
         # By a tensor's id, the node that keeps that very tensor, and not yet a snapshot.
@@ -114,7 +114,7 @@ class _Run:
             yield
 
     def _dispatch(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self._answerer.dispatch(self._mode, op, types, tuple(args), kwargs or {})
+        return self._router.dispatch(self._mode, op, types, tuple(args), kwargs or {})
 
     def admit(self, value: Any) -> Any:
         """`value` with tensors of the mode, which a node may change without harm."""
@@ -127,7 +127,7 @@ class _Run:
             value = self._from_faux(value)
         elif not self._mode.is_our_fake(value):
             value = self._mode.from_tensor(value, static_shapes=True)
-        copy = self._answerer.copy(self._mode, value)
+        copy = self._router.copy(self._mode, value)
         if copy is None:
             return value
         copy.constant = value.constant
@@ -142,7 +142,7 @@ class _Run:
 
     def _snapshot(self, value: Any) -> Any:
         """A later node, such as t_, may change the layout of the tensor itself."""
-        copy = self._answerer.copy(self._mode, value)
+        copy = self._router.copy(self._mode, value)
         if copy is not None:
             return copy
         if isinstance(value, list | tuple | dict):
@@ -201,7 +201,7 @@ class _Run:
             return _MISSING
         if target._schema.is_mutable:
             map_aggregate((args, kwargs), self._protect)
-        result = self._answerer.ask(self._mode, target, args, kwargs)
+        result = self._router.ask(self._mode, target, args, kwargs)
         return _MISSING if type(result) is Refusal else result
 
     def _keep(self, node: fx.Node, result: Any) -> bool:

@@ -55,11 +55,11 @@ def _find_gpu(cuda: _engine.DeviceProfile | str | None) -> _engine.DeviceProfile
     if cuda is not None:
         return _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
     if _engine.in_fake_mode() or not torch.cuda.is_available():
-        return _engine.cuda_profile()
+        return _engine.device_profile()
     return _engine.DeviceProfile.from_device(torch.cuda.current_device())
 
 
-class Answerer:
+class Router:
     """`answered` and `fallbacks` count the calls that Faux did and did not answer."""
 
     def __init__(self, cuda: _engine.DeviceProfile | str | None) -> None:

@@ -1,7 +1,8 @@
-"""Diverts functions of torch in place. Each use names its row of the table of patches.
+"""Diverts functions of torch in place.
 
 A diverted function is still the same object, so the tables that torch and its users key by it keep
-working. Its handler gets the original function, and then the call's arguments.
+working. Its handler gets the original function, and then the call's arguments. The handler or its
+module says why the function needs one.
 """
 
 import contextlib
@@ -36,15 +37,15 @@ class When(enum.IntFlag):
     UNLESS_ALL_FAKE = 32
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class _Diversion:
-    patch: str
     when: When
     target: str
     handler: Function
 
 
 _declared: list[_Diversion] = []
+_by_target: dict[str, _Diversion] = {}
 _while_open: list[Callable[[], contextlib.AbstractContextManager[object]]] = []
 _lock = threading.RLock()
 _open_modes: set[object] = set()
@@ -52,9 +53,7 @@ _applied = contextlib.ExitStack()
 _is_applied = threading.Event()
 
 
-def divert(
-    patch: str, when: When, *targets: str, only_if: bool = True
-) -> Callable[[_Handler], _Handler]:
+def divert(when: When, *targets: str, only_if: bool = True) -> Callable[[_Handler], _Handler]:
     """A decorator for the handler of targets such as "torch.cuda:Stream.__new__".
 
     A class stands for its constructor in C. A target that is missing is an error, so `only_if`
@@ -63,10 +62,23 @@ def divert(
 
     def declare(handler: _Handler) -> _Handler:
         if only_if:
-            _declared.extend(_Diversion(patch, when, target, handler) for target in targets)
+            for target in targets:
+                _declared.append(_Diversion(when, target, handler))
+                _by_target[target] = _declared[-1]
         return handler
 
     return declare
+
+
+def refine(target: str, handler: Function) -> None:
+    """Puts a handler before that of a diverted target, which becomes its original."""
+    diversion = _by_target[target]
+    earlier = diversion.handler
+
+    def both(original: Function, /, *args: object, **kwargs: object) -> object:
+        return handler(functools.partial(earlier, original), *args, **kwargs)
+
+    diversion.handler = both
 
 
 def while_modes_are_open(change: Callable[[], contextlib.AbstractContextManager[object]]) -> None:
@@ -83,8 +95,10 @@ def _hide_from_dynamo(code: types.CodeType) -> None:
     frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
 
 
-def _handle(handler: Function, original: Function, /, *args: object, **kwargs: object) -> object:
-    return handler(original, *args, **kwargs)
+def _handle(
+    diversion: _Diversion, original: Function, /, *args: object, **kwargs: object
+) -> object:
+    return diversion.handler(original, *args, **kwargs)
 
 
 @functools.cache
@@ -111,7 +125,7 @@ class _Relay:
     _torchdynamo_disable = True
 
     def __init__(self, function: types.FunctionType, diversion: _Diversion) -> None:
-        self._function, self._when, self._handler = function, int(diversion.when), diversion.handler
+        self._function, self._when, self._diversion = function, int(diversion.when), diversion
         self._original = types.FunctionType(
             function.__code__,
             function.__globals__,
@@ -125,7 +139,7 @@ class _Relay:
 
     def __call__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if _engine.holds(self._when, args):
-            return self._handler(self._original, *args, **kwargs)
+            return self._diversion.handler(self._original, *args, **kwargs)
         return self._original(*args, **kwargs)
 
     def __enter__(self) -> None:
@@ -158,11 +172,11 @@ def _apply(diversion: _Diversion) -> None:
     try:
         found = _find(diversion.target)
     except (AttributeError, ImportError):
-        _engine.refuse_patch(diversion.patch, f"torch has no {diversion.target}")
+        _engine.refuse_patch(diversion.target, "that does not exist")
     if not isinstance(found, types.FunctionType):
-        with_original = functools.partial(functools.partial, _handle, diversion.handler)
+        with_original = functools.partial(functools.partial, _handle, diversion)
         if not _engine.divert(found, diversion.when, with_original):
-            _engine.refuse_patch(diversion.patch, f"{diversion.target} is {found!r}")
+            _engine.refuse_patch(diversion.target, f"that is {found!r}")
         return
     relay = _Relay(found, diversion)
     if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE):

@@ -16,17 +16,12 @@ from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
 from fauxtensor._core import source_lines  # noqa: F401 (or a call would, under a lock)
-from fauxtensor._core.job import current_job
 
 Kind = _engine.MemoryKind
 
 
 def _as_device(device: torch.device | str | int) -> torch.device:
     return torch.device(f"cuda:{device}" if type(device) is int else device)
-
-
-def _is_empty(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.numel() == 0
 
 
 class _OpenModules(threading.local):
@@ -78,12 +73,13 @@ class Names:
         if module not in self._paths:
             outer = f"{self._paths[around[-1]]}." if around else ""
             self._learn(module, outer + type(module).__name__)
-        if not around and (job := current_job()) is not None and any(map(_is_empty, args)):
-            job.note(
-                "the model gets an empty tensor. If an assumption did that, figures are too low"
-            )
+        if not around:
+            self.see_inputs(args)
         around.append(module)
         self._recorder.enter(self._paths[module])
+
+    def see_inputs(self, args: tuple[object, ...]) -> None:
+        """Those of an outermost module, for a subclass."""
 
     def _leave(self, module: torch.nn.Module, _args: object, _result: object) -> None:
         if (around := self._open.stack) and around[-1] is module:

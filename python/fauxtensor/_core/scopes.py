@@ -112,7 +112,7 @@ def in_a_mode(*, allow_real_inputs: bool = False) -> contextlib.AbstractContextM
 
 
 @contextlib.contextmanager
-def backstage() -> Iterator[None]:
+def unseen_fake_calls() -> Iterator[None]:
     """For Faux's own calls on fake tensors, which no other mode or transform is to see."""
     with (
         in_a_mode(),
@@ -134,20 +134,19 @@ def run_for_real(original: Function, /, *args: object, **kwargs: object) -> obje
 
 
 divert(
-    "pytorch_fake_mode",
     When.IN_ANY_MODE,
     "torch._subclasses.fake_tensor:FakeTensorMode.__torch_dispatch__",
 )(run_for_real)
 
 
-@divert("pytorch_fake_mode", When.ALWAYS, "torch._C:_ensureCUDADeviceGuardSet")
+@divert(When.ALWAYS, "torch._C:_ensureCUDADeviceGuardSet")
 def _keep_device_guard(original: Function) -> None:
     """It would put a guard of its own in the place of fake CUDA's, and free it while in use."""
     if not scopes.stack:
         original()
 
 
-@divert("pytorch_fake_mode", When.IN_ANY_MODE, "torch._C:_DisableTorchDispatch.__init__")
+@divert(When.IN_ANY_MODE, "torch._C:_DisableTorchDispatch.__init__")
 def _stay_fake(original: Function, guard: object) -> None:
     """From 2.16 on, `no_dispatch` would also switch off the key of Faux's hook."""
     was_off = torch._C._dispatch_tls_is_dispatch_key_excluded(_FAKE_KEY)
@@ -155,7 +154,7 @@ def _stay_fake(original: Function, guard: object) -> None:
     torch._C._dispatch_tls_set_dispatch_key_excluded(_FAKE_KEY, was_off)
 
 
-@divert("inference_mode", When.IN_ANY_MODE, "torch:inference_mode.__exit__")
+@divert(When.IN_ANY_MODE, "torch:inference_mode.__exit__")
 def _leave_inference_mode(original: Function, /, *args: object) -> None:
     original(*args)
     _engine.repair_thread()

@@ -12,8 +12,8 @@ from fauxtensor._core.profile import Profile
 from fauxtensor._dry_run import members, older_objects, patches, refusals
 from fauxtensor._dry_run.containment import changes, interception, older_files
 from fauxtensor._dry_run.containment.interception import Event, Interception
-from fauxtensor._dry_run.job import Job
 from fauxtensor._dry_run.settings import Folders, Settings
+from fauxtensor._dry_run.simulation import Simulation
 
 
 def _as_notes(troubles: list[str]) -> list[str]:
@@ -44,7 +44,7 @@ class DryRun(Profile):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
-        self._job: Job | None = None
+        self._simulation: Simulation | None = None
         self._events: dict[Event, set[str]] = {}
         self._running = contextlib.ExitStack()
 
@@ -60,37 +60,37 @@ class DryRun(Profile):
             holder = _containment.held if contains else running
             holder.enter_context(self._settings.writable_folders())
             scratch = holder.enter_context(interception.scratch_folder())
-            self._job = job = Job(self._settings, scratch / "job")
-            self._settings.publish(job.folder)
+            self._simulation = simulation = Simulation(self._settings, scratch / "run")
+            self._settings.publish(simulation.folder)
             older = older_objects.instances_of((*older_files.WRITERS, *older_objects.STATEFUL))
             running.enter_context(older_objects.restoring(older))
             if contains:
                 files = [each for each in older if isinstance(each, older_files.WRITERS)]
-                holder.enter_context(self._contained(job, files))
+                holder.enter_context(self._contained(simulation, files))
             running.enter_context(older_objects.own_multiprocessing())
-            running.enter_context(job.running())
-            running.callback(self._finish, job, os.getpid())
-            self._recorder, self._running = job.recorder, running.pop_all()
+            running.enter_context(simulation.running())
+            running.callback(self._finish, simulation, os.getpid())
+            self._recorder, self._running = simulation.recorder, running.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         error = exception[1] if isinstance(exception[1], Exception) else None
-        if self._job is not None and not self._settings.network:
-            self._job.refused_hosts |= refusals.hosts_behind(error)
+        if self._simulation is not None and not self._settings.network:
+            self._simulation.refused_hosts |= refusals.hosts_behind(error)
         self._running.close()
         if error is not None:
             for line in refusals.describe(self._settings, self._events, has_failed=True):
                 error.add_note(f"In the dry run, {line}")
 
     @contextlib.contextmanager
-    def _contained(self, job: Job, open_files: list[Any]) -> Iterator[None]:
+    def _contained(self, simulation: Simulation, open_files: list[Any]) -> Iterator[None]:
         settings, start, owner = self._settings, os.getcwd(), os.getpid()
         containment = Interception(
-            job.folder.parent,
+            simulation.folder.parent,
             shadowed="/",
             writable=settings.writable,
             network=settings.network,
-            python_path=job.folder,
+            python_path=simulation.folder,
             # A driver that once fails to start stays broken for real work.
             devices=["/dev/nvidia", "/dev/dxg"],
         )
@@ -113,41 +113,47 @@ class DryRun(Profile):
                 # A fork stays in the dry run to its end.
                 contained.pop_all()
                 return
-        if changes.is_within(os.getcwd(), [str(job.folder.parent)]):
+        if changes.is_within(os.getcwd(), [str(simulation.folder.parent)]):
             os.chdir(start)
         self._events = containment.events()
-        if job.refused_hosts:
-            self._events[Event.CONNECTION_REFUSED] = job.refused_hosts
+        if simulation.refused_hosts:
+            self._events[Event.CONNECTION_REFUSED] = simulation.refused_hosts
         if self._final is not None:
             with_torch = self._events.get(Event.LOADED_TORCH, ())
-            self._final.notes += _as_notes(members.outsiders(job.folder, with_torch))
+            self._final.notes += _as_notes(members.outsiders(simulation.folder, with_torch))
             self._final.notes += refusals.describe(settings, self._events, has_failed=False)
             self._final.notes += changes.describe(containment.changes())
 
-    def _finish(self, job: Job, owner: int) -> None:
+    def _finish(self, simulation: Simulation, owner: int) -> None:
         try:
             if os.getpid() != owner:
-                job.member.keep(job.record())
+                simulation.member.keep(simulation.record())
                 return
-            job.wait_for_threads()
-            if any(t.native_id in job.threads and not t.daemon for t in threading.enumerate()):
-                job.recorder.note(f"a thread {members.OUTLASTS}")
-            job.troubles.update(members.gather(job.folder))
+            simulation.wait_for_threads()
+            if any(
+                t.native_id in simulation.threads and not t.daemon for t in threading.enumerate()
+            ):
+                simulation.recorder.note(f"a thread {members.OUTLASTS}")
+            simulation.troubles.update(members.gather(simulation.folder))
             self._final = self._report
         finally:
             self._recorder = None
 
     @property
     def _own_figures(self) -> _engine.Recorder | None:
-        if self._job is None or self._recorder is None:
+        if self._simulation is None or self._recorder is None:
             return None
-        return None if members.members_of(self._job.folder, but=os.getpid()) else self._recorder
+        return (
+            None if members.members_of(self._simulation.folder, but=os.getpid()) else self._recorder
+        )
 
     @property
     def _report(self) -> _engine.ProfileReport:
-        if self._job is None or self._recorder is None:
+        if self._simulation is None or self._recorder is None:
             return super()._report
-        whole = members.combine(self._job.folder, self._settings, os.getpid(), self._job.record())
+        whole = members.combine(
+            self._simulation.folder, self._settings, os.getpid(), self._simulation.record()
+        )
         whole.report.notes += _as_notes(whole.troubles)
         return whole.report
 
@@ -156,10 +162,10 @@ class DryRun(Profile):
 
         The file is real, also within the block.
         """
-        if self._job is None:
+        if self._simulation is None:
             raise RuntimeError("nothing was measured: use `with dry_run() as p`")
         is_snapshot = pathlib.Path(path).suffix.lower() == ".pickle"
-        contents = self._job.snapshot() if is_snapshot else self._form_for(path)
+        contents = self._simulation.snapshot() if is_snapshot else self._form_for(path)
         path = os.path.abspath(path)
         has_folder = os.path.isdir(os.path.dirname(path))
         with interception.under(None):

@@ -1,23 +1,12 @@
 """Tells whether threads and processes are still at work."""
 
-import os
-import pathlib
 import time
 from collections.abc import Callable, Iterable
 
+from fauxtensor._dry_run.containment.linux import status_of
+
 # The end of a run waits so long for work that goes on without it.
 MOST_SECONDS = 30
-
-
-def status_of(task: int) -> list[bytes]:
-    """The fields of /proc/N/stat from the state on. Empty for one that has ended."""
-    is_own_thread = os.path.exists(f"/proc/self/task/{task}")
-    path = pathlib.Path("/proc/self/task" if is_own_thread else "/proc", str(task), "stat")
-    try:
-        fields = path.read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return []
-    return [] if fields[:1] == [b"Z"] else fields
 
 
 class Activity:

@@ -11,8 +11,8 @@ from typing import Any
 
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._dry_run import idleness
-from fauxtensor._dry_run.job import Job, current_job
 from fauxtensor._dry_run.members import Member
+from fauxtensor._dry_run.simulation import Simulation, current_simulation
 
 # A worker that has been idle for so long may be waiting for the others.
 _IDLE_SECONDS = 1
@@ -48,8 +48,8 @@ class _Renumbered:
         return self.work(self.indices[index], *args)
 
 
-def _note_simulated(job: Job, rank: int, ranks: int) -> None:
-    job.note(
+def _note_simulated(simulation: Simulation, rank: int, ranks: int) -> None:
+    simulation.note(
         f"of the {ranks} ranks that are launched, rank {rank} runs and the others are simulated"
     )
 
@@ -71,22 +71,22 @@ def _spawn(
     *more: object,
     **options: object,
 ) -> object:
-    job = current_job()
-    if job is None or nprocs <= 1:
+    simulation = current_simulation()
+    if simulation is None or nprocs <= 1:
         return original(fn, args, nprocs, join, *more, **options)
 
     def start(indices: Sequence[int]) -> Any:
         return original(_Renumbered(fn, indices), args, len(indices), False, *more, **options)
 
-    chosen, moment = job.settings.rank % nprocs, time.monotonic()
+    chosen, moment = simulation.settings.rank % nprocs, time.monotonic()
     context = start([chosen])
-    if _becomes_a_rank(Member(job.folder, context.processes[0].pid)):
-        _note_simulated(job, chosen, nprocs)
+    if _becomes_a_rank(Member(simulation.folder, context.processes[0].pid)):
+        _note_simulated(simulation, chosen, nprocs)
     elif not context.processes[0].exitcode:
         # Workers with no group may each do something else, and would have run side by side.
         others = start([index for index in range(nprocs) if index != chosen])
         for process in others.processes:
-            Member(job.folder, process.pid).tell("started", moment)
+            Member(simulation.folder, process.pid).tell("started", moment)
         context = type(context)(
             context.processes + others.processes, context.error_files + others.error_files
         )
@@ -103,13 +103,13 @@ def _call_with(variables: dict[str, str], function: Function, *args: object) -> 
 def _launch(
     original: Function, config: Any, entrypoint: Any, args: list[Any], *more: Any, **options: Any
 ) -> object:
-    if (job := current_job()) is None:
+    if (simulation := current_simulation()) is None:
         return original(config, entrypoint, args, *more, **options)
     ranks = config.nproc_per_node * config.max_nodes
-    rank = job.settings.rank % ranks
+    rank = simulation.settings.rank % ranks
     variables = variables_of(rank, ranks, config.nproc_per_node)
     if ranks > 1:
-        _note_simulated(job, rank, ranks)
+        _note_simulated(simulation, rank, ranks)
     result = None
     if callable(entrypoint):
         context = multiprocessing.get_context(config.start_method)
@@ -123,8 +123,8 @@ def _launch(
 
 
 def declare_patches() -> None:
-    divert("launchers", When.IN_FAKE_MODE, "torch.multiprocessing.spawn:start_processes")(_spawn)
+    divert(When.IN_FAKE_MODE, "torch.multiprocessing.spawn:start_processes")(_spawn)
 
 
 def declare_patch_of_torchrun() -> None:
-    divert("launchers", When.IN_FAKE_MODE, "torch.distributed.launcher.api:launch_agent")(_launch)
+    divert(When.IN_FAKE_MODE, "torch.distributed.launcher.api:launch_agent")(_launch)

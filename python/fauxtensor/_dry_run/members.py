@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fauxtensor import _engine
 from fauxtensor._dry_run import idleness
+from fauxtensor._dry_run.containment import linux
 from fauxtensor._dry_run.settings import Settings
 
 # It asks a process for its record. One that cannot answer ignores it.
@@ -42,8 +43,8 @@ class Record:
     snapshot: bytes
     # The ranks that it exchanged tensors with, one to one.
     peers: set[int]
-    mail: dict[tuple[int, int], list[bytes]]
-    # Which mail it lacks, if any.
+    sent_objects: dict[tuple[int, int], list[bytes]]
+    # Which sent_objects it lacks, if any.
     waits: str
 
 
@@ -81,7 +82,7 @@ class Member:
 
     @property
     def is_alive(self) -> bool:
-        return bool(idleness.status_of(self.number)) and not self.moments_of("ended")
+        return bool(linux.status_of(self.number)) and not self.moments_of("ended")
 
     def keep(self, record: Record) -> None:
         with contextlib.suppress(OSError):

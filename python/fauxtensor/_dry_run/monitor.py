@@ -10,7 +10,8 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 
-from fauxtensor._dry_run import idleness, members
+from fauxtensor._dry_run import members
+from fauxtensor._dry_run.containment import linux
 from fauxtensor._dry_run.containment.interception import Event
 from fauxtensor._dry_run.containment.levels import Findings, Level
 from fauxtensor._dry_run.script import Script
@@ -42,17 +43,11 @@ def fork(body: Callable[[], int]) -> int:
         os._exit(status)
 
 
-def _children() -> list[int]:
-    own = str(os.getpid()).encode()
-    numbers = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return [number for number in numbers if idleness.status_of(number)[1:2] == [own]]
-
-
 def _end_descendants() -> None:
     """Their orphans come to this process in turn."""
     with contextlib.suppress(ChildProcessError):
         while True:
-            for child in _children():
+            for child in linux.children():
                 os.kill(child, signal.SIGKILL)
             os.wait()
 
@@ -103,7 +98,7 @@ class Monitor:
             self._pause(0.01)
         if self._status:
             return []
-        for orphan in _children():
+        for orphan in linux.children():
             members.Member(self._level.folder, orphan).tell("launched")
         return members.gather(self._level.folder, self._pause)
 

@@ -20,7 +20,7 @@ from torch.optim.lr_scheduler import LRScheduler
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from fauxtensor import _engine
-from fauxtensor._core.job import current_job
+from fauxtensor._core.assuming import assuming_mode
 
 STATEFUL = (torch.nn.Module, Optimizer, LRScheduler, GradScaler)
 _CONTAINERS = (dict, list, set, collections.deque)
@@ -90,7 +90,7 @@ def restoring(objects: Iterable[object]) -> Iterator[None]:
     stepped: set[int] = set()
 
     def note_step(optimizer: object, *_call: object) -> None:
-        if current_job() is not None:
+        if assuming_mode() is not None:
             stepped.add(id(optimizer))
 
     def is_spoiled(owner: object) -> bool:

@@ -8,21 +8,21 @@ from typing import Any
 from fauxtensor import _engine
 from fauxtensor._core import diversions
 from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._core.job import current_job
-from fauxtensor._dry_run import launchers, programs, refusals, renames, saving, threads
+from fauxtensor._dry_run import gpus, launchers, programs, ranks, refusals, renames, saving, threads
 from fauxtensor._dry_run.imports import AfterImport
+from fauxtensor._dry_run.simulation import current_simulation
 
 
 def _compile(original: Function, /, *args: object, **kwargs: object) -> object:
-    if (job := current_job()) is not None:
-        job.note("what is compiled runs as eager, which may take more memory")
+    if (simulation := current_simulation()) is not None:
+        simulation.note("what is compiled runs as eager, which may take more memory")
     return original(*args, **kwargs)
 
 
 def _launch(original: Function, kernel: object, /, *args: object, **kwargs: object) -> object:
-    if (job := current_job()) is None:
+    if (simulation := current_simulation()) is None:
         return original(kernel, *args, **kwargs)
-    job.note("a Triton kernel is skipped, and its FLOPs are not counted")
+    simulation.note("a Triton kernel is skipped, and its FLOPs are not counted")
     tensors: list[Any] = [*args, *kwargs.values()]
     for tensor in filter(_engine.is_fake_object, tensors):
         _engine.forget_values(tensor)
@@ -31,12 +31,12 @@ def _launch(original: Function, kernel: object, /, *args: object, **kwargs: obje
 
 def _declare_patches_of_triton() -> None:
     kinds = ("jit:JITFunction", "autotuner:Autotuner")
-    divert("dry_run", When.IN_FAKE_MODE, *(f"triton.runtime.{k}.run" for k in kinds))(_launch)
+    divert(When.IN_FAKE_MODE, *(f"triton.runtime.{k}.run" for k in kinds))(_launch)
 
 
 def _declare_patches_of_torch() -> None:
-    divert("dry_run", When.IN_FAKE_MODE, "torch:compile")(_compile)
-    for part in threads, programs, launchers, refusals, renames:
+    divert(When.IN_FAKE_MODE, "torch:compile")(_compile)
+    for part in threads, programs, launchers, refusals, renames, gpus, ranks, saving:
         part.declare_patches()
 
 

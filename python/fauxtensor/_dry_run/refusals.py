@@ -12,8 +12,8 @@ from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._dry_run.containment import interception
 from fauxtensor._dry_run.containment.changes import is_bytecode, listed
 from fauxtensor._dry_run.containment.interception import Event
-from fauxtensor._dry_run.job import Job, current_job
 from fauxtensor._dry_run.settings import Settings
+from fauxtensor._dry_run.simulation import Simulation, current_simulation
 
 _CHANGING_FILES = "open mkdir remove unlink rmdir symlink link chmod utime truncate"
 _REACHING_HOSTS = "socket.connect socket.sendto getaddrinfo gethostbyname"
@@ -57,9 +57,10 @@ def describe(settings: Settings, events: Mapping[Event, set[str]], has_failed: b
     return lines
 
 
-def _advise(job: Job, error: OSError, event: Event) -> None:
+def _advise(simulation: Simulation, error: OSError, event: Event) -> None:
     ended = "The dry run that started this thread has ended; `faux run` waits for threads"
-    error.strerror = f"{error.strerror}. {ended if job.has_ended else _advice(job.settings, event)}"
+    advice = _advice(simulation.settings, event)
+    error.strerror = f"{error.strerror}. {ended if simulation.has_ended else advice}"
     error.args = (error.errno, error.strerror)
 
 
@@ -70,8 +71,10 @@ def change_file(original: Function, /, *args: object, **kwargs: object) -> objec
     except OSError as error:
         event = interception.take_refusal()
         # Those are the overlay's own errors, for a file that it cannot copy.
-        if (job := current_job()) and (event or error.errno in {errno.EROFS, errno.EOVERFLOW}):
-            _advise(job, error, event or Event.WRITE_REFUSED)
+        if (simulation := current_simulation()) and (
+            event or error.errno in {errno.EROFS, errno.EOVERFLOW}
+        ):
+            _advise(simulation, error, event or Event.WRITE_REFUSED)
         raise
 
 
@@ -79,22 +82,22 @@ def _reach(original: Function, /, *args: object, **kwargs: object) -> object:
     try:
         return original(*args, **kwargs)
     except OSError as error:
-        job = current_job()
+        simulation = current_simulation()
         is_unreached = isinstance(error, socket.gaierror) or error.errno in _UNREACHED
-        if job is not None and not job.settings.network and is_unreached:
+        if simulation is not None and not simulation.settings.network and is_unreached:
             place = args[-1] if isinstance(args[0], socket.SocketType) else args[0]
             parts = place[:2] if isinstance(place, tuple) else [place]
-            job.refused_hosts.add(
+            simulation.refused_hosts.add(
                 ":".join(p.decode() if type(p) is bytes else str(p) for p in parts)
             )
-            _advise(job, error, Event.CONNECTION_REFUSED)
+            _advise(simulation, error, Event.CONNECTION_REFUSED)
         raise
 
 
 def _is_offline(original: Function) -> object:
     """Else the client would retry for minutes before it turns to its cache."""
-    job = current_job()
-    return original() or (job is not None and not job.settings.network)
+    simulation = current_simulation()
+    return original() or (simulation is not None and not simulation.settings.network)
 
 
 def _set_handler(original: Function, signalnum: int, handler: object) -> object:
@@ -107,12 +110,12 @@ def _set_handler(original: Function, signalnum: int, handler: object) -> object:
 def declare_patch_of_the_hub() -> None:
     release = tuple(map(int, sys.modules["huggingface_hub"].__version__.split(".")[:2]))
     target = "huggingface_hub.constants:is_offline_mode"
-    divert("refusals", When.IN_FAKE_MODE, target, only_if=release >= (1, 2))(_is_offline)
+    divert(When.IN_FAKE_MODE, target, only_if=release >= (1, 2))(_is_offline)
 
 
 def declare_patches() -> None:
-    divert("refusals", When.ALWAYS, "signal:signal")(_set_handler)
-    in_a_mode = functools.partial(divert, "refusals", When.IN_FAKE_MODE)
+    divert(When.ALWAYS, "signal:signal")(_set_handler)
+    in_a_mode = functools.partial(divert, When.IN_FAKE_MODE)
     in_a_mode("io:open", "subprocess:Popen.__init__")(change_file)
     in_a_mode(*(f"os:{name}" for name in _CHANGING_FILES.split()))(change_file)
     in_a_mode(*(f"_socket:{name}" for name in _REACHING_HOSTS.split()))(_reach)

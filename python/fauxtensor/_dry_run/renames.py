@@ -10,23 +10,26 @@ import uuid
 from typing import Any
 
 from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._core.job import current_job
 from fauxtensor._dry_run.refusals import change_file
+from fauxtensor._dry_run.simulation import current_simulation
 
 
 def _rename(original: Function, src: Any, dst: Any, **folders: int | None) -> None:
     try:
         change_file(original, src, dst, **folders)
     except OSError as error:
-        job = current_job()
-        if error.errno != errno.EXDEV or job is None or any(folders.values()):
+        simulation = current_simulation()
+        if error.errno != errno.EXDEV or simulation is None or any(folders.values()):
             raise
         source, target = os.path.abspath(os.fsdecode(src)), os.path.abspath(os.fsdecode(dst))
         parents = os.path.dirname(source), os.path.dirname(target)
-        if job.lets_through(parents[0]) and not job.lets_through(parents[1]):
+        if simulation.lets_through(parents[0]) and not simulation.lets_through(parents[1]):
             error.strerror = "The only copy would leave a writable folder, and vanish"
             raise
-        if not job.lets_through(parents[1]) and len({os.stat(p).st_dev for p in parents}) > 1:
+        if (
+            not simulation.lets_through(parents[1])
+            and len({os.stat(p).st_dev for p in parents}) > 1
+        ):
             raise
         _move(source, target)
 
@@ -47,4 +50,4 @@ def _move(source: str, target: str) -> None:
 
 
 def declare_patches() -> None:
-    divert("refusals", When.IN_FAKE_MODE, "os:rename", "os:replace")(_rename)
+    divert(When.IN_FAKE_MODE, "os:rename", "os:replace")(_rename)

@@ -10,20 +10,22 @@ from typing import Any
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._core.job import Job, current_job
-from fauxtensor._core.scopes import backstage, run_for_real
-from fauxtensor._torch_patches import storages
+from fauxtensor._core.diversions import Function, When, divert, refine
+from fauxtensor._core.scopes import run_for_real, unseen_fake_calls
+from fauxtensor._dry_run.simulation import Simulation, current_simulation
+from fauxtensor._torch_patches import checkpoints, storages
 
 
-def _known_bytes(job: Job, tensor: torch.Tensor) -> bytes:
+def _known_bytes(simulation: Simulation, tensor: torch.Tensor) -> bytes:
     """Of a tensor that is small enough to be read when the file is loaded."""
     if tensor.nbytes > storages.MOST_READ_BYTES:
         return b""
-    with backstage():
+    with unseen_fake_calls():
         known = storages.known_bytes(tensor.detach().flatten().clone().untyped_storage())
     if known is None:
-        job.note("in a safetensors file, the unknown values of small tensors are assumed to be 0")
+        simulation.note(
+            "in a safetensors file, the unknown values of small tensors are assumed to be 0"
+        )
     return known or b""
 
 
@@ -33,19 +35,24 @@ def _save_safetensors(
     filename: str | os.PathLike[str],
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    job = current_job()
-    if job is None:
+    simulation = current_simulation()
+    if simulation is None:
         original(tensors, filename, metadata)
     elif not any(_engine.is_fake(_engine.latest(tensor)) for tensor in tensors.values()):
         run_for_real(original, tensors, filename, metadata)
-    elif job.lets_through(filename):
-        job.note(f"{os.path.basename(filename)!r} is not written, since fake tensors have no data")
+    elif simulation.lets_through(filename):
+        simulation.note(
+            f"{os.path.basename(filename)!r} is not written, since fake tensors have no data"
+        )
     else:
-        _write_with_holes(job, tensors, filename, metadata)
+        _write_with_holes(simulation, tensors, filename, metadata)
 
 
 def _write_with_holes(
-    job: Job, tensors: Mapping[str, torch.Tensor], path: str | os.PathLike[str], metadata: object
+    simulation: Simulation,
+    tensors: Mapping[str, torch.Tensor],
+    path: str | os.PathLike[str],
+    metadata: object,
 ) -> None:
     """The file takes no room, and loads back as fake tensors."""
     names = {dtype: name for name, dtype in sys.modules["safetensors.torch"]._TYPES.items()}
@@ -61,25 +68,43 @@ def _write_with_holes(
         start = file.write(struct.pack("<Q", len(text)) + text)
         for key, tensor in tensors.items():
             file.seek(start + header[key]["data_offsets"][0])
-            file.write(_known_bytes(job, tensor))
+            file.write(_known_bytes(simulation, tensor))
         file.truncate(start + size)
+
+
+def _save(original: Function, obj: object, f: Any, *args: object, **kwargs: object) -> object:
+    simulation = current_simulation()
+    if simulation is not None and checkpoints.has_contents(f) and not simulation.lets_through(f):
+        # The real file stays, so nothing needs protection.
+        open(f, "wb").close()
+    try:
+        return original(obj, f, *args, **kwargs)
+    except checkpoints.RealCheckpointError:
+        if simulation is None:
+            raise
+        simulation.note(f"{os.path.basename(f)!r} is not replaced with fake tensors")
+        return None
 
 
 def _act_alone(
     original: Function, wrapper: object, group: object, use_dist: bool, *args: Any, **kwargs: Any
 ) -> None:
-    original(wrapper, group, use_dist and current_job() is None, *args, **kwargs)
+    original(wrapper, group, use_dist and current_simulation() is None, *args, **kwargs)
 
 
 def _accept_one_ranks_shards(original: Function, /, *args: Any) -> object:
-    if current_job() is None or not torch.distributed.is_initialized():
+    if current_simulation() is None or not torch.distributed.is_initialized():
         return original(*args)
     # Releases differ in whether it gives a verdict or a list of faults.
     return original([], type(args[1])({}))
 
 
+def declare_patches() -> None:
+    refine("torch:save", _save)
+
+
 def declare_patch_of_safetensors() -> None:
-    divert("dry_run", When.IN_FAKE_MODE, "safetensors.torch:save_file")(_save_safetensors)
+    divert(When.IN_FAKE_MODE, "safetensors.torch:save_file")(_save_safetensors)
 
 
 def declare_patches_of_distributed_checkpoints() -> None:
@@ -87,4 +112,4 @@ def declare_patches_of_distributed_checkpoints() -> None:
         (_act_alone, "utils:_DistWrapper.__init__"),
         (_accept_one_ranks_shards, "default_planner:_validate_global_plan"),
     ):
-        divert("dry_run", When.IN_FAKE_MODE, f"torch.distributed.checkpoint.{target}")(handler)
+        divert(When.IN_FAKE_MODE, f"torch.distributed.checkpoint.{target}")(handler)

@@ -13,7 +13,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 from fauxtensor._dry_run import process
-from fauxtensor._dry_run.job import current_job
+from fauxtensor._dry_run.containment import linux
+from fauxtensor._dry_run.simulation import current_simulation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Script:
             os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(self.name))
         )
         process.join(os.fspath(folder))
-        job, status = current_job(), self._run_main()
+        simulation, status = current_simulation(), self._run_main()
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
-        if job is not None:
-            job.flush()
+        if simulation is not None:
+            simulation.flush()
         return status
 
     def _run_main(self) -> int:
@@ -63,7 +64,7 @@ class Script:
 
 def _disarm_inherited_files() -> None:
     """Those that the caller of the command has left open lead past the containment."""
-    for descriptor in map(int, os.listdir("/proc/self/fd")):
+    for descriptor in linux.open_descriptors():
         with contextlib.suppress(OSError):
             writes = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
             if descriptor > 2 and writes and os.get_inheritable(descriptor):

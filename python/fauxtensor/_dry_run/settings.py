@@ -44,7 +44,7 @@ class Settings:
     rank: int = 0
     wants_snapshot: bool = False
     # What each rank has sent to each other one so far, as pickles.
-    mail: Mapping[tuple[int, int], list[bytes]] = dataclasses.field(default_factory=dict)
+    sent_objects: Mapping[tuple[int, int], list[bytes]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def checked(

@@ -5,15 +5,15 @@ from typing import Any
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._core.job import current_job
+from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.scopes import suspend
 
 
 def to_numpy(tensor: torch.Tensor, *, force: bool = False) -> Any:
     """Tensor.numpy for a fake tensor. The array shares its values, as a real tensor's does."""
     array = _engine.array_of(tensor, force)
-    if array is None and (job := current_job()) is not None:
-        values = job.values_of(tensor)
+    if array is None and (assuming := assuming_mode()) is not None:
+        values = assuming.values_of(tensor)
         with suspend():
             return values.numpy()
     if array is None:

@@ -32,7 +32,7 @@ def can_use(backend: str, params: "torch._C._SDPAParams", debug: bool = False) -
 
 
 def _declare(backend: str, function: str) -> None:
-    @divert("cuda_functions", When.IN_FAKE_MODE, f"torch._C:{function}")
+    @divert(When.IN_FAKE_MODE, f"torch._C:{function}")
     def answer(_original: Function, params: "torch._C._SDPAParams", debug: bool) -> bool:
         return can_use(backend, params, debug)
 

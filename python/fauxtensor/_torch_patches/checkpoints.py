@@ -13,13 +13,12 @@ import torch
 from fauxtensor import _engine, _pickling
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import DataDependentError
-from fauxtensor._core.job import current_job
-from fauxtensor._core.scopes import backstage, suspend
+from fauxtensor._core.scopes import suspend, unseen_fake_calls
 from fauxtensor._torch_patches import storages
 from fauxtensor._torch_patches.storages import MOST_READ_BYTES, Storage
 
 
-@divert("checkpoints", When.IN_FAKE_MODE, "torch._C:PyTorchFileReader.get_storage_from_record")
+@divert(When.IN_FAKE_MODE, "torch._C:PyTorchFileReader.get_storage_from_record")
 def _read_record(_original: Function, archive: Any, name: str, count: int, kind: Any) -> object:
     """`kind` is a dtype, or the class of untyped storages."""
     dtype = kind if isinstance(kind, torch.dtype) else torch.uint8
@@ -32,11 +31,11 @@ def _read_record(_original: Function, archive: Any, name: str, count: int, kind:
         storage = storages.new_storage(nbytes)
     if storage.nbytes() != nbytes:
         raise RuntimeError(f"the record '{name}' has {storage.nbytes()} bytes, not {nbytes}")
-    with backstage():
+    with unseen_fake_calls():
         return torch.empty(0, dtype=dtype, device="cpu").set_(storage)
 
 
-@divert("checkpoints", When.IN_FAKE_MODE, "torch:UntypedStorage.from_file")
+@divert(When.IN_FAKE_MODE, "torch:UntypedStorage.from_file")
 def _map_file(original: Function, /, *args: object, **kwargs: Any) -> Storage:
     """torch.load with mmap and safetensors map the file, and take slices of it."""
     shared = args[1] if len(args) > 1 else kwargs.get("shared")
@@ -53,7 +52,7 @@ def _map_file(original: Function, /, *args: object, **kwargs: Any) -> Storage:
     return storages.storage_over(mapped.nbytes(), read)
 
 
-@divert("checkpoints", When.FAKE_ARGUMENT, "torch:UntypedStorage._set_from_file")
+@divert(When.FAKE_ARGUMENT, "torch:UntypedStorage._set_from_file")
 def _read_legacy_record(
     _original: Function,
     storage: Storage,
@@ -76,11 +75,15 @@ def _read_legacy_record(
     return storage.copy_(storages.storage_holding(data)) if small else storage
 
 
-@divert("checkpoints", When.IN_FAKE_MODE, "torch.serialization:_validate_device")
+@divert(When.IN_FAKE_MODE, "torch.serialization:_validate_device")
 def _any_gpu(original: Function, location: str, backend: str) -> object:
     if backend != "cuda":
         return original(location, backend)
     return torch.device("cuda", torch.cuda._utils._get_device_index(location, optional=True))
+
+
+class RealCheckpointError(DataDependentError):
+    """Fake tensors would replace a file of real ones."""
 
 
 class _FakeTensorError(Exception):
@@ -101,7 +104,7 @@ def _holds_fakes(value: object, pickle_module: Any, protocol: int) -> bool:
     return False
 
 
-def _has_contents(file: object) -> bool:
+def has_contents(file: object) -> bool:
     is_file = isinstance(file, str | os.PathLike) and os.path.isfile(file)
     return is_file and os.path.getsize(cast(str, file)) > 0
 
@@ -113,7 +116,7 @@ def _was_saved_fake(path: str | os.PathLike[str]) -> bool:
     return False
 
 
-@divert("checkpoints", When.ALWAYS, "torch:save")
+@divert(When.ALWAYS, "torch:save")
 def _save(
     original: Function,
     obj: object,
@@ -123,15 +126,10 @@ def _save(
     *args: object,
     **kwargs: object,
 ) -> object:
-    job = current_job()
-    is_at_risk = _has_contents(f) and (job is None or job.lets_through(f))
     # torch.save empties the file before it looks at the object.
-    if is_at_risk and _holds_fakes(obj, pickle_module, pickle_protocol):
+    if has_contents(f) and _holds_fakes(obj, pickle_module, pickle_protocol):
         if not _was_saved_fake(f):
-            if job is not None:
-                job.note(f"{os.path.basename(f)!r} is not replaced with fake tensors")
-                return None
-            raise DataDependentError(
+            raise RealCheckpointError(
                 f"torch.save would replace '{os.fspath(f)}' with fake tensors, which have no "
                 f"data; remove the file first, or choose another name"
             )

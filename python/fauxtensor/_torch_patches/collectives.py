@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
-from fauxtensor._core.job import current_job
+from fauxtensor._core.assuming import assuming_mode
 
 Tensors = list[torch.Tensor]
 # Gives the outputs their values, from the inputs and the call's arguments by name.
@@ -127,21 +127,23 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
     call["group"] = group = dist.ProcessGroup.unbox(call["process_group"])
     outputs = tree_leaves(args[0])
     inputs = tree_leaves(args[1]) if collective.has_inputs else outputs
-    job = current_job()
+    assuming = assuming_mode()
     nbytes = max(sum(tensor.nbytes for tensor in side) for side in (inputs, outputs))
     _engine.note_collective(collective.name, 0 if collective.name == "barrier" else nbytes)
-    if job is not None and (peer := call.get("dst", call.get("src"))) is not None:
+    if assuming is not None and (peer := call.get("dst", call.get("src"))) is not None:
         peers.add(dist.get_global_rank(group, peer))
 
     receives_nothing = collective.name == "send" or call.get("root_rank") == group.rank()
-    if collective.fill is _keep and (job is not None or receives_nothing):
+    if collective.fill is _keep and (assuming is not None or receives_nothing):
         pass
-    elif job is not None and collective.name == "recv" and all(map(_is_known_flag, outputs)):
+    elif assuming is not None and collective.name == "recv" and all(map(_is_known_flag, outputs)):
         # The stages of a pipeline vote so in 2.14, and an assumed 1 would overrule this one.
-        job.note("a single integer that is received is assumed to keep the value of its buffer")
-    elif (job is not None or group.size() == 1) and inputs and all(map(_is_known, inputs)):
-        if job is not None and collective.fill is not _unknown:
-            job.note("every rank is assumed to hold the same values")
+        assuming.note(
+            "a single integer that is received is assumed to keep the value of its buffer"
+        )
+    elif (assuming is not None or group.size() == 1) and inputs and all(map(_is_known, inputs)):
+        if assuming is not None and collective.fill is not _unknown:
+            assuming.note("every rank is assumed to hold the same values")
         with torch.no_grad():
             collective.fill(outputs, inputs, call)
     else:
@@ -152,7 +154,7 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
 def _run_composite(op: torch._ops.OpOverload, /, *args: object, **kwargs: object) -> object:
     """Its kernel allocates what the real call does, and calls the collectives above."""
     results = op._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
-    for result in tree_leaves(results) if current_job() is not None else ():
+    for result in tree_leaves(results) if assuming_mode() is not None else ():
         if not _engine.is_fake_object(result) or result.numel() > _MOST_CARRIED_ITEMS:
             continue
         if op is not torch.ops._c10d_functional.wait_tensor.default:

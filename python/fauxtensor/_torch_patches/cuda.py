@@ -1,6 +1,5 @@
 """Stands in for the functions of torch.cuda that ask the driver, while the thread is in a mode."""
 
-import os
 import types
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
@@ -10,7 +9,6 @@ import torch
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import UnsupportedOperatorError
-from fauxtensor._core.job import current_job
 from fauxtensor._torch_patches.cached_answers import note_caching_callers
 
 _StandIn = TypeVar("_StandIn", bound=Function)
@@ -24,7 +22,7 @@ def stand_in(*targets: str, only_if: bool = True) -> Callable[[_StandIn], _Stand
             return function(*args, **kwargs)
 
         in_torch = (f"torch.{each}" for each in targets)
-        divert("cuda_functions", When.IN_FAKE_MODE, *in_torch, only_if=only_if)(handle)
+        divert(When.IN_FAKE_MODE, *in_torch, only_if=only_if)(handle)
         return function
 
     return declare
@@ -65,13 +63,13 @@ def _lazy_init() -> object:
 
 
 def current_gpu() -> _engine.Gpu:
-    return _engine.Gpu.of(_engine.cuda_profile())
+    return _engine.Gpu.of(_engine.device_profile())
 
 
 @stand_in("cuda:get_device_properties")
 def _properties(device: torch.types.Device = None) -> object:
     note_caching_callers()
-    profile, gpu = _engine.cuda_profile(), current_gpu()
+    profile, gpu = _engine.device_profile(), current_gpu()
     major, minor = divmod(profile.capability, 10)
     return types.SimpleNamespace(
         name=f"Faux {profile.model.upper() or f'sm_{major}{minor}'}",
@@ -106,7 +104,7 @@ def _is_available() -> bool:
 def _device_count() -> int:
     note_caching_callers()
     # Any index works, but libraries would spread their work over a larger count.
-    return 1 if current_job() is None else int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    return 1
 
 
 stand_in("cuda:is_current_stream_capturing")(lambda: False)

@@ -54,13 +54,13 @@ def _stand_in_for_defaults() -> Iterator[None]:
             torch.cuda.default_generators = real
 
 
-@divert("cuda_functions", When.IN_FAKE_MODE, "torch.cuda:manual_seed")
+@divert(When.IN_FAKE_MODE, "torch.cuda:manual_seed")
 def _manual_seed(original: Function, seed: int) -> None:
     _default().manual_seed(int(seed))
     run_for_real(original, seed)
 
 
-@divert("cuda_functions", When.IN_FAKE_MODE, "torch.cuda:manual_seed_all")
+@divert(When.IN_FAKE_MODE, "torch.cuda:manual_seed_all")
 def _manual_seed_all(original: Function, seed: int) -> None:
     _seeds_of_all[:] = [int(seed)]
     for generator in _by_device.values():

@@ -1,19 +1,24 @@
-"""Lets PyTorch's higher-order operators, which dispatch in Python, run on fake tensors."""
+"""Lets PyTorch's higher-order operators, which dispatch in Python, run on fake tensors.
 
+Their dispatcher fails on keys that it does not know, and their kernels read values.
+"""
+
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import DataDependentError
+from fauxtensor._core.scopes import in_a_mode
 
 _ON_FAKES = When.IN_FAKE_MODE | When.FAKE_ARGUMENT
 
 
-@divert("higher_order", When.IN_ANY_MODE | When.FAKE_ARGUMENT, "torch._ops:key_extractor")
+@divert(When.IN_ANY_MODE | When.FAKE_ARGUMENT, "torch._ops:key_extractor")
 def _keys_of(original: Function, tensors: object, key_mask: torch.DispatchKeySet) -> object:
     return original(tensors, key_mask - _engine.own_keys())
 
@@ -25,16 +30,6 @@ def _truth(condition: object) -> bool | None:
         return None
 
 
-def _metadata(value: object) -> object:
-    if not isinstance(value, torch.Tensor):
-        return value
-    # The stride of a single element addresses nothing.
-    strides = [
-        stride for size, stride in zip(value.shape, value.stride(), strict=True) if size != 1
-    ]
-    return value.dtype, value.device, value.shape, strides
-
-
 def _forget(values: object) -> None:
     for value in tree_leaves(values):
         if _engine.is_fake_object(value):
@@ -43,29 +38,28 @@ def _forget(values: object) -> None:
 
 def _either(operator: str, one: Any, other: Any) -> Any:
     """What is known of a result that is `one` or `other`."""
-    if list(map(_metadata, tree_leaves(one))) != list(map(_metadata, tree_leaves(other))):
-        raise DataDependentError(
-            f"the condition of {operator} depends on values, which a fake tensor does not have, "
-            f"and its result may be {one} or {other}"
-        )
-    _forget(one)
-    return one
+    (first, structure), second = tree_flatten(one), tree_leaves(other)
+    with in_a_mode():
+        merged = _engine.either(operator, first, second)
+    _forget(merged)
+    return tree_unflatten(merged, structure)
 
 
-@divert("higher_order", _ON_FAKES, "torch._higher_order_ops.cond:cond_op_dense")
+@divert(_ON_FAKES, "torch._higher_order_ops.cond:cond_op_dense")
 def _cond(
     original: Function, pred: object, true_fn: Function, false_fn: Function, operands: object
 ) -> object:
     if (truth := _truth(pred)) is not None:
         return original(truth, true_fn, false_fn, operands)
-    return _either("cond", *(original(way, true_fn, false_fn, operands) for way in (True, False)))
+    ways = (functools.partial(original, way, true_fn, false_fn, operands) for way in (True, False))
+    return _either("cond", *map(_engine.run_perhaps, ways))
 
 
 class _UnknownConditionError(Exception):
     """Its arguments are what the loop carries at that point."""
 
 
-@divert("higher_order", _ON_FAKES, "torch._higher_order_ops.while_loop:while_loop_dense")
+@divert(_ON_FAKES, "torch._higher_order_ops.while_loop:while_loop_dense")
 def _while_loop(  # noqa: PLR0917 (the original's arguments)
     original: Function,
     cond_fn: Function,
@@ -92,11 +86,17 @@ def _while_loop(  # noqa: PLR0917 (the original's arguments)
     # If one more step changes no metadata, then no number of steps does.
     before = tuple(each.clone() if isinstance(each, torch.Tensor) else each for each in carried)
     _forget(before)
-    return _either("while_loop", before, body_fn(*before, *additional_inputs))
+    after = _engine.run_perhaps(lambda: body_fn(*before, *additional_inputs))
+    for old, new in zip(before, tree_leaves(after), strict=True):
+        if isinstance(old, torch.Tensor) and old.shape != new.shape:
+            raise DataDependentError(
+                f"the number of steps of while_loop depends on values, which a fake tensor does "
+                f"not have, and each step changes {old!r} to {new!r}"
+            )
+    return _either("while_loop", before, after)
 
 
 @divert(
-    "higher_order",
     _ON_FAKES,
     "torch._higher_order_ops.triton_kernel_wrap:triton_kernel_wrapper_mutation_dense",
 )

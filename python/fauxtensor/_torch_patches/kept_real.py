@@ -24,32 +24,31 @@ def _with_values(value: object) -> object:
     return real
 
 
-@divert("kept_real", When.IN_FAKE_MODE, "torch:Generator.get_state")
+@divert(When.IN_FAKE_MODE, "torch:Generator.get_state")
 def _get_state(original: Function, generator: torch.Generator) -> object:
     state: Any = run_for_real(original, generator)
     _engine.welcome(state.untyped_storage(), True)
     return state
 
 
-@divert("kept_real", When.IN_FAKE_MODE, "torch:frombuffer")
+@divert(When.IN_FAKE_MODE, "torch:frombuffer")
 def _over_buffer(original: Function, /, *args: object, **kwargs: object) -> object:
     tensor: Any = run_for_real(original, *args, **kwargs)
     _engine.welcome(tensor.untyped_storage(), False)
     return tensor
 
 
-@divert("kept_real", When.IN_FAKE_MODE | When.FAKE_ARGUMENT, "torch:Generator.set_state")
-@divert("kept_real", When.IN_FAKE_MODE, "torch.utils.data:WeightedRandomSampler.__init__")
+@divert(When.IN_FAKE_MODE | When.FAKE_ARGUMENT, "torch:Generator.set_state")
+@divert(When.IN_FAKE_MODE, "torch.utils.data:WeightedRandomSampler.__init__")
 def _on_values(original: Function, /, *args: object, **kwargs: object) -> object:
     named = {name: _with_values(value) for name, value in kwargs.items()}
     return run_for_real(original, *map(_with_values, args), **named)
 
 
-divert("kept_real", When.IN_FAKE_MODE, "torch.utils.data:random_split")(run_for_real)
+divert(When.IN_FAKE_MODE, "torch.utils.data:random_split")(run_for_real)
 
 
 @divert(
-    "kept_real",
     When.IN_FAKE_MODE,
     "torch.utils.data:RandomSampler.__iter__",
     "torch.utils.data:SubsetRandomSampler.__iter__",

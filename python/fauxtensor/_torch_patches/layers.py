@@ -11,7 +11,7 @@ from fauxtensor._core.diversions import Function, When, divert, while_modes_are_
 from fauxtensor._core.scopes import in_a_mode
 
 
-@divert("python_flatten", When.ALWAYS, "torch.nn:RNNBase.flatten_parameters")
+@divert(When.ALWAYS, "torch.nn:RNNBase.flatten_parameters")
 def _flatten_parameters(original: Function, rnn: torch.nn.RNNBase) -> None:
     weights: list[Any] = rnn._flat_weights
     if not any(map(_engine.is_fake_object, weights)):

@@ -24,7 +24,7 @@ def _as_inputs(value: object) -> Any:
     return tuple(map(_as_input, value)) if isinstance(value, tuple) else value
 
 
-@divert("real_inputs", When.IN_FAKE_MODE | When.UNLESS_ALL_FAKE, "torch:Tensor.grad")
+@divert(When.IN_FAKE_MODE | When.UNLESS_ALL_FAKE, "torch:Tensor.grad")
 def _gradient(attribute: Any, tensor: torch.Tensor, *value: object) -> object:
     """Inside the mode, a real tensor shows its twin's gradient, so that optimizers find it."""
     tensor = _engine.as_input(tensor)
@@ -35,13 +35,12 @@ def _gradient(attribute: Any, tensor: torch.Tensor, *value: object) -> object:
     return attribute.__set__(tensor, _as_input(value[0]))
 
 
-@divert("real_inputs", When.IN_FAKE_MODE, "torch._C:_FunctionBase.apply")
+@divert(When.IN_FAKE_MODE, "torch._C:_FunctionBase.apply")
 def _apply_function(original: Function, /, *args: object, **kwargs: object) -> object:
     return original(*(_as_inputs(args) if _engine.allows_real_inputs() else args), **kwargs)
 
 
 @divert(
-    "python_backward",
     When.IN_FAKE_MODE | When.FAKE_ARGUMENT,
     "torch._C:_ImperativeEngine.run_backward",
 )
@@ -56,13 +55,13 @@ def _run_backward(original: Function, engine: object, /, *args: Any, **kwargs: A
         return original(engine, *args, **named)
 
 
-@divert("real_inputs", When.FAKE_ARGUMENT, "torch:_has_compatible_shallow_copy_type")
+@divert(When.FAKE_ARGUMENT, "torch:_has_compatible_shallow_copy_type")
 def _can_take_data(original: Function, tensor: torch.Tensor, other: torch.Tensor) -> object:
     """A module then makes a new parameter, and leaves the real one alone."""
     return not _has_real_data(tensor) and original(tensor, other)
 
 
-@divert("real_inputs", When.FAKE_ARGUMENT, "torch.utils:swap_tensors")
+@divert(When.FAKE_ARGUMENT, "torch.utils:swap_tensors")
 def _swap(original: Function, t1: torch.Tensor, t2: torch.Tensor) -> None:
     for tensor in filter(_has_real_data, (t1, t2)):
         raise RuntimeError(f"swap_tensors would make the real {_engine.describe(tensor)} fake")
@@ -70,7 +69,6 @@ def _swap(original: Function, t1: torch.Tensor, t2: torch.Tensor) -> None:
 
 
 @divert(
-    "real_inputs",
     When.IN_FAKE_MODE,
     "torch:Tensor.apply_",
     "torch:Tensor.map_",
@@ -87,7 +85,7 @@ def _put_back_at_end(members: dict[str, Any], name: str) -> None:
         scopes.stack[-1].at_end.callback(members.__setitem__, name, members[name])
 
 
-@divert("real_inputs", When.IN_FAKE_MODE, "torch.nn:Module._apply")
+@divert(When.IN_FAKE_MODE, "torch.nn:Module._apply")
 def _convert_module(original: Function, module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
     """A real module holds twins from its `to` until the mode ends."""
     if _engine.allows_real_inputs():

@@ -44,7 +44,7 @@ class _Moved:
         return {name: self.get_tensor(name) for name in self._on_cpu.offset_keys()}
 
 
-@divert("checkpoints", When.IN_FAKE_MODE, "safetensors:safe_open", only_if=_IS_INSTALLED)
+@divert(When.IN_FAKE_MODE, "safetensors:safe_open", only_if=_IS_INSTALLED)
 def _open(
     original: Function,
     kind: type,

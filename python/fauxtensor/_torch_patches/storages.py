@@ -11,7 +11,7 @@ import torch
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import DataDependentError
-from fauxtensor._core.scopes import backstage, run_in_a_mode, suspend
+from fauxtensor._core.scopes import run_in_a_mode, suspend, unseen_fake_calls
 from fauxtensor._torch_patches.addresses import address_of
 from fauxtensor._torch_release import RELEASE
 
@@ -27,22 +27,22 @@ _readers = weakref.WeakKeyDictionary[Storage, Reader]()
 
 
 def _on_fakes(*names: str, when: When = When.FAKE_ARGUMENT) -> Callable[[Function], Function]:
-    return divert("storage_methods", when, *(f"torch:UntypedStorage.{name}" for name in names))
+    return divert(when, *(f"torch:UntypedStorage.{name}" for name in names))
 
 
 def bytes_of(storage: Storage) -> torch.Tensor:
-    with backstage():
+    with unseen_fake_calls():
         return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
 def new_storage(nbytes: int, device: torch.types.Device = "cpu") -> Storage:
-    with backstage():
+    with unseen_fake_calls():
         return torch.empty(nbytes, dtype=torch.uint8, device=device).untyped_storage()
 
 
 def storage_holding(data: bytes, device: torch.types.Device = "cpu") -> Storage:
     """A fake storage whose values are known."""
-    with backstage():
+    with unseen_fake_calls():
         return torch.tensor(list(data), dtype=torch.uint8, device=device).untyped_storage()
 
 
@@ -70,7 +70,7 @@ def storage_over(nbytes: int, read: Reader) -> Storage:
     return storage
 
 
-@divert("storage_methods", When.IN_FAKE_MODE, "torch:UntypedStorage")
+@divert(When.IN_FAKE_MODE, "torch:UntypedStorage")
 def _construct(original: Function, kind: type, *args: Any, **options: Any) -> object:
     device = torch.device(options.get("device") or "cpu")
     if device.type == "meta" or options.keys() - {"device"} or len(args) > 1:
@@ -114,9 +114,7 @@ def _data_ptr(_original: Function, storage: Storage) -> object:
 
 
 @_on_fakes("__repr__")
-@divert(
-    "storage_methods", When.FAKE_ARGUMENT, "torch:TypedStorage.__str__", only_if=RELEASE < (2, 16)
-)
+@divert(When.FAKE_ARGUMENT, "torch:TypedStorage.__str__", only_if=RELEASE < (2, 16))
 def _repr(_original: Function, storage: Storage) -> str:
     return f"[fake storage of {storage.nbytes()} bytes on {storage.device}]"
 
@@ -128,7 +126,7 @@ def _new(_original: Function, storage: Storage) -> Storage:
 
 @_on_fakes("clone")
 def _clone(_original: Function, storage: Storage) -> Storage:
-    with backstage():
+    with unseen_fake_calls():
         return bytes_of(storage).clone().untyped_storage()
 
 
@@ -157,14 +155,14 @@ def _copy(_original: Function, storage: Storage, source: Any, non_blocking: obje
         raise RuntimeError(
             f"copy_ needs storages of one size, not of {storage.nbytes()} and {source.nbytes()}"
         )
-    with backstage():
+    with unseen_fake_calls():
         bytes_of(storage).copy_(bytes_of(source))
     return storage
 
 
 @_on_fakes("fill_")
 def _fill(_original: Function, storage: Storage, value: int) -> Storage:
-    with backstage():
+    with unseen_fake_calls():
         bytes_of(storage).fill_(operator.index(value))
     return storage
 
@@ -172,7 +170,7 @@ def _fill(_original: Function, storage: Storage, value: int) -> Storage:
 @_on_fakes("__getitem__")
 def _get(_original: Function, storage: Storage, index: int | slice) -> object:
     if not isinstance(index, slice):
-        with backstage():
+        with unseen_fake_calls():
             return bytes_of(storage)[index].item()
     start, stop, step = index.indices(storage.nbytes())
     if step != 1:
@@ -203,7 +201,6 @@ def _move_to_shared_memory(original: Function, storage: Storage, *args: object) 
 
 # On their way, these make a real tensor or storage.
 divert(
-    "storage_methods",
     When.FAKE_ARGUMENT_WITHOUT_MODE,
     *(f"torch:UntypedStorage.{name}" for name in ("cpu", "to", "_to", "type", "pin_memory")),
     *(f"torch:TypedStorage.{name}" for name in ("_getitem", "_setitem", "_to")),

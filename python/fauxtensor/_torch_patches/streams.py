@@ -141,11 +141,11 @@ def _priority_range(*_kind: type) -> tuple[int, int]:
     return 0, -3
 
 
-@divert("cuda_functions", When.IN_FAKE_MODE, "torch.cuda:Stream.__new__")
+@divert(When.IN_FAKE_MODE, "torch.cuda:Stream.__new__")
 def _new_stream(_original: Function, _kind: type, *args: Any, **kwargs: Any) -> object:
     return FakeStream(*args, **kwargs)
 
 
-@divert("cuda_functions", When.IN_FAKE_MODE, "torch.cuda:Event.__new__")
+@divert(When.IN_FAKE_MODE, "torch.cuda:Event.__new__")
 def _new_event(_original: Function, _kind: type, *args: Any, **kwargs: Any) -> object:
     return FakeEvent(*args, **kwargs)

@@ -7,9 +7,9 @@ import torch
 from torch.overrides import has_torch_function
 
 from fauxtensor import _engine
+from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import DataDependentError
-from fauxtensor._core.job import current_job
 from fauxtensor._core.scopes import in_a_mode, run_for_real, run_in_a_mode
 from fauxtensor._torch_patches.addresses import address_of
 from fauxtensor._torch_patches.arrays import to_numpy
@@ -37,13 +37,13 @@ def _method(name: str, *, reads: bool = False) -> Callable[[Function], Function]
             return original(tensor, *args, **kwargs)
 
         when = When.FAKE_ARGUMENT | When.IN_FAKE_MODE if reads else When.FAKE_ARGUMENT
-        divert("tensor_methods", when, f"torch:Tensor.{name}")(handle)
+        divert(when, f"torch:Tensor.{name}")(handle)
         return for_fake
 
     return declare
 
 
-@divert("tensor_methods", When.FAKE_ARGUMENT | When.IN_FAKE_MODE, "torch._tensor_str:_str")
+@divert(When.FAKE_ARGUMENT | When.IN_FAKE_MODE, "torch._tensor_str:_str")
 def _text(original: Function, tensor: torch.Tensor, **options: object) -> object:
     tensor = _engine.latest(tensor)
     if _engine.is_fake(tensor):
@@ -56,7 +56,7 @@ def _format(original: Function, tensor: torch.Tensor, spec: str) -> object:
     known = tensor.dim() == 0 and _engine.read_values(tensor, lambda _: True)
     return (
         original(tensor, spec)
-        if spec or known or (tensor.dim() == 0 and current_job())
+        if spec or known or (tensor.dim() == 0 and assuming_mode())
         else repr(tensor)
     )
 
@@ -67,8 +67,8 @@ def _tolist(original: Function, tensor: torch.Tensor) -> object:
         return tensor.item()
     if (values := _engine.read_values(tensor, original)) is not None:
         return values
-    if (job := current_job()) is not None:
-        return run_for_real(original, job.values_of(tensor))
+    if (assuming := assuming_mode()) is not None:
+        return run_for_real(original, assuming.values_of(tensor))
     if tensor.numel() > _MOST_UNKNOWN_ITEMS:
         raise DataDependentError(
             f"tolist of {tensor!r} needs its values, which a fake tensor does not have; "
@@ -121,7 +121,7 @@ def _new(original: Function, tensor: torch.Tensor, *args: Any, **options: Any) -
         return tensor.new_empty(sizes, **options)
 
 
-@divert("tensor_methods", When.FAKE_ARGUMENT, "torch:FloatTensor.__class__.__instancecheck__")
+@divert(When.FAKE_ARGUMENT, "torch:FloatTensor.__class__.__instancecheck__")
 def _is_of_legacy_type(_original: Function, kind: Any, value: object) -> bool:
     if not isinstance(value, torch.Tensor):
         return False
@@ -129,7 +129,7 @@ def _is_of_legacy_type(_original: Function, kind: Any, value: object) -> bool:
     return (value.dtype, value.layout, value.device.type) == wanted
 
 
-@divert("tensor_methods", When.FAKE_ARGUMENT, "torch:Tensor.set_")
+@divert(When.FAKE_ARGUMENT, "torch:Tensor.set_")
 def _set(original: Function, tensor: torch.Tensor, *args: object, **kwargs: object) -> object:
     if not _engine.is_fake(tensor) and any(
         isinstance(each, Storage | torch.TypedStorage) for each in args
@@ -138,7 +138,7 @@ def _set(original: Function, tensor: torch.Tensor, *args: object, **kwargs: obje
     return original(tensor, *args, **kwargs)
 
 
-@divert("tensor_methods", When.FAKE_ARGUMENT, "torch:asarray")
+@divert(When.FAKE_ARGUMENT, "torch:asarray")
 def _as_array(original: Function, data: object, /, **options: object) -> object:
     with in_a_mode():
         return original(bytes_of(data) if isinstance(data, Storage) else data, **options)
@@ -146,7 +146,6 @@ def _as_array(original: Function, data: object, /, **options: object) -> object:
 
 # On their way, these make a real tensor or storage, or start the real CUDA.
 divert(
-    "tensor_methods",
     When.FAKE_ARGUMENT_WITHOUT_MODE,
     *(f"torch:Tensor.{name}" for name in ("__deepcopy__", "to", "cuda", "pin_memory", "type_as")),
     *(f"torch:Tensor.new_{kind}" for kind in ("empty", "zeros", "ones", "full")),
@@ -154,17 +153,13 @@ divert(
 )(run_in_a_mode)
 
 
-@divert(
-    "fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_has_storage_data", only_if=RELEASE >= (2, 16)
-)
+@divert(When.FAKE_ARGUMENT, "torch._C:_has_storage_data", only_if=RELEASE >= (2, 16))
 def _has_data(_original: Function, tensor: torch.Tensor) -> bool:
     """Or `deepcopy` would take a subclass for a wrapper."""
     return torch._C._has_storage(tensor) and tensor.untyped_storage().nbytes() > 0
 
 
-@divert(
-    "fake_of_pytorch", When.FAKE_ARGUMENT, "torch._C:_is_fake_tensor", only_if=RELEASE >= (2, 14)
-)
+@divert(When.FAKE_ARGUMENT, "torch._C:_is_fake_tensor", only_if=RELEASE >= (2, 14))
 def _is_fake_of_pytorch(_original: Function, _tensor: object) -> bool:
     """Later releases take any tensor with the Fake key for one of their own."""
     return False

@@ -14,7 +14,6 @@ def _divert_the_writer() -> None:
     """Its module takes seconds to import, so only a program that exports pays for it."""
 
     @divert(
-        "export_weights",
         When.FAKE_ARGUMENT,
         "torch.export.pt2_archive._package:_get_raw_tensor_bytes",
     )
@@ -24,13 +23,13 @@ def _divert_the_writer() -> None:
     diversions.install()
 
 
-@divert("export_weights", When.ALWAYS, "torch.export:export")
+@divert(When.ALWAYS, "torch.export:export")
 def _export(original: Function, /, *args: object, **kwargs: object) -> object:
     _divert_the_writer()
     return original(*args, **kwargs)
 
 
-@divert("export_weights", When.ALWAYS, "torch.export:save")
+@divert(When.ALWAYS, "torch.export:save")
 def _save(original: Function, /, *args: object, **kwargs: object) -> object:
     """A program's literals are real, and are written with their values."""
     _divert_the_writer()

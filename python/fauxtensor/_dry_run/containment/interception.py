@@ -24,7 +24,7 @@ mv "$0" "$0.ended"; chmod -R u+rwX "$0.ended"; rm -rf "$0.ended"
 
 
 class Event(enum.Enum):
-    """containment/policy.h has the same letters."""
+    """containment/policy.h has the same sent."""
 
     CHANGED = b"c"
     DROPPED = b"d"

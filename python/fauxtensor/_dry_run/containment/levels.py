@@ -43,7 +43,7 @@ class Level:
     @contextlib.contextmanager
     def prepare(self) -> Iterator[None]:
         with interception.scratch_folder() as self._scratch:
-            self.folder = self._scratch / "job"
+            self.folder = self._scratch / "run"
             yield
 
     def isolate(self) -> None:
@@ -90,7 +90,7 @@ class Denying(Level):
 class Vanishing(Level):
     """Namespaces give the script its own files, network and processes."""
 
-    folder = pathlib.Path("/dev/faux/job")
+    folder = pathlib.Path("/dev/faux/run")
     _interception: Interception | None = None
 
     @contextlib.contextmanager

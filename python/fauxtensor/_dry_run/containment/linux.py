@@ -1,4 +1,4 @@
-"""The calls of Linux that Python's library lacks. Each raises OSError."""
+"""The calls of Linux that Python's library lacks. A failure raises OSError."""
 
 import ctypes
 import fcntl
@@ -60,6 +60,27 @@ def mount_points() -> set[str]:
         os.fsdecode(escape.sub(lambda found: bytes([int(found[1], 8)]), line.split(b" ")[4]))
         for line in lines
     }
+
+
+def status_of(task: int) -> list[bytes]:
+    """The fields of /proc/N/stat from the state on. Empty for one that has ended."""
+    is_own_thread = os.path.exists(f"/proc/self/task/{task}")
+    path = pathlib.Path("/proc/self/task" if is_own_thread else "/proc", str(task), "stat")
+    try:
+        fields = path.read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []
+    return [] if fields[:1] == [b"Z"] else fields
+
+
+def children() -> list[int]:
+    own = str(os.getpid()).encode()
+    numbers = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [number for number in numbers if status_of(number)[1:2] == [own]]
+
+
+def open_descriptors() -> list[int]:
+    return list(map(int, os.listdir("/proc/self/fd")))
 
 
 def change_root(folder: str) -> None:

@@ -1,0 +1,127 @@
+#include "crossref/audit/process/shrink.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "crossref/audit/report/reproducer.h"
+#include "crossref/audit/variations/edits.h"
+#include "fake/dispatch/operator.h"
+
+namespace faux::internal {
+
+namespace {
+
+constexpr size_t kMostAttempts = 200;
+constexpr int64_t kMostElements = 1 << 14;
+
+class Shrinker {
+ public:
+  Shrinker(Trial trial, absl::FunctionRef<bool(const Trial&)> still_fails)
+      : best_(std::move(trial)),
+        still_fails_(still_fails),
+        tried_{KeyOf(best_)} {}
+
+  Trial Run() && {
+    do {
+      progressed_ = false;
+      Try([](Trial& trial) { trial.autocast = trial.no_grad = false; });
+      SimplifyTensors();
+      ShrinkSizes();
+      RestoreDefaults();
+    } while (progressed_);
+    return std::move(best_);
+  }
+
+ private:
+  bool Try(absl::FunctionRef<void(Trial&)> edit) {
+    if (tried_.size() > kMostAttempts) return false;
+    Trial candidate = best_;
+    edit(candidate);
+    if (!tried_.insert(KeyOf(candidate)).second || !still_fails_(candidate))
+      return false;
+    best_ = std::move(candidate);
+    return progressed_ = true;
+  }
+
+  size_t TensorCount() const { return TensorsOf(best_.call).size(); }
+
+  void SimplifyTensors() {
+    Try([](Trial& trial) { SetRequiresGrad(trial.call, kAllTensors, false); });
+    Try([](Trial& trial) { MakeDense(trial.call, kAllTensors); });
+    Try([](Trial& trial) { SetDtype(trial.call, kAllTensors, kFloat); });
+    for (size_t i = 0; i < TensorCount(); ++i) {
+      Try([&](Trial& trial) { SetRequiresGrad(trial.call, i, false); });
+      Try([&](Trial& trial) { MakeDense(trial.call, i); });
+      Try([&](Trial& trial) { ForgetValues(trial.call, i); });
+    }
+  }
+
+  // Sizes stop at 2, since 0 and 1 tend to fail for reasons of their own.
+  void ShrinkSizes() {
+    for (const int64_t from : DistinctSizes(best_.call)) {
+      for (const int64_t to : {int64_t{2}, int64_t{3}, from / 2}) {
+        if (to >= 2 && to < from && Try([&](Trial& trial) {
+              ReplaceSize(trial.call, from, to, true);
+            })) {
+          break;
+        }
+      }
+    }
+    if (const int64_t rank = HighestRank(best_.call); rank > 1) {
+      Try([&](Trial& trial) { SetRank(trial.call, kAllTensors, rank - 1); });
+    }
+  }
+
+  void RestoreDefaults() {
+    const auto& schema = best_.op().schema().arguments();
+    for (size_t i = 0; i < schema.size(); ++i) {
+      if (!schema[i].default_value() || best_.call.pinned_values.contains(i))
+        continue;
+      Try([&](Trial& trial) {
+        trial.call.arguments[i] = {*schema[i].default_value()};
+      });
+    }
+  }
+
+  Trial best_;
+  const absl::FunctionRef<bool(const Trial&)> still_fails_;
+  std::set<std::string> tried_;
+  bool progressed_ = false;
+};
+
+Size ElementsOf(const ParsedCall& call) {
+  Size total = 0;
+  for (const TensorLiteral* tensor : TensorsOf(call))
+    total += tensor->meta.numel();
+  return total;
+}
+
+}  // namespace
+
+Trial Shrink(Trial trial, absl::FunctionRef<bool(const Trial&)> still_fails) {
+  return Shrinker(std::move(trial), still_fails).Run();
+}
+
+ParsedCall ScaledDown(ParsedCall call,
+                      absl::FunctionRef<bool(const ParsedCall&)> works) {
+  // Multiples of 8 suit most kernels, and stay apart from each other.
+  int64_t to = 8;
+  for (const int64_t from : DistinctSizes(call)) {
+    if (ElementsOf(call) <= kMostElements || from <= to) break;
+    ParsedCall smaller = call;
+    ReplaceSize(smaller, from, to, /*in_arguments=*/true);
+    for (TensorLiteral* tensor : TensorsOf(smaller)) {
+      const auto count = static_cast<size_t>(tensor->meta.numel().value());
+      if (tensor->values.size() > count) tensor->values.resize(count);
+    }
+    if (!works(smaller)) continue;
+    call = std::move(smaller);
+    to += 8;
+  }
+  return call;
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,151 @@
+// Simulates PyTorch's caching allocator for one GPU. The allocator takes
+// segments from the driver, cuts them into blocks, and keeps the blocks that
+// are freed. So it reserves more memory than tensors use.
+
+#ifndef FAUX_PROFILE_ALLOCATOR_CACHING_ALLOCATOR_H_
+#define FAUX_PROFILE_ALLOCATOR_CACHING_ALLOCATOR_H_
+
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace faux::internal {
+
+struct AllocatorSettings {
+  // Of a text such as "expandable_segments:True,max_split_size_mb:512". Throws
+  // c10::ValueError for a value that makes no sense.
+  static AllocatorSettings Parse(std::string_view text);
+  // Of PYTORCH_CUDA_ALLOC_CONF, or else PYTORCH_ALLOC_CONF.
+  static AllocatorSettings Read();
+
+  bool expandable_segments = false;
+  int64_t max_split_size = std::numeric_limits<int64_t>::max();
+  int64_t max_non_split_rounding = int64_t{20} << 20;
+  int64_t large_segment_size = int64_t{20} << 20;
+  int64_t power2_divisions = 1;
+  // The options that are not simulated.
+  std::vector<std::string> ignored;
+};
+
+class CachingAllocator {
+ public:
+  struct Block {
+    enum class State : uint8_t { kAllocated, kCached, kUnmapped };
+
+    int64_t size = 0;
+    State state = State::kCached;
+    // Its first address.
+    int64_t segment = 0;
+    int64_t stream = 0;
+    bool small = false;
+    int64_t requested = 0;
+    std::string_view source;
+  };
+
+  struct Event {
+    // As in PyTorch's traces: "alloc", "segment_map" and so on.
+    std::string_view action;
+    int64_t address;
+    int64_t size;
+    int64_t stream;
+    std::string_view source;
+  };
+
+  struct Level {
+    void Add(int64_t change);
+
+    int64_t current = 0;
+    int64_t peak = 0;
+    // Since ResetPeaks.
+    int64_t recent_peak = 0;
+  };
+
+  // The history keeps the latest ones.
+  static constexpr size_t kMostEvents = 200'000;
+
+  CachingAllocator(int64_t capacity, AllocatorSettings settings);
+
+  // The block's address. Where the real allocator would fail, this one counts
+  // the failure and goes beyond its capacity. `source` must outlive it.
+  int64_t Allocate(int64_t bytes, int64_t stream, std::string_view source = {});
+  void Free(int64_t address);
+  // For a block that another stream uses: it serves no request until the GPU
+  // has reached `moment`. Moments must not decrease from call to call.
+  void FreeAt(int64_t address, int64_t moment);
+  void Reach(int64_t moment);
+  // As torch.cuda.empty_cache does.
+  void ReleaseCached();
+  void ResetPeaks();
+
+  // The driver's addresses decide between blocks of one size. A test that
+  // follows a real run gives them here.
+  void set_next_segment(int64_t address) { given_segment_ = address; }
+
+  const AllocatorSettings& settings() const { return settings_; }
+  const std::map<int64_t, Block>& blocks() const { return blocks_; }
+  const std::deque<Event>& history() const { return history_; }
+  const Level& allocated() const { return allocated_; }
+  const Level& reserved() const { return reserved_; }
+  // The times that it released its cache for room, and that this did not help.
+  int64_t retries() const { return retries_; }
+  int64_t failures() const { return failures_; }
+
+ private:
+  using Place = std::map<int64_t, Block>::iterator;
+  // Whether it is small, its stream, its size and its address.
+  using Key = std::tuple<bool, int64_t, int64_t, int64_t>;
+
+  static Key KeyOf(Place block);
+  int64_t Rounded(int64_t bytes) const;
+  int64_t PageOf(const Block& block) const;
+  // The neighbour in the same segment, if it has that state; or else the end.
+  Place Next(Place block, Block::State state);
+  Place Previous(Place block, Block::State state);
+  // Gives the second part. Neither is in the cache afterwards.
+  Place Split(Place block, int64_t size);
+  // With its neighbours of the same state.
+  Place Merge(Place block);
+
+  // Freeing has two steps, between which another stream may delay it.
+  Place Retire(int64_t address);
+  void Cache(Place block);
+
+  Place FindCached(const Block& wanted);
+  Place NewSegment(const Block& wanted, int64_t size);
+  Place AddSegment(const Block& wanted);
+  Place GapFor(const Block& wanted);
+  Place MapPages(const Block& wanted);
+  void UnmapPages(Place block);
+  void ReleaseSegment(Place block);
+  // Of the blocks that may not be split. Whether they were enough.
+  bool ReleaseOversized(const Block& wanted);
+  // Whether it had to release the cache, to have `bytes` more.
+  bool MakeRoom(int64_t bytes);
+  void Note(std::string_view action, Place block, int64_t size);
+
+  const int64_t capacity_;
+  const AllocatorSettings settings_;
+  std::map<int64_t, Block> blocks_;
+  std::set<Key> cached_;
+  std::deque<std::pair<int64_t, Place>> waiting_;
+  // Of expandable segments: whether it is small, its stream and its address.
+  std::set<std::tuple<bool, int64_t, int64_t>> gaps_;
+  int64_t lowest_address_ = std::numeric_limits<int64_t>::max() >> 21 << 21;
+  int64_t given_segment_ = 0;
+  std::deque<Event> history_;
+  Level allocated_;
+  Level reserved_;
+  int64_t retries_ = 0;
+  int64_t failures_ = 0;
+};
+
+}  // namespace faux::internal
+
+#endif  // FAUX_PROFILE_ALLOCATOR_CACHING_ALLOCATOR_H_

@@ -1,0 +1,96 @@
+#include "profile/recorder/call_cost.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/strings/strip.h"
+#include "fake/dispatch/arguments.h"
+#include "fake/dispatch/operator.h"
+#include "fake/dispatch/thread_caller.h"
+#include "fake/tensor/layouts.h"
+#include "fake/tensor/tensor.h"
+#include "symbolic/node.h"
+#include "symbolic/symbol_table.h"
+
+namespace faux::internal {
+namespace {
+
+constexpr double kMostTemporaryBytes = 0x1p62;
+
+void MakePlain(TensorMeta& tensor, SizeEstimator& estimate) {
+  for (SizeVector* list : {&tensor.sizes, &tensor.strides}) {
+    for (Size& size : *list) size = estimate(size.sym());
+  }
+}
+
+}  // namespace
+
+int64_t SizeEstimator::operator()(const c10::SymInt& size) {
+  if (const std::optional<int64_t> plain = size.maybe_as_int()) return *plain;
+  const SymbolicNode* node = SymbolicNode::Find(*size.toSymNodeImplUnowned());
+  std::optional<int64_t> bound;
+  if (node != nullptr) {
+    SymbolTable& table = node->table();
+    const auto lock = table.Lock();
+    if (const Expr hint = table.Hint(node->expr())) {
+      used_hint_ = true;
+      return hint->value;
+    }
+    bound = Interval::Finite(table.facts().Range(node->Current()).high);
+  }
+  (bound ? used_bound_ : found_no_bound_) = true;
+  return bound.value_or(0);
+}
+
+CostModel::CostModel(const Operator& op) : op_(op) {
+  const Plan& plan = op.plan();
+  does_no_arithmetic_ = plan.returns_views || plan.changes_layout_only ||
+                        plan.source == Source::kNowhere;
+  if (plan.rule == nullptr) return;
+  const std::string_view name = absl::StripPrefix(op.schema().name(), "aten::");
+  const OperatorFacts& facts = plan.facts->flops != nullptr
+                                   ? *plan.facts
+                                   : FactsOf(absl::StripSuffix(name, "_"));
+  flops_ = facts.flops;
+  temporaries_ = facts.temporary_bytes;
+  workspaces_ = facts.blas_workspaces;
+}
+
+CallCost CostModel::Of(Values arguments, Values results,
+                       SizeEstimator& estimate) const {
+  if (does_no_arithmetic_) return {.flops = 0};
+  if (flops_ == nullptr && temporaries_ == nullptr) return {};
+  bool strided = true;
+  for (const Values values : {arguments, results}) {
+    ForEachTensor(values, [&](const at::Tensor& tensor) {
+      strided &= !HasOtherLayout(tensor.key_set());
+    });
+  }
+  if (!strided) return {};
+  UnboxedArguments unboxed(op_.plan(), arguments);
+  c10::SmallVector<TensorMeta, 3> outputs;
+  for (const c10::IValue& result : results) {
+    if (result.isTensor()) outputs.push_back(MetaOf(result.toTensor()));
+  }
+  const FinishedCall call = {{unboxed.get(), &ThreadCaller()}, outputs};
+  if (SymbolTable::AnyAlive()) {
+    for (TensorMeta& output : outputs) MakePlain(output, estimate);
+    for (TensorMeta& input : unboxed.tensors()) MakePlain(input, estimate);
+  }
+  CallCost cost = {.flops = flops_ != nullptr ? flops_(call) : std::nullopt};
+  const auto first = std::ranges::find_if(outputs, &TensorMeta::defined);
+  if (first != outputs.end() && first->is_cuda() && !first->empty()) {
+    cost.device = first->device;
+    if (workspaces_ != nullptr) cost.workspaces = workspaces_(call);
+    if (temporaries_ != nullptr) {
+      cost.temporary_bytes = static_cast<int64_t>(
+          std::min(temporaries_(call).value_or(0), kMostTemporaryBytes));
+    }
+  }
+  Size::ReleaseSymbols();
+  return cost;
+}
+
+}  // namespace faux::internal

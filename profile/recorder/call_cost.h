@@ -1,0 +1,59 @@
+// Applies the formulas of operators' records to boxed calls.
+
+#ifndef FAUX_PROFILE_RECORDER_CALL_COST_H_
+#define FAUX_PROFILE_RECORDER_CALL_COST_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "c10/core/SymInt.h"
+#include "fake/tensor/stack.h"
+#include "meta_kernels/core/operator_facts.h"
+
+namespace faux::internal {
+
+class Operator;
+
+// Turns sizes into numbers, with no guard, and remembers how.
+class SizeEstimator {
+ public:
+  // A symbol's hint, or else its upper bound, or else 0.
+  int64_t operator()(const c10::SymInt& size);
+
+  bool used_hint() const { return used_hint_; }
+  bool used_bound() const { return used_bound_; }
+  bool found_no_bound() const { return found_no_bound_; }
+
+ private:
+  bool used_hint_ = false;
+  bool used_bound_ = false;
+  bool found_no_bound_ = false;
+};
+
+struct CallCost {
+  // Empty with no formula.
+  std::optional<double> flops;
+  // These are zero unless the call is on CUDA.
+  int64_t temporary_bytes = 0;
+  BlasWorkspaces workspaces;
+  c10::Device device = c10::kCPU;
+};
+
+class CostModel {
+ public:
+  explicit CostModel(const Operator& op);
+
+  CallCost Of(Values arguments, Values results, SizeEstimator& estimate) const;
+
+ private:
+  const Operator& op_;
+  bool does_no_arithmetic_ = false;
+  Formula flops_ = nullptr;
+  Formula temporaries_ = nullptr;
+  BlasWorkspaces (*workspaces_)(const FinishedCall&) = nullptr;
+};
+
+}  // namespace faux::internal
+
+#endif  // FAUX_PROFILE_RECORDER_CALL_COST_H_

@@ -1,0 +1,405 @@
+#include "profile/recorder/recorder.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "base/check.h"
+#include "c10/core/GradMode.h"
+#include "fake/dispatch/autograd_engine.h"
+#include "fake/dispatch/mode.h"
+#include "fake/dispatch/operator.h"
+#include "fake/tensor/locks.h"
+#include "fake/tensor/tensor.h"
+#include "meta_kernels/core/dtypes.h"
+
+namespace faux::internal {
+namespace {
+
+using enum MemoryKind;
+
+bool Decomposes(const Operator& op) {
+  const Strategy strategy = op.plan().strategy;
+  return !op.has_user_rules() && (strategy == Strategy::kDecompose ||
+                                  strategy == Strategy::kDecomposeImplicitly);
+}
+
+bool AreOnMetaDevice(Values results) {
+  bool any = false;
+  bool all = true;
+  ForEachTensor(results, [&](const at::Tensor& result) {
+    any = true;
+    all &= result.is_meta();
+  });
+  return any && all;
+}
+
+bool IsUnclassified(const Block& block) {
+  return block.kind == kActivations || block.kind == kOther;
+}
+
+}  // namespace
+
+Recorder::Recorder(Options options) : options_(options) {
+  const Mode* mode = CurrentMode();
+  FAUX_CHECK(mode != nullptr && mode->storages() != nullptr,
+             "a profile must start inside a FakeMode");
+  if (const DeviceProfile* gpu = mode->device_profile(); !gpu->model.empty()) {
+    for (const std::string& option :
+         gpus_.emplace(GpuOf(*gpu)).settings().ignored)
+      AddNote("the allocator's option " + option + " is not simulated");
+  }
+  absl::Cleanup give_up = [&] { StopWatching(); };
+  StartWatching();
+  NoteMode();
+  SetBorrowing(options.borrows_older);
+  mode->storages()->ForEach([&](FakeStorage& storage) { Add(storage, {}); });
+  SetBorrowing(false);
+  std::move(give_up).Cancel();
+}
+
+std::vector<Recorder*> Recorder::OfThisThread() {
+  std::vector<Recorder*> recorders;
+  for (StorageWatcher* watcher : StorageWatcher::OfThisThread()) {
+    if (auto* each = dynamic_cast<Recorder*>(watcher))
+      recorders.push_back(each);
+  }
+  return recorders;
+}
+
+Recorder::Thread& Recorder::Here() {
+  const std::thread::id id = std::this_thread::get_id();
+  if (latest_thread_ == nullptr || latest_thread_->first != id) [[unlikely]] {
+    latest_thread_ = &*threads_.try_emplace(id).first;
+  }
+  return latest_thread_->second;
+}
+
+void Recorder::TakeTurn(absl::FunctionRef<void()> work) {
+  if (!options_.takes_guests) return work();
+  HostLock::Get().holding([&] {
+    // A guest may outlast the profile.
+    if (!stopped_) work();
+  });
+}
+
+void Recorder::SetStream(c10::DeviceIndex index, int64_t stream) {
+  Here().streams[index] = stream;
+}
+
+SimulatedGpus* Recorder::gpus() {
+  ForgetEnded();
+  return gpus_ ? &*gpus_ : nullptr;
+}
+
+void Recorder::Allocate(Ledger& ledger, Block& block) {
+  ledger.Add(block);
+  if (!gpus_) return;
+  block.stream = Here().streams[ledger.device().index()];
+  gpus_->Allocate(ledger.device(), block);
+}
+
+void Recorder::Free(Ledger& ledger, const Block& block) {
+  ledger.Remove(block);
+  if (gpus_) gpus_->Free(ledger.device(), block);
+}
+
+int64_t Recorder::ReservedOn(const Ledger& ledger) {
+  return gpus_ && ledger.device().is_cuda()
+             ? (*gpus_)[ledger.device().index()].allocator.reserved().current
+             : 0;
+}
+
+void Recorder::Stop() {
+  stopped_ = true;
+  StopWatching();
+  ForgetEnded();
+}
+
+void Recorder::ForgetEnded() {
+  for (const FakeStorage* storage : TakeEnded()) {
+    const auto ended = entries_.extract(storage);
+    if (ended && ended.mapped().ledger != nullptr) {
+      Free(*ended.mapped().ledger, ended.mapped().block);
+    }
+  }
+}
+
+Ledger* Recorder::LedgerOf(c10::Device device) {
+  if (device.is_meta()) return nullptr;
+  const auto found = std::ranges::find(ledgers_, device, &Ledger::device);
+  return found != ledgers_.end() ? &*found : &ledgers_.emplace_back(device);
+}
+
+const Ledger* Recorder::FindLedger(c10::Device device) {
+  ForgetEnded();
+  const Ledger* highest = nullptr;
+  const auto rank = [](const Ledger& ledger) {
+    return std::pair(ledger.peak_bytes(), -ledger.device().index());
+  };
+  for (const Ledger& each : ledgers_) {
+    const bool matches = each.device().type() == device.type() &&
+                         (!device.has_index() || !each.device().has_index() ||
+                          each.device() == device);
+    if (matches && (highest == nullptr || rank(each) > rank(*highest)))
+      highest = &each;
+  }
+  return highest;
+}
+
+int64_t Recorder::LiveBytes(c10::Device device) {
+  const Ledger* ledger = FindLedger(device);
+  return ledger != nullptr ? ledger->live_bytes() : 0;
+}
+
+int64_t Recorder::PeakBytes(c10::Device device) {
+  const Ledger* ledger = FindLedger(device);
+  return ledger != nullptr ? ledger->peak_bytes() : 0;
+}
+
+void Recorder::NoteMode() {
+  for (const auto& answerer : CurrentMode()->answerers()) {
+    auto assuming = std::dynamic_pointer_cast<const AssumingAnswerer>(answerer);
+    if (assuming && std::ranges::count(assuming_, assuming) == 0)
+      assuming_.push_back(std::move(assuming));
+  }
+}
+
+Recorder::Entry& Recorder::Add(FakeStorage& storage, Block block) {
+  Watch(storage);
+  block.bytes = estimate_(storage.sym_nbytes());
+  Entry& entry = entries_[&storage] = {
+      .block = block,
+      .ledger = Here().borrowing ? nullptr : LedgerOf(storage.device()),
+      .nbytes = block.bytes};
+  if (entry.ledger != nullptr) Allocate(*entry.ledger, entry.block);
+  return entry;
+}
+
+void Recorder::OnNewStorage(FakeStorage& storage) {
+  TakeTurn([&] { AddNew(storage); });
+}
+
+void Recorder::AddNew(FakeStorage& storage) {
+  Context& context = Here().context;
+  const bool in_call = Here().depth > 0;
+  // First, since Python may end storages or run other threads meanwhile.
+  if (options_.find_source != nullptr &&
+      (!in_call || context.place.source.empty()))
+    context.place.source = options_.find_source();
+  ForgetEnded();
+  if (!in_call) {
+    Add(storage, {.birth = call_,
+                  .place = {.module = modules().Current(),
+                            .source = context.place.source}});
+    return;
+  }
+  Add(storage, {.birth = call_,
+                .kind = context.update ? kOther : kActivations,
+                .place = context.place})
+      .from_update = context.update;
+}
+
+Recorder::Entry* Recorder::EntryOf(const at::Tensor& tensor) {
+  FakeStorage* storage = StorageOf(tensor);
+  if (storage == nullptr) return nullptr;
+  const auto found = entries_.find(storage);
+  // Another mode made it.
+  return found != entries_.end() ? &found->second : &Add(*storage, {});
+}
+
+void Recorder::Label(const at::Tensor& tensor, MemoryKind kind,
+                     std::string_view module) {
+  ForgetEnded();
+  Entry* entry = EntryOf(tensor);
+  if (entry == nullptr) return;
+  NoteShape(tensor, *entry);
+  entry->labelled = true;
+  entry->block.kind = kind;
+  if (!module.empty()) entry->block.place.module = modules().Keep(module);
+}
+
+void Recorder::NoteShape(const at::Tensor& tensor, Entry& entry) {
+  if (!entry.block.shape.empty()) return;
+  std::string text = absl::StrCat(DtypeName(tensor.scalar_type()), "[");
+  const char* separator = "";
+  for (const c10::SymInt& size : tensor.sym_sizes())
+    absl::StrAppend(&text, std::exchange(separator, ", "), estimate_(size));
+  entry.block.shape = modules().Keep(text += ']');
+}
+
+void Recorder::NoteParameter(const at::Tensor& tensor) {
+  Entry& entry = *EntryOf(tensor);
+  if (!entry.labelled) entry.block.kind = kParameters;
+  if (entry.block.place.module.empty()) {
+    entry.block.place.module = Here().context.place.module;
+  }
+  const std::string_view module = entry.block.place.module;
+  Entry* gradient = EntryOf(tensor.grad());
+  if (gradient != nullptr && IsUnclassified(gradient->block)) {
+    gradient->block.kind = kGradients;
+    gradient->block.place.module = module;
+  }
+}
+
+void Recorder::Begin(const Operator& op, Values arguments) {
+  ForgetEnded();
+  NoteMode();
+  Context& context = Here().context;
+  context = {.place = {op.name(), modules().Current()},
+             .backward = IsInBackward()};
+  const bool may_update = !context.backward && !c10::GradMode::is_enabled();
+  bool reads_gradient = false;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    Entry* entry = EntryOf(tensor);
+    if (entry == nullptr) return;
+    NoteShape(tensor, *entry);
+    const MemoryKind kind = entry->block.kind;
+    reads_gradient |= kind == kGradients;
+    context.update |= may_update && (kind == kGradients || entry->from_update ||
+                                     kind == kOptimizerState);
+    // In backward, a checkpoint makes leaves of activations.
+    if (!context.backward && tensor.requires_grad() && tensor.is_leaf() &&
+        !tensor.is_view()) {
+      NoteParameter(tensor);
+    }
+  });
+  if (!may_update || !reads_gradient) return;
+  // An optimizer folds gradients into its state.
+  ForEachInput(op, arguments, [&](const at::Tensor& tensor, Effect effect) {
+    Entry* entry = effect == Effect::kUpdated ? EntryOf(tensor) : nullptr;
+    if (entry != nullptr && !entry->labelled && IsUnclassified(entry->block)) {
+      entry->block.kind = kOptimizerState;
+    }
+  });
+}
+
+void Recorder::NoteResults(const Operator& op, Values results) {
+  ForEachTensor(results, [&](const at::Tensor& result) {
+    if (Entry* entry = EntryOf(result)) NoteShape(result, *entry);
+  });
+  if (const Rule* rule = op.plan().rule;
+      rule != nullptr && rule->traits.estimated_result >= 0) {
+    Entry* entry = EntryOf(results[rule->traits.estimated_result].toTensor());
+    if (entry != nullptr && entry->ledger != nullptr) {
+      // It has not been sampled yet.
+      entry->ledger->Remove(entry->block);
+      entry->block.kind = kWorkspace;
+      entry->block.estimated = true;
+      entry->ledger->Add(entry->block);
+    }
+  }
+  const std::optional<BackwardStep> step = CurrentBackwardStep();
+  const Entry* leaf = step ? EntryOf(step->leaf) : nullptr;
+  if (leaf == nullptr || leaf->block.kind != kParameters) return;
+  const std::string_view module = leaf->block.place.module;
+  ForEachTensor(results, [&](const at::Tensor& result) {
+    Entry* entry = EntryOf(result);
+    if (entry == nullptr || !IsUnclassified(entry->block)) return;
+    entry->block.kind = kGradients;
+    entry->block.place.module = module;
+  });
+}
+
+void Recorder::KeepWorkspace(std::string_view library, Ledger& ledger,
+                             int64_t bytes) {
+  if (bytes == 0) return;
+  const Context& context = Here().context;
+  const int64_t stream = gpus_ ? Here().streams[ledger.device().index()] : 0;
+  const auto [kept, is_new] =
+      workspaces_.try_emplace({library, &ledger, context.backward, stream},
+                              Block{bytes,
+                                    call_,
+                                    kWorkspace,
+                                    /*estimated=*/true,
+                                    {library, {}, context.place.source}});
+  if (is_new) Allocate(ledger, kept->second);
+}
+
+void Recorder::FollowQueue(const Operator& op, Values arguments) {
+  const at::Tensor* on_gpu = nullptr;
+  for (const c10::IValue& argument : arguments) {
+    if (on_gpu == nullptr && argument.isTensor() &&
+        argument.toTensor().is_cuda())
+      on_gpu = &argument.toTensor();
+  }
+  if (on_gpu == nullptr) return;
+  const Plan& plan = op.plan();
+  if (arguments.back().isStream()) {
+    if (Entry* entry = EntryOf(*on_gpu)) {
+      entry->block.shared_by_streams |=
+          arguments.back().toStream().id() != entry->block.stream;
+    }
+  } else if (plan.dynamic_sizes) {
+    // The program has to wait for values.
+    gpus_->WaitFor(gpus_->now());
+  } else if (!plan.returns_views && !plan.changes_layout_only) {
+    gpus_->Launch();
+  }
+}
+
+void Recorder::Finish(const Operator& op, Values arguments, Values results) {
+  if (AreOnMetaDevice(results)) return;
+  const Context& context = Here().context;
+  auto row = rows_.find(&op);
+  if (row == rows_.end()) {
+    row = rows_.emplace(&op, Row{CostModel(op), {.op = op.name()}}).first;
+  }
+  const CallCost cost = row->second.model.Of(arguments, results, estimate_);
+  OperatorCost& total = row->second.total;
+  ++(context.backward ? total.backward_calls : total.forward_calls);
+  (context.backward ? total.backward_flops : total.forward_flops) +=
+      cost.flops.value_or(0);
+  flops_of_step_ += cost.flops.value_or(0);
+  total.calls_without_formula += cost.flops ? 0 : 1;
+
+  ForgetEnded();
+  NoteResults(op, results);
+  Ledger* gpu = cost.device.is_cuda() ? LedgerOf(cost.device) : nullptr;
+  Block temporaries = {cost.temporary_bytes, call_, kWorkspace,
+                       /*estimated=*/true, context.place};
+  if (gpu != nullptr) {
+    // A kernel copies its operands before it calls a library.
+    Allocate(*gpu, temporaries);
+    const auto [blas, blas_lt] = cost.workspaces;
+    if (blas > 0)
+      KeepWorkspace("cuBLAS workspace", *gpu, settings_.blas.value_or(blas));
+    if (blas_lt > 0)
+      KeepWorkspace("cuBLASLt workspace", *gpu,
+                    settings_.blas_lt.value_or(blas_lt));
+  }
+  for (Ledger& ledger : ledgers_)
+    ledger.Sample(call_, context.place, ReservedOn(ledger));
+  if (gpu != nullptr) Free(*gpu, temporaries);
+  if (gpus_) FollowQueue(op, arguments);
+  ++call_;
+}
+
+void Recorder::Observe(const Operator& op, Stack& stack,
+                       absl::FunctionRef<void()> run) {
+  const size_t first = stack.size() - op.plan().arguments.size();
+  Thread* thread = nullptr;
+  TakeTurn([&] {
+    thread = &Here();
+    if (thread->depth == 0) Begin(op, Values(stack).slice(first));
+  });
+  if (thread == nullptr) return run();
+  ++thread->depth;
+  const absl::Cleanup leave = [&] { --thread->depth; };
+  if (Decomposes(op)) return run();
+  const c10::SmallVector<c10::IValue, 8> arguments(Values(stack).slice(first));
+  run();
+  TakeTurn([&] { Finish(op, arguments, Values(stack).slice(first)); });
+}
+
+}  // namespace faux::internal

@@ -1,0 +1,1 @@
+"""The faux command, where it needs Python."""

@@ -1,0 +1,23 @@
+VERSION: str
+
+class RunFlags:
+    script: list[str]
+    is_module: bool
+    gpu: str
+    ranks: int | None
+    rank: int | None
+    steps: int
+    assume: list[str]
+    largest: str | None
+    network: bool
+    writable: list[str]
+    json: str | None
+    html: str | None
+    snapshot: str | None
+
+class CommandLine:
+    name: str
+    imports: list[str]
+    run_flags: RunFlags
+    def __init__(self, words: list[bytes], /) -> None: ...
+    def execute(self) -> int: ...
