@@ -3,9 +3,9 @@ import sys
 
 import pytest
 import torch
-from examples.planted_faults import CORRECT, FAULTY, VIEW, add, define, example, fake_add
 
 import fauxtensor
+from benchmarks.planted_faults import CORRECT, FAULTY, VIEW, add, define, example, fake_add
 from fauxtensor import audit
 
 

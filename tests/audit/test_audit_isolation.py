@@ -7,9 +7,9 @@ import time
 
 import pytest
 import torch
-from examples.planted_faults import add, define, example, fake_add, library
 
 import fauxtensor
+from benchmarks.planted_faults import add, define, example, fake_add, library
 from fauxtensor import audit
 
 
@@ -133,7 +133,7 @@ def test_it_works_after_threads_and_fake_cuda():
 def test_ctrl_c_ends_the_audit_and_its_child():
     script = """
 import os, time, torch, fauxtensor
-from examples.planted_faults import define, example, fake_add
+from benchmarks.planted_faults import define, example, fake_add
 def kernel(x, y):
     os.kill(os.getppid(), 2)
     time.sleep(1000)

@@ -6,8 +6,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 import torch
-from examples.planted_faults import FAULTY, add, define, example, fake_add, library
 
+from benchmarks.planted_faults import FAULTY, add, define, example, fake_add, library
 from fauxtensor import audit
 
 

@@ -3,9 +3,9 @@ import warnings
 
 import pytest
 import torch
-from examples.planted_faults import VIEW, add, define, example, fake_add
-from examples.planted_faults import library as planted
 
+from benchmarks.planted_faults import VIEW, add, define, example, fake_add
+from benchmarks.planted_faults import library as planted
 from fauxtensor import audit
 
 library = torch.library.Library("contracts", "FRAGMENT")

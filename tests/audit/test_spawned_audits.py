@@ -6,8 +6,8 @@ import sys
 
 import pytest
 import torch
-from examples.planted_faults import FAULTY, add, define, example, fake_add
 
+from benchmarks.planted_faults import FAULTY, add, define, example, fake_add
 from fauxtensor import audit
 
 

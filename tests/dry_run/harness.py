@@ -16,7 +16,7 @@ import time
 import traceback
 
 import fauxtensor
-from fauxtensor._dry_run import command
+from fauxtensor._cli.main import main
 from fauxtensor._dry_run.containment import linux
 
 UNSHARE, PRCTL, LANDLOCK_CREATE_RULESET = 272, 157, 444
@@ -126,7 +126,7 @@ def wait_until(holds, describe=str):
 
 
 def faux_run(*words, **options):
-    return Fork(lambda: command.main(words), **options)
+    return Fork(lambda: main(["run", *words]), **options)
 
 
 def processes_in(folder):

@@ -75,7 +75,7 @@ def test_known_conditions_are_followed_and_unknown_ones_leave_no_values():
         unknown = torch.empty((), dtype=torch.bool)
         with pytest.raises(DataDependentError):
             choose(unknown).tolist()
-        with pytest.raises(DataDependentError, match=r"may be fake float32\[2\] or .*\[4\]"):
+        with pytest.raises(DataDependentError, match=r"may be float32\[2\] or .*\[4\]"):
             choose(unknown, lambda v: v.repeat(2))
 
         loop = torch.ops.higher_order.while_loop

@@ -4,14 +4,15 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Sequence
 
 from fauxtensor import _engine
 from fauxtensor._cli import run
 from fauxtensor._core import diversions
 
 
-def main() -> int:
-    line = _engine.CommandLine([os.fsencode(word) for word in sys.argv[1:]])
+def main(words: Sequence[str]) -> int:
+    line = _engine.CommandLine([os.fsencode(word) for word in words])
     if line.name == "run":
         return run.main(line.run_flags)
     for module in line.imports:
