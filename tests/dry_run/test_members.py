@@ -16,7 +16,7 @@ import torch
 from torch import nn
 
 from fauxtensor import dry_run, is_fake
-from fauxtensor._dry_run import command
+from fauxtensor._cli.main import main
 
 GIB = 1 << 30
 
@@ -181,7 +181,7 @@ def test_a_worker_that_is_stopped_does_not_hang_up_the_callers_session(folder):
         if leader := os.fork():
             return os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
         os.setsid()
-        return command.main(["--writable=.", "train.py"])
+        return main(["run", "--writable=.", "train.py"])
 
     assert harness.Fork(in_a_session, harness.as_in_docker).finish().status == 0
 
