@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import torch
 from graphs import Logits
+from torch._inductor.fx_utils import FakeTensorUpdater
+from torch._inductor.virtualized import V
 from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 from turns import best_in_turns
 
@@ -47,9 +49,45 @@ def trace(model: torch.nn.Module, symbolic: bool, patched: bool) -> None:
         export(model, symbolic).run_decompositions()
 
 
+def time_edits(module: torch.fx.GraphModule, refresh: Callable[[torch.fx.Node], object]) -> float:
+    """For each layer in turn, its activation becomes another and the values are refreshed."""
+    silu, gelu = torch.ops.aten.silu.default, torch.ops.aten.gelu.default
+    nodes = [node for node in module.graph.nodes if node.target in (silu, gelu)]
+
+    def edit() -> None:
+        for node in nodes:
+            node.target = gelu if node.target is silu else silu
+            refresh(node)
+
+    return seconds(edit) / len(nodes)
+
+
+def compare_edits(name: str, module: torch.fx.GraphModule) -> None:
+    mode = module.graph.find_nodes(op="placeholder")[-1].meta["val"].fake_mode
+    updater = FakeTensorUpdater(module.graph)
+
+    def in_inductor(_node: torch.fx.Node) -> None:
+        with V.set_fake_mode(mode), torch.no_grad():
+            updater.incremental_update()
+
+    ways = (
+        lambda node: fauxtensor.propagate(module, changed=[node]),
+        lambda _: fauxtensor.propagate(module),
+        in_inductor,
+    )
+    # Each way edits twice, so that the next finds the graph as it was.
+    sides = [lambda way=way: min(time_edits(module, way) for _ in "12") for way in ways]
+    part, whole, inductor = best_in_turns(sides, 3)
+    print(
+        f"one edit, {name}: changed {part * 1e3:.2f} ms, whole {whole / part:.0f}x that, "
+        f"FakeTensorUpdater {inductor / part:.0f}x that",
+        flush=True,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, default=32)
+    parser.add_argument("--layers", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=3, help="of export and decomposition")
     options = parser.parse_args()
     model = Logits(options.layers).eval()
@@ -57,6 +95,7 @@ def main() -> None:
         module = export(model, symbolic).graph_module
         ours = functools.partial(fauxtensor.propagate, module)
         compare(f"propagate, {name}", ours, functools.partial(propagate_in_torch, module), 5)
+        compare_edits(name, module)
         if options.rounds > 0:
             run = functools.partial(trace, model, symbolic)
             sides = functools.partial(run, True), functools.partial(run, False)

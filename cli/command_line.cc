@@ -1,6 +1,5 @@
 #include "cli/command_line.h"
 
-#include <algorithm>
 #include <iostream>
 #include <sstream>
 #include <utility>
@@ -17,13 +16,19 @@ namespace faux::internal {
 namespace {
 
 // Or a forgotten value would swallow the next flag.
-std::string RefuseFlag(const std::string& value) {
-  return value.starts_with("--") ? "it needs a value" : "";
+std::string CheckValue(const std::string& value) {
+  const bool is_flag = value.starts_with("-") && value != "-";
+  return value.empty() || is_flag ? "it needs a value, not '" + value + "'"
+                                  : "";
 }
 
-std::string RefuseNegative(const std::string& value) {
-  return value.starts_with("-") ? "it must not be negative, but is " + value
-                                : "";
+// CLI11 would read 010 as eight, and true as 1.
+std::string MakeDecimal(std::string& value) {
+  int64_t count = 0;
+  if (!absl::SimpleAtoi(value, &count) || count < 0)
+    return "it takes a count, not '" + value + "'";
+  value = std::to_string(count);
+  return "";
 }
 
 std::string RefuseAllButPositive(const std::string& value) {
@@ -36,12 +41,23 @@ std::string RefuseAllButPositive(const std::string& value) {
 template <typename T>
 CLI::Option* Add(CLI::App& command, const char* name, const char* placeholder,
                  T& value, const char* help) {
-  CLI::Option* option = command.add_option(name, value, help)
-                            ->option_text(placeholder)
-                            ->check(RefuseFlag)
-                            ->allow_extra_args(false);
-  if constexpr (std::is_arithmetic_v<T>) option->check(RefuseNegative);
-  return std::is_same_v<T, Words> ? option : option->take_last();
+  CLI::Option* option = nullptr;
+  if constexpr (std::is_same_v<T, Words>) {
+    // Bound to a list, CLI11 would split a value such as [a,b].
+    option =
+        command
+            .add_option_function<std::string>(
+                name,
+                [&value](const std::string& word) { value.push_back(word); },
+                help)
+            ->trigger_on_parse();
+  } else {
+    option = command.add_option(name, value, help)->take_last();
+  }
+  if constexpr (std::is_same_v<T, int64_t> ||
+                std::is_same_v<T, std::optional<int64_t>>)
+    option->transform(CLI::Validator(MakeDecimal, ""));
+  return option->option_text(placeholder)->check(CheckValue);
 }
 
 void Declare(CLI::App& command, InferFlags& flags) {
@@ -176,11 +192,13 @@ CommandLine::CommandLine(Words words) {
       "Exit status: 0 clean, 1 findings, 2 wrong usage or unreadable input.");
   app.set_version_flag("--version", std::string("faux ") + kVersion);
   app.require_subcommand(0, 1);
+  app.option_defaults()->disable_flag_override();
   const auto add_imports = [&](CLI::App& command) {
     Add(command, "--import", "MODULE", imports_,
         "A module that defines operators or their fake kernels; it needs "
         "Python");
   };
+  add_imports(app);
   const auto add = [&](const char* name, const char* help,
                        std::function<int()> action) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help);
@@ -210,10 +228,15 @@ CommandLine::CommandLine(Words words) {
                   "Only those whose name contains it, or whose status it is");
 
   try {
-    std::ranges::reverse(words);
-    app.parse(words);
+    app.parse(Words(words.rbegin(), words.rend()));
     if (app.get_subcommands().empty()) throw CLI::RequiredError(app.help(), 2);
     if (run.parsed()) run_.script = ScriptOf(run);
+    // CLI11 takes the next word for the value of `--json=`.
+    words.resize(words.size() - run_.script.size());
+    for (const std::string& word : words) {
+      if (word.starts_with("--") && word.find('=') == word.size() - 1)
+        throw CLI::ValidationError(word, "it needs a value");
+    }
     name_ = app.get_subcommands().front()->get_name();
   } catch (const CLI::ParseError& error) {
     imports_.clear();

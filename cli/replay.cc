@@ -3,7 +3,6 @@
 #include <iostream>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "absl/strings/match.h"

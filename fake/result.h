@@ -6,10 +6,12 @@
 #define FAUX_FAKE_RESULT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
 
+#include "c10/core/SymBool.h"
 #include "c10/util/Exception.h"
 
 namespace faux {
@@ -25,6 +27,8 @@ struct Error {
 
   Kind kind = Kind::kInvalid;
   std::string message;
+  // The condition on symbols that could not be decided, if that is the cause.
+  std::optional<c10::SymBool> condition;
 };
 
 template <typename T>

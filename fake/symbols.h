@@ -17,6 +17,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "c10/core/SymBool.h"
@@ -48,6 +50,17 @@ class Symbols {
   // and the guards on them then are too.
   bool Admit(const SymbolValues& values) const;
 
+  // A point among the guards. RollBack takes back all that came after it, so a
+  // rewrite can be tried and undone. Symbols stay, and sizes that were computed
+  // since then must be dropped.
+  struct Checkpoint {
+    int64_t id;
+  };
+  Checkpoint Save();
+  void RollBack(Checkpoint checkpoint);
+
+  explicit Symbols(std::shared_ptr<internal::SymbolTable> internal_table)
+      : table_(std::move(internal_table)) {}
   const std::shared_ptr<internal::SymbolTable>& internal_table() const {
     return table_;
   }
@@ -66,6 +79,34 @@ void Assert(const c10::SymBool& condition);
 // These throw c10::ValueError if a symbol that they need has no value.
 int64_t Evaluate(const c10::SymInt& size, const SymbolValues& values);
 bool Evaluate(const c10::SymBool& condition, const SymbolValues& values);
+
+// A size or a condition, part by part. docs/reference/symbols.md lists the
+// operations.
+struct SizeTree {
+  // Such as "constant", "symbol", "+", "//" or "min".
+  std::string op;
+  // Of a constant. Only that below a real operation has a fraction.
+  std::variant<int64_t, double> value;
+  // Of a symbol.
+  std::string name;
+  std::vector<SizeTree> operands;
+};
+
+SizeTree TreeOf(const c10::SymInt& size);
+SizeTree TreeOf(const c10::SymBool& condition);
+
+// By the ranges and guards. An end that is not known is empty.
+struct Bounds {
+  std::optional<int64_t> min;
+  std::optional<int64_t> max;
+};
+Bounds BoundsOf(const c10::SymInt& size);
+
+// With numbers, or other sizes of the same set, in place of some symbols. It
+// does not ask whether the guards admit them.
+c10::SymInt Substitute(
+    const c10::SymInt& size,
+    const std::map<std::string, c10::SymInt, std::less<>>& values);
 
 }  // namespace faux
 

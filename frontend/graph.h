@@ -25,17 +25,20 @@
 namespace faux {
 namespace internal {
 struct Program;
+struct Variable;
 }  // namespace internal
 
 // What is to differ from the export, for one input.
 struct InputSpec {
-  // As exported, a number, or the name that its symbol is to have.
-  using Dim = std::variant<std::monostate, int64_t, std::string>;
+  // As exported, a number, the name that its symbol is to have, or a size in
+  // the caller's own symbols. Those then get the run's guards.
+  using Dim = std::variant<std::monostate, int64_t, std::string, c10::SymInt>;
 
   // Of an input, or of a symbol. A symbol and an integer have one Dim.
   std::string name;
   std::optional<std::vector<Dim>> sizes;
   std::optional<c10::ScalarType> dtype;
+  std::optional<std::vector<c10::SymInt>> strides;
 };
 
 struct PropagateOptions {
@@ -51,8 +54,30 @@ struct PropagateOptions {
   bool profile = false;
 };
 
+// An operand or an attribute of a node.
+struct GraphArgument {
+  enum class Kind : uint8_t { kValue, kConstant, kList, kGraph, kOperator };
+
+  // In the operator's schema, or a keyword. It may be empty.
+  std::string_view name;
+  Kind kind = Kind::kConstant;
+  // The name of the GraphValue, or of the operator.
+  std::string_view target;
+  // Dtypes, layouts and memory formats are integers, as in any IValue.
+  c10::IValue constant;
+  // Those of a list. A subgraph has two lists: its inputs and its outputs.
+  std::vector<GraphArgument> items;
+};
+
 // Its texts live as long as the Propagation or the Graph.
 struct GraphValue {
+  // Those of the node that computes it, in the schema's order and with its
+  // defaults. An input has none.
+  std::vector<GraphArgument> arguments() const;
+  // The values of one node share its name, and `result` tells them apart.
+  std::string_view node() const;
+  int result() const;
+
   // In a subgraph, like "true_graph_0.sin".
   std::string_view name;
   // Like "aten.mm.default", or else "input", "parameter", "buffer", "constant",
@@ -61,6 +86,7 @@ struct GraphValue {
   // The path of the module, or of the parameter, buffer or constant.
   std::string_view module;
   Value value;
+  const internal::Variable* internal_variable = nullptr;
 };
 
 struct GraphGuard : Guard {
@@ -76,7 +102,7 @@ struct Difference {
 };
 
 struct Propagation {
-  // All, in the order of the run. Storages are numbered from 0.
+  // All, in the order of the run.
   std::vector<GraphValue> values;
   // What the model returns.
   std::vector<GraphValue> outputs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -29,7 +30,8 @@ bool AsksForOtherLayout(const Plan& plan, Arguments arguments) {
 }
 
 // Autograd has an error of its own for the lists of a foreach operator.
-[[gnu::noinline]] bool HasUnequalLists(Arguments arguments) {
+[[gnu::noinline]] bool HasUnequalLists(const Plan& plan, Arguments arguments) {
+  if (!plan.schema->name().starts_with("aten::_foreach")) return false;
   std::optional<uint32_t> length;
   return std::ranges::any_of(arguments, [&](const Argument& argument) {
     return argument.kind == Argument::Kind::kTensorList &&
@@ -38,9 +40,26 @@ bool AsksForOtherLayout(const Plan& plan, Arguments arguments) {
   });
 }
 
+bool AnyGradient(Arguments arguments) {
+  return std::ranges::any_of(arguments, [](const Argument& argument) {
+    return std::ranges::any_of(argument.tensors(), &TensorMeta::requires_grad);
+  });
+}
+
+// Autograd has checks of its own for these. A composite writes only to what it
+// has made, and so to no leaf.
+[[gnu::noinline]] bool MayRefuseWrite(const Plan& plan, Arguments arguments,
+                                      bool records, bool is_inner) {
+  if (records && (!is_inner || plan.out_count > 0)) return true;
+  for (size_t i = 0; i < arguments.size() && !is_inner; ++i) {
+    if (plan.arguments[i].written && AnyGradient(arguments[i])) return true;
+  }
+  return false;
+}
+
 // Whether nothing that lies between the user and the hook would act.
-bool ReachesRuleAsItIs(const Plan& plan, Arguments arguments,
-                       const DirectCaller& caller) {
+bool ReachesRuleAsItIs(const Plan& plan, Arguments arguments, bool records,
+                       bool is_inner) {
   bool any_tensor = false;
   bool all_on_cpu = true;
   bool any_gradient = false;
@@ -58,8 +77,10 @@ bool ReachesRuleAsItIs(const Plan& plan, Arguments arguments,
       any_gradient |= tensor.requires_grad;
     }
   }
-  if (lists > 1 && HasUnequalLists(arguments)) return false;
-  if (any_gradient && (plan.writes || caller.grad_enabled())) return false;
+  if (lists > 1 && HasUnequalLists(plan, arguments)) return false;
+  if (any_gradient && plan.writes &&
+      MayRefuseWrite(plan, arguments, records, is_inner))
+    return false;
   const bool has_kernel =
       any_tensor ? plan.runs_on_cpu || !all_on_cpu : plan.runs_without_tensors;
   return has_kernel && !AsksForOtherLayout(plan, arguments);
@@ -141,10 +162,22 @@ bool NeedsOnlyItsRule(const Plan& plan) {
          !SymbolTable::AnyAlive();
 }
 
+// Autograd sees the calls of an implicit composite, and not the composite.
+bool SettleGradients(const Plan& plan, Arguments arguments,
+                     const DirectCaller& caller, Results& results) {
+  return plan.strategy == Strategy::kDecomposeImplicitly ||
+         !AnyGradient(arguments) ||
+         caller.Differentiate(plan, arguments, results);
+}
+
 class DirectCalls final : public BranchingCalls {
  public:
-  DirectCalls(const DirectCaller& caller, SymbolTable* table)
-      : BranchingCalls(caller), direct_(caller), table_(table) {}
+  // With `records`, autograd sees the calls.
+  DirectCalls(const DirectCaller& caller, SymbolTable* table, bool records)
+      : BranchingCalls(caller),
+        direct_(caller),
+        table_(table),
+        records_(records) {}
 
  private:
   SymbolTable* table() const override { return table_; }
@@ -154,9 +187,15 @@ class DirectCalls final : public BranchingCalls {
     const Plan* plan = direct_.PlanOf(op);
     DeclineUnless(plan != nullptr && plan->direct &&
                   arguments.size() == plan->arguments.size() &&
-                  ReachesRuleAsItIs(*plan, arguments, direct_));
+                  ReachesRuleAsItIs(*plan, arguments, records_,
+                                    /*is_inner=*/true));
+    const bool records = records_;
+    records_ &= plan->strategy == Strategy::kDecomposeImplicitly;
     Answer(*plan, arguments, direct_, this, results);
-    DeclineUnless(Settle(*plan, results));
+    records_ = records;
+    DeclineUnless(
+        Settle(*plan, results) &&
+        (!records || SettleGradients(*plan, arguments, direct_, results)));
     // So that a later call can write to it.
     for (TensorMeta& result : results.tensors) {
       if (result.origin == nullptr) result.origin = this;
@@ -165,6 +204,7 @@ class DirectCalls final : public BranchingCalls {
 
   const DirectCaller& direct_;
   SymbolTable* const table_;
+  mutable bool records_;
 };
 
 [[gnu::noinline, gnu::flatten]] bool Decompose(const Plan& plan,
@@ -178,15 +218,28 @@ class DirectCalls final : public BranchingCalls {
   }
   SymbolTable* table = SymbolTable::AnyAlive() ? TableOf(arguments) : nullptr;
   std::optional<OperatorScope> scope;
-  if (table != nullptr) scope.emplace(plan.schema->operator_name());
-  const DirectCalls inner(caller, table);
+  std::unique_lock<std::recursive_mutex> lock;
+  SymbolTable::Mark before = {};
+  if (table != nullptr) {
+    scope.emplace(plan.schema->operator_name());
+    lock = table->Lock();
+    before = table->Now();
+  }
+  // What it has assumed on the way must not bind the way through tensors.
+  const auto decline = [&] {
+    if (table != nullptr) table->RollBack(before);
+    return false;
+  };
+  const DirectCalls inner(
+      caller, table,
+      caller.grad_enabled() && plan.strategy == Strategy::kDecomposeImplicitly);
   try {
     Answer(plan, arguments, caller, &inner, results);
   } catch (const Declined&) {
-    return false;
+    return decline();
   } catch (const OwnError& error) {
     // LibTorch's kernel may get by without the branch that is open here.
-    if (error.kind() == ErrorKind::kDataDependent) return false;
+    if (error.kind() == ErrorKind::kDataDependent) return decline();
     throw;
   }
   for (TensorMeta& result : results.tensors) {
@@ -220,13 +273,26 @@ class DirectCalls final : public BranchingCalls {
 [[gnu::noinline, gnu::flatten]] bool EvaluateDirectly(
     const Plan& plan, Arguments arguments, const DirectCaller& caller,
     Results& results) {
-  if (!ReachesRuleAsItIs(plan, arguments, caller)) return false;
-  if (plan.composite == nullptr) {
-    Answer(plan, arguments, caller, nullptr, results);
-  } else if (!Decompose(plan, arguments, caller, results)) {
+  const bool records = caller.grad_enabled();
+  if (!ReachesRuleAsItIs(plan, arguments, records, /*is_inner=*/false))
+    return false;
+  const auto evaluate = [&] {
+    if (plan.composite == nullptr) {
+      Answer(plan, arguments, caller, nullptr, results);
+    } else if (!Decompose(plan, arguments, caller, results)) {
+      return false;
+    }
+    return Settle(plan, results);
+  };
+  if (!records || !AnyGradient(arguments)) return evaluate();
+  // To ask autograd would make a second set of unknowns.
+  if (plan.dynamic_sizes) return false;
+  try {
+    return evaluate() && SettleGradients(plan, arguments, caller, results);
+  } catch (const c10::Error&) {
+    // Autograd may have an error of its own, which comes first.
     return false;
   }
-  return Settle(plan, results);
 }
 
 }  // namespace faux::internal

@@ -17,6 +17,11 @@ namespace faux::internal {
 class DirectCaller : public Caller {
  public:
   virtual bool grad_enabled() const = 0;
+  // Gives `results` the `requires_grad` that autograd would. False if it
+  // cannot tell.
+  virtual bool Differentiate(const Plan& plan,
+                             c10::ArrayRef<Argument> arguments,
+                             Results& results) const = 0;
   // Null where a user's rule takes the operator's calls.
   virtual const Plan* PlanOf(InnerOperator& op) const = 0;
   // For an error.
@@ -37,8 +42,8 @@ inline bool CanBeFake(const TensorMeta& tensor) {
 }
 
 // For a plan that is `direct`, on inputs that a fake tensor could have. False
-// for a call that needs tensors after all: one that autograd
-// records, one with lazy bits or another layout, or one that a composite
+// for a call that needs tensors after all: one that writes to a tensor with a
+// gradient, one with lazy bits or another layout, or one that a composite
 // declines. Results have the `requires_grad` that autograd would give them.
 bool EvaluateDirectly(const Plan& plan, c10::ArrayRef<Argument> arguments,
                       const DirectCaller& caller, Results& results);

@@ -1,7 +1,5 @@
 #include "infer/evaluate.h"
 
-#include <optional>
-
 #include "base/check.h"
 #include "infer/foreign_call.h"
 #include "infer/symbolic_rule.h"
@@ -82,7 +80,7 @@ void ComputeResults(const Plan& plan, const Call& call, Results& results) {
   if (table == nullptr)
     return ComputeResults(plan, {arguments, &caller}, results);
   RunOnSymbols(
-      *table, caller,
+      *table, caller, arguments,
       [&](const Context& context, Results& one) {
         ComputeResults(plan, {arguments, &context}, one);
       },

@@ -29,18 +29,23 @@ TranslatedArguments::TranslatedArguments(c10::ArrayRef<Argument> given,
                                          Translation& translation)
     : arguments_(given.vec()) {
   const auto size_in = [&](Size& size) { size = translation.In(size); };
+  const auto dim_in = [&](Size& size) {
+    translation.NoteSize(size = translation.In(size));
+  };
   for (Argument& argument : arguments_) {
-    size_in(argument.integer);
+    dim_in(argument.integer);
     if (argument.kind == Kind::kIntegerList) {
-      Copy(argument, argument.list<Size>(), integers_, size_in);
+      Copy(argument, argument.list<Size>(), integers_, dim_in);
     } else if (argument.kind == Kind::kScalar) {
       Copy(argument, {argument.scalar()}, scalars_, [&](Scalar& scalar) {
         if (scalar.isSymInt())
           scalar = translation.In(Size(scalar.toSymInt())).sym();
       });
     } else if (!argument.tensors().empty()) {
-      Copy(argument, argument.tensors(), tensors_,
-           [&](TensorMeta& tensor) { ForEachSize(tensor, size_in); });
+      Copy(argument, argument.tensors(), tensors_, [&](TensorMeta& tensor) {
+        ForEachSize(tensor, size_in);
+        std::ranges::for_each(tensor.sizes, dim_in);
+      });
     }
   }
 }
@@ -77,7 +82,10 @@ bool RunTranslated(c10::ArrayRef<Argument> arguments, Results& results,
   const TranslatedArguments own(arguments, translation);
   if (!run(own.get())) return false;
   const auto size_out = [&](Size& size) { size = translation.Out(size); };
-  for (TensorMeta& tensor : results.tensors) ForEachSize(tensor, size_out);
+  for (TensorMeta& tensor : results.tensors) {
+    for (const Size size : tensor.sizes) translation.NoteSize(size);
+    ForEachSize(tensor, size_out);
+  }
   for (Results::Value& value : results.values) size_out(value.number);
   translation.Commit();
   return true;

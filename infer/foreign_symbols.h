@@ -13,6 +13,7 @@
 #include <atomic>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "c10/core/SymInt.h"
@@ -32,12 +33,15 @@ class ForeignSolver {
 
   virtual ~ForeignSolver() = default;
 
+  // The table that mirrors it. Unless the solver was opened for one, a symbol
+  // must have come in.
+  virtual SymbolTable& Mirror() = 0;
   virtual c10::SymInt Import(c10::SymNodeImpl& foreign) = 0;
   // These throw UnsupportedOperatorError for what the solver cannot express.
   virtual c10::SymInt ExportInteger(SymbolicNode& own) = 0;
   virtual c10::SymBool ExportCondition(SymbolicNode& own) = 0;
-  // Hands over the table's new guards. Without it, they are forgotten.
-  virtual void Commit() = 0;
+  // Makes the conditions guards or runtime assertions.
+  virtual void Commit(const std::vector<c10::SymNode>& conditions) = 0;
 
  private:
   friend class Translation;
@@ -60,9 +64,14 @@ class Translation {
   Translation() = default;
   explicit Translation(std::unique_ptr<ForeignSolver> solver)
       : solver_(std::move(solver)) {}
+  Translation(const Translation&) = delete;
+  Translation& operator=(const Translation&) = delete;
+  // It takes back the guards that were not committed.
+  ~Translation();
 
-  // Whether it has met a foreign symbol.
-  bool used() const { return !imported_.empty(); }
+  // Whether it has met a foreign symbol, or has been asked for the mirror.
+  bool used() const { return table_ != nullptr; }
+  SymbolTable& Mirror();
 
   // Any other size stays as it is.
   Size In(Size size) { return IsForeign(size) ? Import(size.sym()) : size; }
@@ -74,15 +83,26 @@ class Translation {
   c10::SymBool Out(SymbolicNode& condition) {
     return solver_->ExportCondition(condition);
   }
-  void Commit() {
-    if (used()) solver_->Commit();
+  // Says that it is a size of the call, for the convention below.
+  void NoteSize(Size own) {
+    if (!own.is_plain()) sizes_.push_back(own.sym());
   }
+
+  // The solver gets the call's guards, each in its form for sizes other than 0
+  // and 1. It has no place for an assumption, so one that says more than that
+  // raises DataDependentError.
+  void Commit();
 
  private:
   Size Import(const c10::SymInt& foreign);
   Size Export(Size own);
 
+  std::vector<Expr> InUsualCase(const std::vector<SymbolTable::Entry>& guards);
+
   std::unique_ptr<ForeignSolver> solver_;
+  SymbolTable* table_ = nullptr;
+  SymbolTable::Mark committed_ = {};
+  std::vector<c10::SymInt> sizes_;
   // Each entry also keeps its key alive.
   absl::flat_hash_map<const c10::SymNodeImpl*,
                       std::pair<c10::SymInt, c10::SymInt>>

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <numeric>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -48,8 +49,12 @@ auto AliasingOf(const TensorMeta& t) {
 
 class SymbolicRun {
  public:
-  SymbolicRun(SymbolTable& table, const Caller& caller, RuleRun rule)
-      : table_(table), rule_(rule), unknowns_(table, caller) {}
+  SymbolicRun(SymbolTable& table, const Caller& caller,
+              c10::ArrayRef<Argument> arguments, RuleRun rule)
+      : table_(table),
+        arguments_(arguments),
+        rule_(rule),
+        unknowns_(table, caller) {}
 
   void Run(Results& results) {
     Cases cases(table_, table_.facts(), Cases::Split::kWithoutHints,
@@ -121,29 +126,64 @@ class SymbolicRun {
     return same_layouts ? Agreement::kExact : Agreement::kInShape;
   }
 
+  // Which of the cases are usual ones; see LearnUsual.
+  static std::vector<bool> UsualCases(const Cases& cases, const Facts& usual) {
+    std::vector<bool> found;
+    for (const Case& each : cases.all()) {
+      Facts facts(&usual);
+      found.push_back(
+          std::ranges::all_of(each.steps, [&](const Case::Step& step) {
+            if (facts.Simplify(step.condition)->is_false()) return false;
+            facts.Learn(step.condition);
+            return true;
+          }));
+    }
+    return found;
+  }
+
   // The first answer whose shapes hold in all valid cases, or else an error.
+  // Where the general case fails, as for two sizes that must broadcast, the
+  // usual cases come first, and the others may have other shapes.
   const Answer& Choose(const Cases& cases, const std::deque<Answer>& answers) {
+    if (answers.size() == 1) return answers.front();
     const auto invalid = [&](size_t i) { return answers[i].invalid; };
-    if (answers.size() == 1 ||
-        (cases.complete() && std::ranges::all_of(answers, &Answer::invalid))) {
-      return answers.front();
+    Facts usual(&table_.facts());
+    std::vector<bool> is_usual(answers.size(), true);
+    std::vector<size_t> order(answers.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (invalid(0) && cases.complete()) {
+      LearnUsual(table_, SizesOf(table_, arguments_), usual);
+      is_usual = UsualCases(cases, usual);
+      const auto others = std::ranges::stable_partition(
+          order, [&](size_t i) { return is_usual[i]; });
+      // The last has passed the most checks that only depend on symbols.
+      if (std::ranges::all_of(answers, &Answer::invalid))
+        return answers[others.begin() == order.begin() ? 0
+                                                       : others.begin()[-1]];
     }
     std::optional<std::pair<size_t, size_t>> dispute;
-    for (size_t chosen = 0; chosen < answers.size() && cases.complete();
-         ++chosen) {
-      if (invalid(chosen)) continue;
+    for (const size_t chosen : order) {
+      if (invalid(chosen) || !cases.complete()) continue;
       std::vector<bool> exact(answers.size(), true);
       size_t other = 0;
       for (; other < answers.size(); ++other) {
         if (other == chosen || invalid(other)) continue;
         const Agreement agreement =
             Compare(answers[chosen], answers[other], cases.all()[other].facts);
-        if (agreement == Agreement::kNone) break;
+        const bool outranks =
+            is_usual[chosen] && !is_usual[other] && !answers[chosen].error;
+        if (agreement == Agreement::kNone && !outranks) break;
         exact[other] = agreement == Agreement::kExact;
       }
       if (other == answers.size()) {
         required_ = cases.Where([&](size_t i) { return !invalid(i); });
         assumed_ = cases.Where([&](size_t i) { return exact[i]; });
+        if (invalid(0) && is_usual[chosen] && !assumed_->is_true()) {
+          // The same, in a simpler form.
+          const Expr usually = usual.Simplify(required_);
+          assumed_ = table_.algebra().And(
+              usually, table_.facts().Suppose(usually).Simplify(assumed_));
+        }
         return answers[chosen];
       }
       if (!dispute) dispute.emplace(chosen, other);
@@ -224,6 +264,7 @@ class SymbolicRun {
   }
 
   SymbolTable& table_;
+  const c10::ArrayRef<Argument> arguments_;
   const RuleRun rule_;
   UnknownsOfCall unknowns_;
   // Only the first case may warn.
@@ -283,10 +324,28 @@ SymbolTable* TableOf(const TensorMeta& tensor) {
   return nullptr;
 }
 
-void RunOnSymbols(SymbolTable& table, const Caller& caller, RuleRun rule,
+std::vector<Expr> SizesOf(SymbolTable& table,
+                          c10::ArrayRef<Argument> arguments) {
+  std::vector<Expr> found;
+  const auto add = [&](Sizes sizes) {
+    for (const Size size : sizes) {
+      if (TableOf(size) == &table) found.push_back(ExprOf(table, size));
+    }
+  };
+  for (const Argument& argument : arguments) {
+    for (const TensorMeta& tensor : argument.tensors()) add(tensor.sizes);
+    if (argument.kind == Argument::Kind::kInteger) add(argument.integer);
+    if (argument.kind == Argument::Kind::kIntegerList)
+      add(argument.list<Size>());
+  }
+  return found;
+}
+
+void RunOnSymbols(SymbolTable& table, const Caller& caller,
+                  c10::ArrayRef<Argument> arguments, RuleRun rule,
                   Results& results) {
   const auto lock = table.Lock();
-  SymbolicRun(table, caller, rule).Run(results);
+  SymbolicRun(table, caller, arguments, rule).Run(results);
 }
 
 }  // namespace faux::internal

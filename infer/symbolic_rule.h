@@ -6,6 +6,8 @@
 #ifndef FAUX_INFER_SYMBOLIC_RULE_H_
 #define FAUX_INFER_SYMBOLIC_RULE_H_
 
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "infer/caller.h"
 #include "meta_kernels/core/call.h"
@@ -16,9 +18,14 @@ namespace faux::internal {
 SymbolTable* TableOf(c10::ArrayRef<Argument> arguments);
 SymbolTable* TableOf(const TensorMeta& tensor);
 
+// The symbolic sizes and integers among them. It needs the table's lock.
+std::vector<Expr> SizesOf(SymbolTable& table,
+                          c10::ArrayRef<Argument> arguments);
+
 using RuleRun = absl::FunctionRef<void(const Context&, Results&)>;
 
-void RunOnSymbols(SymbolTable& table, const Caller& caller, RuleRun rule,
+void RunOnSymbols(SymbolTable& table, const Caller& caller,
+                  c10::ArrayRef<Argument> arguments, RuleRun rule,
                   Results& results);
 
 }  // namespace faux::internal

@@ -8,18 +8,18 @@
 #include "symbolic/symbol_table.h"
 
 namespace faux::internal {
-namespace {
 
-// How it goes for sizes that are large, and unlike each other.
 bool HoldsInGeneral(Expr condition) {
+  if (condition->form == Form::kAnd)
+    return std::ranges::all_of(condition->operands, HoldsInGeneral);
+  if (condition->form == Form::kOr)
+    return std::ranges::any_of(condition->operands, HoldsInGeneral);
   if (condition->form != Form::kNonNegative) {
     return condition->form != Form::kZero;
   }
   const Expr integer = condition->operands[0];
   return integer->form != Form::kSum || integer->coefficients.front() > 0;
 }
-
-}  // namespace
 
 Cases::Cases(SymbolTable& table, Facts& start, Split split, size_t most)
     : table_(table),
@@ -95,6 +95,15 @@ Expr Cases::Where(absl::FunctionRef<bool(size_t)> chosen, size_t first,
   while (done_[middle].steps[step].condition == condition) ++middle;
   return algebra.Select(condition, Where(chosen, first, middle, step + 1),
                         Where(chosen, middle, end, step + 1));
+}
+
+void LearnUsual(SymbolTable& table, std::span<const Expr> sizes, Facts& facts) {
+  Algebra& algebra = table.algebra();
+  for (const Expr size : sizes) {
+    if (table.Hint(size) != nullptr) continue;
+    facts.Learn(algebra.NotEqual(size, algebra.Integer(0)));
+    facts.Learn(algebra.NotEqual(size, algebra.Integer(1)));
+  }
 }
 
 Expr ConditionOf(SymbolTable& table, absl::FunctionRef<bool()> question) {

@@ -80,6 +80,13 @@ class Cases {
   std::deque<Facts> requirements_;
 };
 
+// How it goes for sizes that are large, and unlike each other.
+bool HoldsInGeneral(Expr condition);
+
+// The usual case is PyTorch's convention: a size with no hint is neither 0 nor
+// 1, unless it must be.
+void LearnUsual(SymbolTable& table, std::span<const Expr> sizes, Facts& facts);
+
 // The condition under which `question` is true.
 Expr ConditionOf(SymbolTable& table, absl::FunctionRef<bool()> question);
 

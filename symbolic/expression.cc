@@ -208,4 +208,26 @@ bool IsIdentifier(std::string_view name) {
 
 std::string ToString(Expr expr) { return Print(expr).text; }
 
+std::string_view NameOf(Form form) {
+  static constexpr std::pair<Form, std::string_view> kFormNames[] = {
+      {Form::kConstant, "constant"}, {Form::kSymbol, "symbol"},
+      {Form::kSum, "sum"},           {Form::kProduct, "*"},
+      {Form::kFloorDiv, "//"},       {Form::kMod, "%"},
+      {Form::kMin, "min"},           {Form::kMax, "max"},
+      {Form::kSelect, "select"},     {Form::kFloor, "floor"},
+      {Form::kCeil, "ceil"},         {Form::kTrunc, "trunc"},
+      {Form::kRound, "round"},       {Form::kZero, "== 0"},
+      {Form::kNonZero, "!= 0"},      {Form::kNonNegative, ">= 0"},
+      {Form::kAnd, "and"},           {Form::kOr, "or"},
+      {Form::kRealEqual, "=="},      {Form::kRealLess, "<"},
+      {Form::kRealAtMost, "<="},     {Form::kNot, "not"},
+      {Form::kToReal, "float"},      {Form::kRealAdd, "+"},
+      {Form::kRealSub, "-"},         {Form::kRealMul, "*"},
+      {Form::kRealDiv, "/"},         {Form::kRealPow, "**"}};
+
+  return std::ranges::find(kFormNames, form,
+                           &std::pair<Form, std::string_view>::first)
+      ->second;
+}
+
 }  // namespace faux::internal

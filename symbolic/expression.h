@@ -78,6 +78,9 @@ struct Expression {
 // Whether a symbol may have this name.
 bool IsIdentifier(std::string_view name);
 
+// As users see it in a tree, such as "//" or "min".
+std::string_view NameOf(Form form);
+
 // As a Python expression, such as "(h + 1)//2".
 std::string ToString(Expr expr);
 

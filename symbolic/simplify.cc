@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <tuple>
 
 #include "c10/util/Exception.h"

@@ -38,7 +38,8 @@ struct Guard {
     // The real call fails unless it holds, or the user asserted it.
     kAssertion,
     // The general case was taken for a symbol with no hint, such as that a size
-    // is not 1. Later branches do not rely on it.
+    // is not 1, or that two sizes are equal and do not broadcast. Later
+    // branches do not rely on it.
     kAssumption,
   };
 

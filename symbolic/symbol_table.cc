@@ -21,6 +21,8 @@ namespace {
 
 using Kind = Guard::Kind;
 
+constinit thread_local int general_takers = 0;
+
 void CollectSymbols(Expr expr, absl::btree_set<int64_t>& numbers) {
   if (expr->form == Form::kSymbol) numbers.insert(expr->value);
   for (const Expr operand : expr->operands) CollectSymbols(operand, numbers);
@@ -149,8 +151,9 @@ bool SymbolTable::Decide(Expr condition) {
   if (condition->is_constant()) return condition->is_true();
   if (cases_ != nullptr) return cases_->Decide(condition);
   const Expr hint = Hint(condition);
-  if (hint == nullptr) ThrowUndecided(condition);
-  return FollowHint(condition, hint, Kind::kBranch);
+  if (hint != nullptr) return FollowHint(condition, hint, Kind::kBranch);
+  if (general_takers == 0) ThrowUndecided(condition);
+  return DecideOr(condition, HoldsInGeneral(condition));
 }
 
 bool SymbolTable::DecideOr(Expr condition, bool fallback) {
@@ -216,8 +219,11 @@ void SymbolTable::ThrowUndecided(Expr expr) {
   const std::string advice =
       is_condition ? absl::StrCat(text, " or ", ToString(algebra_.Not(expr)))
                    : text + " == its value";
-  ThrowDataDependent({message, ". If you know, assert ", advice,
-                      " with faux::Assert, or torch._check in Python"});
+  Throw({ErrorKind::kDataDependent,
+         absl::StrCat(message, ". If you know, assert ", advice,
+                      " with faux::Assert, or torch._check in Python"),
+         is_condition ? std::optional(c10::SymBool(NodeOf(expr)))
+                      : std::nullopt});
 }
 
 std::vector<SymbolTable::Entry> SymbolTable::RollBack(Mark mark) {
@@ -228,8 +234,27 @@ std::vector<SymbolTable::Entry> SymbolTable::RollBack(Mark mark) {
   for (const Entry& guard : dropped) {
     if (guard.kind == Kind::kAssumption) assumed_.erase(guard.condition);
   }
-  facts_.Unlearn(mark.learned);
+  if (mark.learned < facts_.learned()) facts_.Unlearn(mark.learned);
+  while (!checkpoints_.empty() &&
+         (checkpoints_.back().second.guards > mark.guards ||
+          checkpoints_.back().second.learned > mark.learned))
+    checkpoints_.pop_back();
   return dropped;
+}
+
+int64_t SymbolTable::Checkpoint() {
+  // Those of two tables differ too.
+  static std::atomic<int64_t> next = 0;
+  return checkpoints_.emplace_back(next++, Now()).first;
+}
+
+void SymbolTable::RollBackTo(int64_t checkpoint) {
+  const auto found = std::ranges::lower_bound(checkpoints_, checkpoint, {},
+                                              &std::pair<int64_t, Mark>::first);
+  FAUX_CHECK_VALUE(found != checkpoints_.end() && found->first == checkpoint,
+                   "that checkpoint is of other symbols, or its guards have "
+                   "been rolled back already");
+  RollBack(found->second);
 }
 
 void SymbolTable::RunConditionally(absl::FunctionRef<void()> run) {
@@ -250,5 +275,11 @@ void SymbolTable::RunConditionally(absl::FunctionRef<void()> run) {
   };
   run();
 }
+
+TakingGeneralCase::TakingGeneralCase() { ++general_takers; }
+
+TakingGeneralCase::~TakingGeneralCase() { --general_takers; }
+
+bool TakingGeneralCase::OnThisThread() { return general_takers > 0; }
 
 }  // namespace faux::internal

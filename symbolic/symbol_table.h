@@ -112,6 +112,11 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
   // Takes back, and returns, the guards since then. Symbols stay.
   std::vector<Entry> RollBack(Mark mark);
 
+  // The same for a user, who may hold one for too long. A rollback ends the
+  // checkpoints after its own.
+  int64_t Checkpoint();
+  void RollBackTo(int64_t checkpoint);
+
   // For code that may not run, such as one side of a `cond`: what it asserts
   // is listed as an assumption, and is no fact afterwards. It takes the lock
   // itself, and does not hold it during `run`.
@@ -146,11 +151,24 @@ class SymbolTable : public std::enable_shared_from_this<SymbolTable> {
   absl::flat_hash_map<std::pair<const void*, Reading>, Read> reads_;
   std::vector<Entry> guards_;
   absl::flat_hash_set<Expr> assumed_;
+  std::vector<std::pair<int64_t, Mark>> checkpoints_;
   absl::flat_hash_map<std::tuple<const void*, Expr, Expr>, Expr> computed_;
   absl::flat_hash_map<Expr, Expr> hints_;
   // By the expression's id. Each owns the table, so Make's result clears them.
   std::vector<c10::SymNode> nodes_;
   bool keeps_nodes_ = true;
+};
+
+// While one lives, a branch of this thread that nothing decides takes the
+// general case, and leaves an assumption.
+class TakingGeneralCase {
+ public:
+  TakingGeneralCase();
+  TakingGeneralCase(const TakingGeneralCase&) = delete;
+  TakingGeneralCase& operator=(const TakingGeneralCase&) = delete;
+  ~TakingGeneralCase();
+
+  static bool OnThisThread();
 };
 
 }  // namespace faux::internal

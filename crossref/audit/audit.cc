@@ -1,12 +1,10 @@
 #include "crossref/audit.h"
 
 #include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "base/check.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/process/request_text.h"

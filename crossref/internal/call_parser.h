@@ -1,4 +1,4 @@
-// Reads the notation that fake/internal/call_text.h writes, and the few
+// Reads the notation that fake/tensor/call_text.h writes, and the few
 // additions that samples use. docs/reference/formats.md describes both.
 //
 //   const ParsedCall call = ParseCall("mm(float32[2, 3], float32[3, 4])");

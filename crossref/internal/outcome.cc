@@ -1,11 +1,9 @@
 #include "crossref/internal/outcome.h"
 
-#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"

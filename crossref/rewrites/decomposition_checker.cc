@@ -1,6 +1,5 @@
 #include "crossref/rewrites/decomposition_checker.h"
 
-#include <exception>
 #include <optional>
 #include <string>
 #include <utility>

@@ -2,7 +2,6 @@
 
 #include "fake/cuda/attention.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 

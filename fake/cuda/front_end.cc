@@ -4,7 +4,6 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <variant>
 
 #include "fake/cuda/rnn.h"
 #include "fake/cuda/stand_ins.h"

@@ -2,10 +2,8 @@
 // In a fake mode, the device profile answers.
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 #include "ATen/CPUGeneratorImpl.h"
 #include "ATen/EmptyTensor.h"

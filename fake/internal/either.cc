@@ -35,8 +35,8 @@ class Merger {
         b.isTensor() ? MetaOf(b.toTensor()) : TensorMeta();
     FAUX_CHECK(first.defined() && first.dtype == second.dtype &&
                    first.device == second.device && first.dim() == second.dim(),
-               "one way gives ", DescribeValue(a), ", and the other ",
-               DescribeValue(b));
+               "one way of ", OperatorScope::OutermostName(), " gives ",
+               DescribeValue(a), ", and the other ", DescribeValue(b));
     const bool alike = DifferencesOf(first, second, {}, Equal).empty();
     if (!alike && table_ == nullptr) Refuse(a, b);
     at::Tensor merged =

@@ -1,11 +1,6 @@
 #include "fake/internal/embedding.h"
 
-#include <algorithm>
-#include <cstdint>
 #include <exception>
-#include <memory>
-#include <optional>
-#include <utility>
 
 #include "c10/core/GradMode.h"
 #include "fake/internal/features.h"
@@ -29,7 +24,7 @@ Error CurrentError() {
     return {error.kind() == ErrorKind::kDataDependent
                 ? Error::Kind::kDataDependent
                 : Error::Kind::kUnsupported,
-            error.reason()};
+            error.reason(), error.condition()};
   } catch (const std::exception&) {
     return {Error::Kind::kInvalid, CurrentErrorMessage()};
   }

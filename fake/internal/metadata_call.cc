@@ -1,7 +1,6 @@
 #include "fake/internal/metadata_call.h"
 
 #include <map>
-#include <vector>
 
 #include "ATen/core/jit_type.h"
 #include "fake/dispatch/arguments.h"

@@ -32,6 +32,8 @@ class MetadataCaller : public DirectCaller {
   }
   SymbolTable* symbols() const final { return symbols_; }
   bool grad_enabled() const final { return grad_enabled_; }
+  bool Differentiate(const Plan& plan, c10::ArrayRef<Argument> arguments,
+                     Results& results) const final;
   const Plan* PlanOf(InnerOperator& op) const final;
   std::string Describe(const Plan& plan,
                        c10::ArrayRef<Argument> arguments) const final;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <ostream>
 #include <string>
 #include <vector>
 
@@ -39,6 +38,36 @@ int64_t ValueOf(c10::SymNodeImpl& given, const SymbolValues& values) {
   FAUX_CHECK_VALUE(value->is_constant(), "cannot evaluate ", given.str(),
                    ": no value is given for ", ToString(value));
   return value->value;
+}
+
+SizeTree TreeOf(Expr expr) {
+  using internal::Form;
+  SizeTree tree = {expr->form == Form::kSum ? "+"
+                                            : std::string(NameOf(expr->form))};
+  if (expr->is_constant()) tree.value = expr->value;
+  if (expr->is_constant() && expr->sort == internal::Sort::kReal)
+    tree.value = expr->real();
+  if (expr->form == Form::kSymbol) tree.name = expr->name;
+  for (size_t i = 0; i < expr->operands.size(); ++i) {
+    SizeTree operand = TreeOf(expr->operands[i]);
+    const int64_t factor = expr->form == Form::kSum ? expr->coefficients[i] : 1;
+    if (factor != 1 && expr->operands[i]->is_constant()) {
+      operand.value = factor;
+    } else if (factor != 1) {
+      operand = {.op = "*",
+                 .operands = {{"constant", factor}, std::move(operand)}};
+    }
+    tree.operands.push_back(std::move(operand));
+  }
+  return expr->form == Form::kSum && tree.operands.size() == 1
+             ? tree.operands[0]
+             : tree;
+}
+
+SizeTree TreeOf(c10::SymNodeImpl& given) {
+  const SymbolicNode& node = SymbolicNode::Of(given);
+  const auto lock = node.table().Lock();
+  return TreeOf(node.Current());
 }
 
 }  // namespace
@@ -101,6 +130,59 @@ bool Symbols::Admit(const SymbolValues& values) const {
       return true;
     }
   });
+}
+
+Symbols::Checkpoint Symbols::Save() {
+  const auto lock = table_->Lock();
+  return {table_->Checkpoint()};
+}
+
+void Symbols::RollBack(Checkpoint checkpoint) {
+  const auto lock = table_->Lock();
+  table_->RollBackTo(checkpoint.id);
+}
+
+SizeTree TreeOf(const c10::SymInt& size) {
+  if (const std::optional<int64_t> plain = size.maybe_as_int())
+    return {"constant", *plain};
+  return TreeOf(*size.toSymNodeImplUnowned());
+}
+
+SizeTree TreeOf(const c10::SymBool& condition) {
+  if (const std::optional<bool> plain = condition.maybe_as_bool())
+    return {"constant", int64_t{*plain ? 1 : 0}};
+  return TreeOf(*condition.toSymNodeImplUnowned());
+}
+
+Bounds BoundsOf(const c10::SymInt& size) {
+  if (const std::optional<int64_t> plain = size.maybe_as_int())
+    return {plain, plain};
+  const SymbolicNode& node = SymbolicNode::Of(*size.toSymNodeImplUnowned());
+  const auto lock = node.table().Lock();
+  const internal::Interval range = node.table().facts().Range(node.Current());
+  return {internal::Interval::Finite(range.low),
+          internal::Interval::Finite(range.high)};
+}
+
+c10::SymInt Substitute(
+    const c10::SymInt& size,
+    const std::map<std::string, c10::SymInt, std::less<>>& values) {
+  if (const std::optional<int64_t> plain = size.maybe_as_int()) return *plain;
+  const SymbolicNode& node = SymbolicNode::Of(*size.toSymNodeImplUnowned());
+  internal::SymbolTable& table = node.table();
+  const auto lock = table.Lock();
+  for (const auto& [name, value] : values) {
+    FAUX_CHECK_VALUE(table.Find(name) != nullptr, "there is no symbol named '",
+                     name, "'");
+  }
+  const Expr result =
+      table.algebra().Substitute(node.Current(), [&](Expr symbol) {
+        const auto value = values.find(symbol->name);
+        return value != values.end()
+                   ? ExprOf(table, internal::Size(value->second))
+                   : symbol;
+      });
+  return SymIntOf(table, table.facts().Simplify(result));
 }
 
 std::optional<bool> Prove(const c10::SymBool& condition) {

@@ -1,7 +1,5 @@
 #include "fake/internal/tensor_info.h"
 
-#include <memory>
-
 #include "base/check.h"
 #include "fake/tensor/call_text.h"
 #include "fake/tensor/layouts.h"

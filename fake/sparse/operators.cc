@@ -97,6 +97,10 @@ Tensor AddSparseToSparse(Values arguments) {
   const Tensor& self = arguments[0].toTensor();
   const Tensor& other = arguments[1].toTensor();
   Tensor out = arguments[3].toTensor();
+  const bool by_columns =
+      self.layout() == c10::kSparseCsc || self.layout() == c10::kSparseBsc;
+  FAUX_CHECK(!by_columns || self.is_cuda() || self.is_same(other), "two ",
+             self.layout(), " tensors cannot be added; convert them");
   if (!self.is_sparse() || !other.is_sparse() || !out.is_sparse() ||
       other._nnz() != 0) {
     return NnzDependsOnIndices(arguments);

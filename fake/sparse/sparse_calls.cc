@@ -1,7 +1,5 @@
 #include "fake/sparse/sparse_calls.h"
 
-#include <cstddef>
-#include <optional>
 #include <string_view>
 #include <utility>
 

@@ -1,6 +1,5 @@
 #include "fake/sparse/sparse_tensor.h"
 
-#include <memory>
 #include <ostream>
 
 #include "ATen/SparseCsrTensorImpl.h"

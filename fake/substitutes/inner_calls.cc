@@ -20,17 +20,6 @@ class CallsOnTensors final : public BranchingCalls {
  public:
   using BranchingCalls::BranchingCalls;
 
-  // The next inner call must find the guards of another solver in place.
-  bool Holds(c10::function_ref<bool()> question) const override {
-    const bool holds = BranchingCalls::Holds(question);
-    translation_.Commit();
-    return holds;
-  }
-  void Expect(c10::function_ref<bool()> question) const override {
-    BranchingCalls::Expect(question);
-    translation_.Commit();
-  }
-
   Stack Follow(const Plan& plan, Values values) const {
     const UnboxedArguments given(plan, values);
     const TranslatedArguments arguments(given.get(), translation_);
@@ -57,6 +46,8 @@ class CallsOnTensors final : public BranchingCalls {
 
   void Run(InnerOperator& inner, c10::ArrayRef<Argument> arguments,
            Results& results) const override {
+    // The call must find the guards so far in another solver.
+    translation_.Commit();
     const Operator& op = FindOperator(inner.name);
     Stack stack =
         BoxedArguments(op.plan(), arguments, TensorOf,
@@ -67,6 +58,8 @@ class CallsOnTensors final : public BranchingCalls {
       ForEachSize(results.tensors.emplace_back(
                       MetaOf(kept_.emplace_back(result.toTensor()))),
                   [&](Size& size) { size = translation_.In(size); });
+      for (const Size size : results.tensors.back().sizes)
+        translation_.NoteSize(size);
     }
   }
 

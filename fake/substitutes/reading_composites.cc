@@ -1,7 +1,5 @@
 // Composites of LibTorch that reach for data have a form here that does not.
 
-#include <utility>
-
 #include "ATen/TensorSubclassLikeUtils.h"
 #include "ATen/WrapDimUtilsMulti.h"
 #include "ATen/native/MaxPooling.h"

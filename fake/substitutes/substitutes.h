@@ -19,6 +19,19 @@ SubstituteCode ReadingNoData(Substitute kind);
 SubstituteCode ReadingLengths(Substitute kind);
 SubstituteCode ProtectingRealTensors(Substitute kind);
 
+// These go along a dimension whose length LibTorch's kernels need as a number.
+MaybeResults Istft(const Operator& op, Values arguments);
+MaybeResults Quantile(const Operator& op, Values arguments);
+MaybeResults Recurrent(const Operator& op, Values arguments);
+MaybeResults Stft(const Operator& op, Values arguments);
+
+// These make a tensor whose sizes LibTorch's kernels need as numbers.
+MaybeResults AffineGrid(const Operator& op, Values arguments);
+MaybeResults BlockDiag(const Operator& op, Values arguments);
+MaybeResults Eye(const Operator& op, Values arguments);
+MaybeResults Factory(const Operator& op, Values arguments);
+MaybeResults Randperm(const Operator& op, Values arguments);
+
 // Follows the calls that the operator's record lists, on tensors.
 MaybeResults MakeInnerCalls(const Operator& op, Values arguments);
 

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "ATen/ExpandUtils.h"
 #include "ATen/MemoryOverlap.h"
 #include "ATen/ops/empty.h"
 #include "base/check.h"
@@ -41,19 +41,6 @@ MaybeResults AssertMetadata(const Operator& op, Values arguments) {
   rest[0] = at::empty({0}, tensor.options());
   rest[1] = rest[2] = c10::IValue();
   return Called(op.name(), std::move(rest));
-}
-
-// One that fills a new tensor of `size`. LibTorch's checks the other arguments.
-MaybeResults Factory(const Operator& op, Values arguments) {
-  const size_t index = op.schema().argumentIndexWithName("size").value();
-  if (!IsSymbolic(arguments[index])) return std::nullopt;
-  Stack small = arguments.vec();
-  small[index] = std::vector<int64_t>{1};
-  const at::Tensor sample = Called(op.name(), std::move(small))[0].toTensor();
-  if (HasOtherLayout(sample.key_set())) return std::nullopt;
-  return Stack{
-      at::empty_symint(arguments[index].toSymIntVector(),
-                       sample.options().pinned_memory(sample.is_pinned()))};
 }
 
 SymInt Scaled(const SymInt& size, double scale) {
@@ -181,6 +168,30 @@ MaybeResults CumulativeExtreme(const Operator& op, Values arguments) {
   return results;
 }
 
+MaybeResults TakeAlongDim(const Operator& /*op*/, Values arguments) {
+  const at::Tensor& self = arguments[0].toTensor();
+  const at::Tensor& indices = arguments[1].toTensor();
+  if (arguments[2].isNone() || self.dim() != indices.dim() || self.dim() == 0 ||
+      indices.scalar_type() != kLong || self.device() != indices.device())
+    return std::nullopt;
+  const int64_t dim = c10::maybe_wrap_dim(arguments[2].toInt(), self.dim());
+  // Each keeps its own size there, and the others broadcast.
+  const auto expanded = [&](const at::Tensor& tensor, const at::Tensor& other) {
+    c10::SymDimVector sizes(other.sym_sizes());
+    sizes[dim] = tensor.sym_size(dim);
+    return tensor.expand_symint(
+        at::infer_size_symint(tensor.sym_sizes(), sizes));
+  };
+  return Stack{expanded(self, indices).gather(dim, expanded(indices, self))};
+}
+
+// For a kernel whose branches choose a back end, and no size.
+MaybeResults GeneralCase(const Operator& op, Values arguments) {
+  if (TakingGeneralCase::OnThisThread()) return std::nullopt;
+  const TakingGeneralCase general;
+  return Called(op.name(), arguments.vec());
+}
+
 // On CUDA, LibTorch's takes the bits of a symbol for a number.
 MaybeResults PlainNormalizedShape(const Operator& op, Values arguments) {
   if (!IsSymbolic(arguments[1])) return std::nullopt;
@@ -207,8 +218,28 @@ SubstituteCode KeepingSymbols(Substitute kind) {
       return CumulativeExtreme;
     case Substitute::kDiagEmbed:
       return DiagEmbed;
+    case Substitute::kAffineGrid:
+      return AffineGrid;
+    case Substitute::kBlockDiag:
+      return BlockDiag;
+    case Substitute::kEye:
+      return Eye;
+    case Substitute::kRandperm:
+      return Randperm;
+    case Substitute::kStft:
+      return Stft;
+    case Substitute::kTakeAlongDim:
+      return TakeAlongDim;
     case Substitute::kFactory:
       return Factory;
+    case Substitute::kGeneralCase:
+      return GeneralCase;
+    case Substitute::kIstft:
+      return Istft;
+    case Substitute::kQuantile:
+      return Quantile;
+    case Substitute::kRecurrent:
+      return Recurrent;
     case Substitute::kLogsumexp:
       return Logsumexp;
     case Substitute::kMatmulOut:

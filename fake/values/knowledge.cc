@@ -5,7 +5,6 @@
 #include <mutex>
 #include <optional>
 
-#include "base/check.h"
 #include "base/errors.h"
 #include "fake/tensor/locks.h"
 #include "fake/tensor/tensor.h"

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/check.h"
+#include "symbolic/node.h"
 
 namespace faux::internal {
 namespace {
@@ -89,7 +90,8 @@ Bindings::Bindings(const Program& program, const std::vector<InputSpec>& inputs,
       table_(table),
       choices_(program.symbols.size()),
       values_(program.symbols.size()),
-      unbound_(program.symbols.size()) {
+      unbound_(program.symbols.size()),
+      callers_symbols_(table.symbols().size()) {
   const std::vector<Request> requests = Requests(inputs);
   for (const Request& request : requests) Choose(request);
   for (const StoredSymbol& symbol : program.symbols)
@@ -105,6 +107,13 @@ Bindings::Bindings(const Program& program, const std::vector<InputSpec>& inputs,
   for (const auto& [stored, wanted, place] : requests) {
     const auto* number = std::get_if<int64_t>(&wanted);
     const Expr actual = Translate(stored);
+    if (const auto* own = std::get_if<c10::SymInt>(&wanted)) {
+      FAUX_CHECK_VALUE(table_.Expect(table_.algebra().Equal(
+                           ExprOf(table_, Size(*own)), actual)),
+                       place, " is ", *own, ", but was exported as ",
+                       ToString(stored), ", which is ", ToString(actual),
+                       " here");
+    }
     FAUX_CHECK_VALUE(number == nullptr ||
                          (actual->is_constant() && actual->value == *number),
                      place, " is ", *number, ", but was exported as ",
@@ -123,8 +132,10 @@ std::vector<Bindings::Request> Bindings::Requests(
                      dims.size(), " dimensions, ", Listed(dims), ", but ",
                      input.sizes->size(), " sizes are given");
     for (size_t dim = 0; dim < dims.size(); ++dim) {
-      const InputSpec::Dim& wanted = (*input.sizes)[dim];
+      InputSpec::Dim wanted = (*input.sizes)[dim];
       if (std::holds_alternative<std::monostate>(wanted)) continue;
+      const auto* own = std::get_if<c10::SymInt>(&wanted);
+      if (own != nullptr && own->maybe_as_int()) wanted = *own->maybe_as_int();
       FAUX_CHECK_VALUE(
           dims[dim] != nullptr && dims[dim]->sort == Sort::kInteger, input.name,
           " cannot be given a size");
@@ -140,6 +151,8 @@ std::vector<Bindings::Request> Bindings::Requests(
 
 void Bindings::Choose(const Request& request) {
   const auto& [stored, wanted, place] = request;
+  if (const auto* own = std::get_if<c10::SymInt>(&wanted))
+    return ChooseOwn(request, ExprOf(table_, Size(*own)));
   const auto* name = std::get_if<std::string>(&wanted);
   const std::string given =
       name ? *name : absl::StrCat(std::get<int64_t>(wanted));
@@ -177,6 +190,27 @@ void Bindings::Choose(const Request& request) {
   choice.place = place;
 }
 
+// What the export requires of it becomes guards on the caller's symbols.
+void Bindings::ChooseOwn(const Request& request, Expr size) {
+  const std::optional<Line> line = AsLine(request.stored);
+  if (!line || choices_[line->symbol->value].own != nullptr) return;
+  Algebra& algebra = table_.algebra();
+  const Expr value = table_.facts().Simplify(
+      algebra.FloorDiv(algebra.Shifted(size, -line->offset.value()),
+                       algebra.Integer(line->scale.value())));
+  const StoredSymbol& stored = program_.symbols[line->symbol->value];
+  // As in CheckRange.
+  const std::optional<int64_t> least = stored.min == 2 ? 1 : stored.min;
+  FAUX_CHECK_VALUE(
+      (!least ||
+       table_.Expect(algebra.AtLeast(value, algebra.Integer(*least)))) &&
+          (!stored.max ||
+           table_.Expect(algebra.AtMost(value, algebra.Integer(*stored.max)))),
+      request.place, " is ", ToString(size), ", outside the declared range ",
+      Interval::Between(stored.min, stored.max), " of ", line->symbol->name);
+  choices_[line->symbol->value].own = value;
+}
+
 void Bindings::CheckRange(Expr symbol, int64_t number,
                           const std::string& place) const {
   const StoredSymbol& stored = program_.symbols[symbol->value];
@@ -201,6 +235,7 @@ void Bindings::Declare(Expr stored) {
   const Choice& choice = choices_[symbol->value];
   if (choice.number)
     return Bind(symbol, table_.algebra().Integer(*choice.number));
+  if (choice.own != nullptr) return Bind(symbol, choice.own);
   if (symbol->sort == Sort::kReal)
     return Bind(symbol, table_.NewUnknown({}, Sort::kReal));
   const StoredSymbol& declared = program_.symbols[symbol->value];
@@ -227,8 +262,13 @@ void Bindings::Declare(Expr stored) {
                               options.max.value_or(INT64_MAX));
     }
   }
-  const Expr known = table_.Find(name);
-  Bind(symbol, known != nullptr ? known : table_.Declare(name, options));
+  std::string unused = name;
+  // The caller's own symbols may have the file's names by chance.
+  while (choice.name.empty() && table_.Find(unused) != nullptr &&
+         std::cmp_less(table_.Find(unused)->value, callers_symbols_))
+    unused += "_";
+  const Expr known = table_.Find(unused);
+  Bind(symbol, known != nullptr ? known : table_.Declare(unused, options));
 }
 
 void Bindings::Bind(Expr symbol, Expr value) {

@@ -50,11 +50,14 @@ class Bindings {
   struct Choice {
     std::optional<int64_t> number;
     std::string name;
+    // In the caller's own symbols.
+    Expr own = nullptr;
     std::string place;
   };
 
   std::vector<Request> Requests(const std::vector<InputSpec>& inputs) const;
   void Choose(const Request& request);
+  void ChooseOwn(const Request& request, Expr size);
   void CheckRange(Expr symbol, int64_t number, const std::string& place) const;
   void Declare(Expr stored);
   void Bind(Expr symbol, Expr value);
@@ -65,6 +68,7 @@ class Bindings {
   std::vector<Choice> choices_;
   std::vector<Expr> values_;
   size_t unbound_;
+  const size_t callers_symbols_;
   absl::flat_hash_map<Expr, Expr> translated_;
 };
 

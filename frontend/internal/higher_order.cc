@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "ATen/autocast_mode.h"
 #include "absl/cleanup/cleanup.h"

@@ -5,6 +5,7 @@
 
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
+#include "fake/value.h"
 
 namespace faux::internal {
 
@@ -42,7 +43,7 @@ const void* LazyTensors::IdOf(const c10::Storage& storage) {
 
 uint64_t LazyTensors::NumberOf(const void* id) {
   std::optional<uint64_t>& number = At(id).number;
-  if (!number) number = next_number_++;
+  if (!number) number = NewStorageId();
   return *number;
 }
 

@@ -44,7 +44,7 @@ class LazyTensors {
   bool AddResults(const Plan& plan, Results& results,
                   c10::SmallVectorImpl<LazyTensor*>& tensors);
 
-  // Storages count from 0, in the order in which these are asked.
+  // As in TensorInfo. They rise in the order in which these are asked.
   uint64_t NumberOf(const void* id);
   uint64_t NumberOf(const c10::Storage& storage) {
     return NumberOf(IdOf(storage));
@@ -73,7 +73,6 @@ class LazyTensors {
   std::deque<Storage> storages_;
   absl::flat_hash_map<const c10::TensorImpl*, LazyTensor*> by_tensor_;
   absl::flat_hash_map<const c10::StorageImpl*, const void*> ids_;
-  uint64_t next_number_ = 0;
 };
 
 inline LazyTensor& OriginOf(const TensorMeta& meta) {

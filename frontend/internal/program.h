@@ -19,6 +19,8 @@ namespace faux::internal {
 
 class Operator;
 struct Body;
+struct Node;
+struct Program;
 
 // Expressions are null where the file uses a function that Faux does not know.
 struct StoredTensor {
@@ -49,6 +51,10 @@ struct Variable {
   Expr number = nullptr;
   // Of a weight that shares its storage, the index in Program::shared_bytes.
   std::optional<size_t> shared;
+  // What computes it, if anything, and which of its results it is.
+  const Program* program = nullptr;
+  const Node* node = nullptr;
+  int result = 0;
 };
 
 struct Operand {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ATen/ops/empty.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/check.h"
 #include "fake/internal/embedding.h"
@@ -121,7 +122,13 @@ class Run {
     for (const Expr expr : stored.sizes) info.sizes.push_back(size(expr));
     for (const Expr expr : stored.strides) info.strides.push_back(size(expr));
     for (const InputSpec& spec : options_.inputs) {
-      if (spec.name == input.name) info.dtype = spec.dtype.value_or(info.dtype);
+      if (spec.name != input.name) continue;
+      info.dtype = spec.dtype.value_or(info.dtype);
+      if (!spec.strides) continue;
+      FAUX_CHECK_VALUE(spec.strides->size() == info.sizes.size(), input.name,
+                       " has ", info.sizes.size(), " dimensions, but ",
+                       spec.strides->size(), " strides are given");
+      info.strides.assign(spec.strides->begin(), spec.strides->end());
     }
     try {
       info.requires_grad =
@@ -250,13 +257,38 @@ class Run {
   absl::flat_hash_map<size_t, std::vector<at::Tensor>> shared_;
 };
 
+// Those of the inputs, or else new ones.
+Symbols SymbolsOf(const PropagateOptions& options) {
+  std::vector<c10::SymInt> given;
+  for (const InputSpec& input : options.inputs) {
+    if (input.strides)
+      given.insert(given.end(), input.strides->begin(), input.strides->end());
+    for (const InputSpec::Dim& dim :
+         input.sizes.value_or(std::vector<InputSpec::Dim>())) {
+      if (const auto* size = std::get_if<c10::SymInt>(&dim))
+        given.push_back(*size);
+    }
+  }
+  for (const Size size : AsSizes(given)) {
+    if (SymbolTable* table = TableOf(size))
+      return Symbols(table->shared_from_this());
+  }
+  return {};
+}
+
+// With `keeps_guards` off, and after a failure, the caller's symbols are left
+// as they were.
 Propagation RunAs(const Program& program, const PropagateOptions& options,
-                  Tracing tracing) {
-  Propagation result;
+                  Tracing tracing, bool keeps_guards) {
+  Propagation result = {.symbols = SymbolsOf(options)};
   const IsolatedMode mode({.cuda = options.cuda, .symbols = &result.symbols},
                           tracing.grad_enabled, options.profile);
-  const auto lock = result.symbols.internal_table()->Lock();
+  const std::shared_ptr<SymbolTable> table = result.symbols.internal_table();
+  const auto lock = table->Lock();
+  absl::Cleanup undo = [&, mark = table->Now()] { table->RollBack(mark); };
+  result.guards.resize(table->guards().size());
   Run(program, options, tracing, result).All();
+  if (keeps_guards) std::move(undo).Cancel();
   return result;
 }
 
@@ -268,8 +300,9 @@ void ExplainDifferences(const Program& program, PropagateOptions options,
   const char* reason = nullptr;
   for (const Tracing& tracing : kOtherTracings) {
     if (fewest.empty()) break;
-    const Result<Propagation> other =
-        Caught([&] { return RunAs(program, options, tracing); });
+    const Result<Propagation> other = Caught([&] {
+      return RunAs(program, options, tracing, /*keeps_guards=*/false);
+    });
     if (!other.ok() || other->differences.size() >= fewest.size()) continue;
     fewest = other->differences;
     reason = tracing.description;
@@ -286,7 +319,8 @@ void ExplainDifferences(const Program& program, PropagateOptions options,
 
 Propagation Propagate(const Program& program, const PropagateOptions& options) {
   Propagation result =
-      RunAs(program, options, {.grad_enabled = options.backward});
+      RunAs(program, options, {.grad_enabled = options.backward},
+            /*keeps_guards=*/true);
   ExplainDifferences(program, options, result);
   return result;
 }

@@ -21,6 +21,7 @@
 #include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
 #include "fake/internal/embedding.h"
+#include "frontend/internal/graph_arguments.h"
 #include "frontend/internal/json_fields.h"
 #include "frontend/internal/provenance.h"
 #include "frontend/internal/quantized_operators.h"
@@ -465,6 +466,7 @@ std::shared_ptr<const Program> ReadProgram(std::string_view json,
     ThrowValueError({"the graph is malformed: ",
                      std::string_view(error.what()).substr(0, 300)});
   }
+  LinkVariables(*program);
   return program;
 }
 

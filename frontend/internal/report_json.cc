@@ -46,7 +46,23 @@ std::pair<const char*, OrderedJson> KindAndValue(const Value& value) {
   return {other.isDouble() || other.isSymFloat() ? "float" : "other", text};
 }
 
-OrderedJson Described(const std::vector<GraphValue>& values) {
+// The file counts storages from 0.
+using StorageNumbers = std::map<uint64_t, size_t>;
+
+StorageNumbers NumberStorages(const Propagation& propagation) {
+  StorageNumbers numbers;
+  for (const auto* values : {&propagation.values, &propagation.outputs,
+                             &propagation.mutations, &propagation.gradients}) {
+    for (const GraphValue& value : *values) {
+      if (const TensorInfo* tensor = value.value.tensor())
+        numbers.try_emplace(tensor->storage, numbers.size());
+    }
+  }
+  return numbers;
+}
+
+OrderedJson Described(const std::vector<GraphValue>& values,
+                      const StorageNumbers& numbers) {
   OrderedJson list = OrderedJson::array();
   for (const GraphValue& value : values) {
     OrderedJson& entry = list.emplace_back();
@@ -66,7 +82,7 @@ OrderedJson Described(const std::vector<GraphValue>& values) {
     entry["offset"] = Number(tensor->offset);
     entry["dtype"] = DtypeName(tensor->dtype);
     entry["device"] = tensor->device.str();
-    entry["storage"] = tensor->storage;
+    entry["storage"] = numbers.at(tensor->storage);
   }
   return list;
 }
@@ -122,6 +138,7 @@ std::string Dumped(const OrderedJson& root) {
 }  // namespace
 
 std::string JsonOf(const Propagation& propagation, bool checked) {
+  const StorageNumbers numbers = NumberStorages(propagation);
   OrderedJson symbols = OrderedJson::array();
   for (const auto& [name, min, max, hint, origin] :
        propagation.symbols.list()) {
@@ -141,9 +158,9 @@ std::string JsonOf(const Propagation& propagation, bool checked) {
   return Dumped(
       {{"format", "faux-infer"},
        {"version", kVersion},
-       {"outputs", Described(propagation.outputs)},
-       {"mutations", Described(propagation.mutations)},
-       {"gradients", Described(propagation.gradients)},
+       {"outputs", Described(propagation.outputs, numbers)},
+       {"mutations", Described(propagation.mutations, numbers)},
+       {"gradients", Described(propagation.gradients, numbers)},
        {"symbols", std::move(symbols)},
        {"guards", std::move(guards)},
        {"check", checked ? Check(propagation) : OrderedJson()},
@@ -151,7 +168,7 @@ std::string JsonOf(const Propagation& propagation, bool checked) {
        {"profile", propagation.profile
                        ? OrderedJson::parse(propagation.profile->ToJson())
                        : OrderedJson()},
-       {"values", Described(propagation.values)},
+       {"values", Described(propagation.values, numbers)},
        {"alias_groups", AliasGroups(propagation.values)}});
 }
 

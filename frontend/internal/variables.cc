@@ -38,11 +38,12 @@ bool Variables::WasWritten(int variable) const {
 
 GraphValue Variables::Describe(int variable, const c10::IValue& value) {
   const Variable& named = program_.variables[variable];
-  return {
-      named.name, named.op, named.module,
-      ValueOf(MapTensors(value, OneExample), [&](const c10::Storage& storage) {
-        return tensors_.NumberOf(storage);
-      })};
+  return {named.name, named.op, named.module,
+          ValueOf(MapTensors(value, OneExample),
+                  [&](const c10::Storage& storage) {
+                    return tensors_.NumberOf(storage);
+                  }),
+          &named};
 }
 
 void Variables::Set(int variable, c10::IValue value) {
@@ -60,6 +61,7 @@ void Variables::Set(int variable, LazyTensor& tensor) {
   std::construct_at(
       &record_.emplace_back(named.name, named.op, named.module).value,
       InfoMaker{meta, tensors_.NumberOf(meta.storage.id)});
+  record_.back().internal_variable = &named;
   recorded_.push_back(variable);
   values_[variable] = c10::IValue();
   lazy_[variable] = &tensor;

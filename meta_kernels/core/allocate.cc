@@ -1,7 +1,6 @@
 #include "meta_kernels/core/allocate.h"
 
 #include <optional>
-#include <utility>
 
 #include "base/check.h"
 #include "meta_kernels/core/strides.h"

@@ -61,6 +61,10 @@ class InnerCalls : public Context {
     return results.tensors[0];
   }
 
+  // For a family of composites that pass their arguments on.
+  virtual void Run(InnerOperator& op, c10::ArrayRef<Argument> arguments,
+                   Results& results) const = 0;
+
   // For a branch on sizes. With symbols, it guards the answer and not the way
   // to it; with no hints, it assumes no.
   virtual bool Holds(c10::function_ref<bool()> question) const = 0;
@@ -77,9 +81,6 @@ class InnerCalls : public Context {
  protected:
   ~InnerCalls() = default;
 
-  virtual void Run(InnerOperator& op, c10::ArrayRef<Argument> arguments,
-                   Results& results) const = 0;
-
  private:
   template <typename T>
   static Argument ArgumentOf(const T& value) {
@@ -90,6 +91,10 @@ class InnerCalls : public Context {
       return value ? ArgumentOf(*value) : Argument();
     } else if constexpr (std::is_same_v<T, TensorMeta>) {
       return {.kind = kTensor, .length = 1, .data = &value};
+    } else if constexpr (std::is_same_v<T, TensorList>) {
+      return {.kind = kTensorList,
+              .length = static_cast<uint32_t>(value.size()),
+              .data = value.data()};
     } else if constexpr (std::is_same_v<T, Scalar>) {
       return {.kind = kScalar, .data = &value};
     } else if constexpr (std::is_same_v<T, Device>) {

@@ -69,7 +69,7 @@ void RefuseToReadData(const void* /*data*/, const Call& /*call*/,
 
 void RuleRegistrar::Add(const Rule& rule) { AddTo(&Record::rules, rule); }
 
-void RuleRegistrar::AddComposite(const Rule& composite) {
+void RuleRegistrar::Decompose(const Rule& composite) {
   AddTo(&Record::composites, composite);
 }
 

@@ -72,8 +72,9 @@ class RuleRegistrar {
   // inner_calls.h.
   template <typename Function>
   void Decompose(std::string_view name, Function* composite) {
-    AddComposite(RuleOf(name, composite, {}, /*reads_data=*/false));
+    Decompose(RuleOf(name, composite, {}, /*reads_data=*/false));
   }
+  void Decompose(const Rule& composite);
 
   // See substitute.h.
   void Replace(Names names, Substitute substitute);
@@ -98,8 +99,6 @@ class RuleRegistrar {
         name,   run,        reinterpret_cast<const void*>(rule),
         traits, reads_data, (std::is_same_v<Parameters, DynamicSizes> || ...)};
   }
-
-  void AddComposite(const Rule& composite);
 };
 
 // `name` is like "add.Tensor", or "mm" for the default overload.

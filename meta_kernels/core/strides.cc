@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/check.h"
 #include "meta_kernels/core/dims.h"
 #include "meta_kernels/core/tensor_meta.h"
 #include "symbolic/size.h"

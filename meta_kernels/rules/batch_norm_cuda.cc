@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <limits>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/batch_norm.h"

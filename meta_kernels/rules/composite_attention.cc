@@ -1,10 +1,11 @@
-// The calls that scaled_dot_product_attention makes on its fused back ends.
+// The calls that scaled_dot_product_attention makes.
 
 #include <algorithm>
 #include <cmath>
 
 #include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 
 namespace faux::internal {
 
@@ -67,6 +68,31 @@ TensorMeta Flash(const InnerCalls& inner, const Inputs& call) {
       scale.value_or(1 / std::sqrt(static_cast<double>(width.value()))));
 }
 
+// Whatever way its products take, the last one has a contiguous result.
+TensorMeta Math(const InnerCalls& inner, const Inputs& call,
+                OptionalTensor mask, bool grouped) {
+  const TensorMeta& query = call.query;
+  const TensorMeta& key = call.key;
+  const TensorMeta& value = call.value;
+  inner.DeclineUnless(kFloating.has(query.dtype) && call.dropout >= 0 &&
+                      call.dropout <= 1);
+  const SizeVector scores = Concat(query.sizes_but_last(1), key.size(2));
+  inner.DeclineUnless(inner.Holds([&] {
+    return key.sizes_but_last(1).equals(value.sizes_but_last(1)) &&
+           query.size(0) == key.size(0) && query.size(3) == key.size(3) &&
+           (grouped ? query.size(1) % key.size(1) == 0
+                    : query.size(1) == key.size(1)) &&
+           (mask == nullptr || ExpandsTo(mask->sizes, scores));
+  }));
+  TensorMeta result =
+      Empty(Concat(query.sizes_but_last(1), value.size(3)), query.options());
+  result.requires_grad =
+      inner.environment().grad_enabled &&
+      (query.requires_grad || key.requires_grad || value.requires_grad ||
+       (mask != nullptr && mask->requires_grad));
+  return result;
+}
+
 TensorMeta Attention(const InnerCalls& inner, const TensorMeta& query,
                      const TensorMeta& key, const TensorMeta& value,
                      OptionalTensor mask, double dropout, bool is_causal,
@@ -84,19 +110,20 @@ TensorMeta Attention(const InnerCalls& inner, const TensorMeta& query,
   inner.DeclineUnless(mask == nullptr ||
                       (mask->dim() >= 2 && mask->device == query.device &&
                        (mask->dtype == kBool || mask->dtype == query.dtype)));
-  inner.DeclineUnless(inner.Holds(
-      [&] { return !query.empty() && !key.empty() && !value.empty(); }));
+  inner.DeclineUnless(!inner.Holds(
+      [&] { return query.empty() || key.empty() || value.empty(); }));
 
   Results choice;
   inner.CallForAll<"_fused_sdp_choice">(choice, query, key, value, mask,
                                         dropout, is_causal, scale, enable_gqa);
   const auto backend =
       static_cast<AttentionBackend>(choice.values[0].number.value());
-  inner.DeclineUnless(backend != AttentionBackend::kMath);
   Inputs call = {query, key, value, std::nullopt, dropout, is_causal, scale};
+  if (backend == AttentionBackend::kMath)
+    return Math(inner, call, mask, enable_gqa);
   if (mask != nullptr) call.mask = Additive(inner, *mask, query.dtype);
   if (backend == AttentionBackend::kFlash) return Flash(inner, call);
-  // No gradient is recorded on the direct path.
+  // Only the first result is returned.
   constexpr bool kLogSumExp = false;
   if (backend == AttentionBackend::kCudnn) {
     return inner.Call<"_scaled_dot_product_cudnn_attention">(
@@ -110,6 +137,7 @@ TensorMeta Attention(const InnerCalls& inner, const TensorMeta& query,
 
 FAUX_RULES(rules) {
   rules.Decompose("scaled_dot_product_attention", Attention);
+  rules.Replace({"scaled_dot_product_attention"}, Substitute::kGeneralCase);
 }
 
 }  // namespace

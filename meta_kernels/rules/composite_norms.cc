@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "meta_kernels/core/inner_calls.h"
 #include "meta_kernels/core/rule.h"
@@ -22,13 +23,18 @@ TensorMeta Dense(const InnerCalls& inner, const TensorMeta& tensor) {
                                   is_last ? last : MemoryFormat::Contiguous);
 }
 
-// Whether each is absent, or a dense vector with an element for each channel.
+std::optional<TensorMeta> DenseVector(const InnerCalls& inner,
+                                      OptionalTensor vector) {
+  if (vector == nullptr) return std::nullopt;
+  return inner.Call<"contiguous">(*vector, MemoryFormat::Contiguous);
+}
+
+// Whether each is absent, or a vector with an element for each channel.
 bool ArePerChannel(const TensorMeta& input,
                    std::initializer_list<OptionalTensor> vectors) {
   for (const OptionalTensor vector : vectors) {
     if (vector != nullptr &&
-        (vector->dim() != 1 || vector->sizes[0] != input.sizes[1] ||
-         !vector->is_contiguous()))
+        (vector->dim() != 1 || vector->sizes[0] != input.sizes[1]))
       return false;
   }
   return true;
@@ -57,8 +63,9 @@ TensorMeta GroupNorm(const InnerCalls& inner, const TensorMeta& input,
   } else {
     dense = Dense(inner, input);
   }
-  return inner.Call<"native_group_norm">(dense, weight, bias, input.sizes[0],
-                                         input.sizes[1], area, num_groups, eps);
+  return inner.Call<"native_group_norm">(
+      dense, DenseVector(inner, weight), DenseVector(inner, bias),
+      input.sizes[0], input.sizes[1], area, num_groups, eps);
 }
 
 // Only CUDA has a fused kernel.
@@ -127,15 +134,28 @@ TensorMeta BatchNorm(const InnerCalls& inner, const TensorMeta& input,
            ArePerChannel(input, {weight, bias, running_mean, running_var});
   }));
   if (CudnnTakesBatchNorm(inner, input, weight, bias, training, eps)) {
-    return inner.Call<"cudnn_batch_norm">(Dense(inner, input), weight, bias,
-                                          running_mean, running_var, training,
-                                          momentum, eps);
+    return inner.Call<"cudnn_batch_norm">(
+        Dense(inner, input), DenseVector(inner, weight),
+        DenseVector(inner, bias), DenseVector(inner, running_mean),
+        DenseVector(inner, running_var), training, momentum, eps);
   }
   return inner.Call<"native_batch_norm">(input, weight, bias, running_mean,
                                          running_var, training, momentum, eps);
 }
 
+std::tuple<TensorMeta, TensorMeta, TensorMeta> BatchNormInInference(
+    const InnerCalls& inner, const TensorMeta& input, OptionalTensor weight,
+    OptionalTensor bias, const TensorMeta& running_mean,
+    const TensorMeta& running_var, double momentum, double eps) {
+  Results all;
+  inner.CallForAll<"_native_batch_norm_legit">(
+      all, input, weight, bias, running_mean, running_var,
+      /*training=*/false, momentum, eps);
+  return {all.tensors[0], all.tensors[1], all.tensors[2]};
+}
+
 FAUX_RULES(rules) {
+  rules.Decompose("_native_batch_norm_legit_no_training", BatchNormInInference);
   rules.Decompose("layer_norm", LayerNorm);
   rules.Decompose("group_norm", GroupNorm);
   rules.Decompose("rms_norm", RmsNorm);

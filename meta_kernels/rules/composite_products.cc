@@ -7,6 +7,7 @@
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
+#include "meta_kernels/rules/requirements.h"
 
 namespace faux::internal {
 
@@ -59,8 +60,16 @@ TensorMeta Flattened(const InnerCalls& inner, const TensorMeta& tensor,
   return inner.Call<"reshape">(expanded, Concat({Product(batch)}, own));
 }
 
+// LibTorch's kernel would fix them.
+bool HasSymbols(const TensorMeta& a, const TensorMeta& b) {
+  return !std::ranges::all_of(Concat(a.sizes, b.sizes), &Size::is_plain);
+}
+
 // A size with no hint is taken for other than 1, as in LibTorch.
-SizeVector JointBatch(const InnerCalls& inner, Sizes longer, Sizes shorter) {
+SizeVector JointBatch(const InnerCalls& inner, const TensorMeta& a,
+                      const TensorMeta& b) {
+  Sizes longer = BatchOf(a);
+  Sizes shorter = BatchOf(b);
   if (longer.size() < shorter.size()) std::swap(longer, shorter);
   SizeVector joint(longer);
   Size* size = joint.end() - shorter.size();
@@ -68,7 +77,9 @@ SizeVector JointBatch(const InnerCalls& inner, Sizes longer, Sizes shorter) {
     if (!size->sym().is_same(other.sym()) &&
         !inner.Holds([&] { return other == 1; })) {
       if (inner.Holds([&] { return *size == 1; })) *size = other;
-      inner.Expect([&] { return *size == other; });
+      const bool fits = MustBeEqual(*size, other);
+      inner.DeclineUnless(fits || HasSymbols(a, b));
+      FAUX_CHECK(fits, "the batches of ", a, " and ", b, " do not broadcast");
     }
     ++size;
   }
@@ -77,7 +88,7 @@ SizeVector JointBatch(const InnerCalls& inner, Sizes longer, Sizes shorter) {
 
 TensorMeta Batched(const InnerCalls& inner, const TensorMeta& a,
                    const TensorMeta& b) {
-  SizeVector sizes = JointBatch(inner, BatchOf(a), BatchOf(b));
+  SizeVector sizes = JointBatch(inner, a, b);
   const Size rows = a.dim() > 1 ? a.size(-2) : 1;
   const TensorMeta left = Flattened(inner, a, sizes, {rows, a.size(-1)});
   const TensorMeta right =
@@ -146,7 +157,7 @@ TensorMeta Matmul(const InnerCalls& inner, const TensorMeta& a,
   }
   // LibTorch transposes the larger one first, which may overflow if it is
   // empty.
-  inner.DeclineUnless(b.dim() <= a.dim() ||
+  inner.DeclineUnless(b.dim() <= a.dim() || HasSymbols(a, b) ||
                       std::ranges::none_of(b.sizes, IsPlainly<0>));
   inner.DeclineUnless(!release::kMatmulMayFoldBatchOfOne ||
                       !MayFoldInLaterReleases(a, b));
@@ -166,8 +177,8 @@ TensorMeta Linear(const InnerCalls& inner, const TensorMeta& input,
   const Scalar one = 1;
   if (input.dim() == 2)
     return inner.Call<"addmm">(*bias, input, matrix, one, one);
-  inner.DeclineUnless(inner.Holds([&] { return bias->is_contiguous(); }));
-  if (!inner.Holds([&] { return input.is_contiguous(); })) {
+  if (!inner.Holds(
+          [&] { return bias->is_contiguous() && input.is_contiguous(); })) {
     inner.DeclineUnless(!inner.environment().linear_flattens);
     // Releases differ in how they add a bias that is too long.
     const Size length = bias->sizes[0];
@@ -183,11 +194,30 @@ TensorMeta Linear(const InnerCalls& inner, const TensorMeta& input,
                             sizes);
 }
 
+TensorMeta Kron(const InnerCalls& inner, const TensorMeta& a,
+                const TensorMeta& b) {
+  SizeVector left;
+  SizeVector right;
+  SizeVector sizes;
+  for (int64_t dim = -std::max(a.dim(), b.dim()); dim < 0; ++dim) {
+    const Size outer = dim >= -a.dim() ? a.size(dim) : 1;
+    const Size part = dim >= -b.dim() ? b.size(dim) : 1;
+    left.append({outer, 1});
+    right.append({1, part});
+    sizes.push_back(outer * part);
+  }
+  const TensorMeta first = inner.Call<"_unsafe_view">(a, left);
+  const TensorMeta second = inner.Call<"_unsafe_view">(b, right);
+  return inner.Call<"_unsafe_view">(inner.Call<"mul.Tensor">(first, second),
+                                    sizes);
+}
+
 FAUX_RULES(rules) {
+  rules.Decompose("kron", Kron);
   rules.Decompose("matmul", Matmul);
   rules.Decompose("mv", Mv);
   rules.Decompose("linear", Linear);
-  rules.Replace({"matmul", "mv"}, Substitute::kInnerCalls);
+  rules.Replace({"kron", "matmul", "mv"}, Substitute::kInnerCalls);
   rules.Replace({"matmul.out"}, Substitute::kMatmulOut);
 }
 

@@ -51,8 +51,14 @@ TensorMeta Unflatten(const InnerCalls& inner, const TensorMeta& self,
 
 TensorMeta Narrow(const InnerCalls& inner, const TensorMeta& self, int64_t dim,
                   Size start, Size length) {
-  inner.DeclineUnless(inner.Holds([&] { return start >= 0; }));
-  inner.Expect([&] { return length >= 0 && start + length <= self.size(dim); });
+  if (!inner.Holds([&] { return start >= 0; })) {
+    inner.DeclineUnless(dim >= -self.dim() && dim < self.dim() &&
+                        inner.Holds([&] { return start < 0; }));
+    start += self.size(dim);
+  }
+  inner.Expect([&] {
+    return start >= 0 && length >= 0 && start + length <= self.size(dim);
+  });
   return inner.Call<"slice.Tensor">(self, dim, start, start + length, 1);
 }
 

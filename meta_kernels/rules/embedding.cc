@@ -13,6 +13,9 @@ namespace {
 TensorMeta Embedding(const TensorMeta& weight, const TensorMeta& indices) {
   CheckRank("weight", weight, 2);
   CheckIndexDtype("indices", indices);
+  // Indices with no data choose the meta kernel, which follows the weight.
+  if (!indices.device.is_meta())
+    CheckSameDevice("indices", indices, weight.device);
   FAUX_CHECK(indices.empty() || weight.sizes[0] > 0,
              "no index is valid for a weight with no rows");
   if (indices.dim() == 1) return IndexSelect(weight, 0, indices);
@@ -224,7 +227,7 @@ std::optional<double> BackwardBytes(const FinishedCall& call) {
 }
 
 FAUX_RULES(rules) {
-  rules.Add("embedding", Embedding);
+  rules.Add("embedding", Embedding, {.devices = Devices::kCheckedByRule});
   rules.Add("embedding_dense_backward", EmbeddingBackward);
   rules.Add("embedding_renorm_", EmbeddingRenorm);
   rules.Add("_embedding_bag", EmbeddingBag<true>);

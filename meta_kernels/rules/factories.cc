@@ -127,6 +127,8 @@ FAUX_RULES(rules) {
        "ones", "rand", "rand.generator", "randint", "randint.generator",
        "randint.low", "randint.low_generator", "randn", "randn.generator"},
       Substitute::kFactory);
+  rules.Replace({"eye", "eye.m"}, Substitute::kEye);
+  rules.Replace({"randperm", "randperm.generator"}, Substitute::kRandperm);
 }
 
 }  // namespace

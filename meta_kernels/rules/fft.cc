@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <numeric>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 
 namespace faux::internal {
@@ -230,6 +230,8 @@ FAUX_RULES(rules) {
   rules.Add("_fft_r2c.out", RealToComplexOut);
   rules.Add("_fft_c2r", ComplexToReal);
   rules.Add("_fft_c2r.out", ComplexToRealOut);
+  rules.Replace({"stft.center"}, Substitute::kStft);
+  rules.Replace({"istft"}, Substitute::kIstft);
 }
 
 }  // namespace

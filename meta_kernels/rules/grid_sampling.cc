@@ -1,6 +1,7 @@
 // Sampling images at the points of a grid, and cuDNN's affine grids.
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/spatial.h"
 
@@ -111,6 +112,7 @@ FAUX_RULES(rules) {
   rules.Add("cudnn_grid_sampler_backward", CudnnGridSamplerBackward);
   rules.Add("cudnn_affine_grid_generator", CudnnAffineGrid);
   rules.Add("cudnn_affine_grid_generator_backward", CudnnAffineGridBackward);
+  rules.Replace({"affine_grid_generator"}, Substitute::kAffineGrid);
 }
 
 }  // namespace

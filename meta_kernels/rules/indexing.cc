@@ -3,7 +3,6 @@
 #include "meta_kernels/rules/indexing.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/views.h"

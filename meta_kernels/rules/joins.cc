@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/requirements.h"
 #include "meta_kernels/rules/views.h"
 
@@ -92,6 +93,7 @@ FAUX_RULES(rules) {
   rules.Add("_stack.out", CatUnsqueezedOut);
 
   rules.Describe("cat", {.flops = NoFlops});
+  rules.Replace({"block_diag"}, Substitute::kBlockDiag);
 }
 
 }  // namespace

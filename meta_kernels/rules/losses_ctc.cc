@@ -1,7 +1,6 @@
 // Connectionist temporal classification. log_probs is [time, batch, labels].
 
 #include <algorithm>
-#include <cstddef>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/core/substitute.h"

@@ -3,7 +3,6 @@
 #include "meta_kernels/rules/norms.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/kernel_changes.h"

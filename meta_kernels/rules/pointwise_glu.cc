@@ -1,7 +1,5 @@
 // The gated linear unit, which is pointwise in the two halves of its input.
 
-#include <utility>
-
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/pointwise.h"

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/rules/factories.h"

@@ -1,7 +1,5 @@
 // One step of an LSTM or a GRU on CUDA, and one layer of an LSTM in oneDNN.
 
-#include <utility>
-
 #include "meta_kernels/core/rule.h"
 #include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/attention.h"
@@ -218,6 +216,8 @@ FAUX_RULES(rules) {
   rules.Replace({"_pad_packed_sequence"}, Substitute::kPad);
   rules.Replace({"gru.data", "lstm.data", "rnn_relu.data", "rnn_tanh.data"},
                 Substitute::kPackedRnn);
+  rules.Replace({"gru.input", "lstm.input", "rnn_relu.input", "rnn_tanh.input"},
+                Substitute::kRecurrent);
 }
 
 }  // namespace

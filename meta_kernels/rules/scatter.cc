@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/indexing.h"
 #include "meta_kernels/rules/kernel_changes.h"
@@ -335,6 +336,7 @@ FAUX_RULES(rules) {
   rules.Add("index_fill_.int_Tensor", IndexFillTensor, kOwnDevices);
 
   rules.Describe({"index_select", "gather"}, {.flops = NoFlops});
+  rules.Replace({"take_along_dim"}, Substitute::kTakeAlongDim);
 }
 
 }  // namespace

@@ -88,6 +88,10 @@ TensorMeta IsIn(const TensorMeta& elements, const TensorMeta& test_elements) {
       elements.options(ResultType({&elements, &test_elements}));
   TensorMeta result = Empty(elements.sizes, elements.options(kBool));
   if (elements.empty()) return result;
+  // Both ways take these, so the choice need not fix a size.
+  if (kReal.has(elements.dtype) && kReal.has(test_elements.dtype) &&
+      (test_elements.dim() == 1 || test_elements.is_contiguous()))
+    return result;
   if (!ComparesWithEach(elements, test_elements)) {
     CheckKernelDtype(common, {/*cpu=*/kReal | kWideUnsigned, /*cuda=*/kReal});
   } else if (elements.is_cuda()) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/core/substitute.h"
 #include "meta_kernels/rules/dtype_checks.h"
 #include "meta_kernels/rules/reductions.h"
 #include "meta_kernels/rules/views.h"
@@ -143,6 +144,9 @@ FAUX_RULES(rules) {
   rules.Add("mode.values", ModeOut);
 
   rules.Describe("sort", {.temporary_bytes = SortBytes});
+  rules.Replace(
+      {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"},
+      Substitute::kQuantile);
 }
 
 }  // namespace

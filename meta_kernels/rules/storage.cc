@@ -1,7 +1,5 @@
 // Operators that resize, replace or ask about a tensor's storage.
 
-#include <utility>
-
 #include "meta_kernels/core/rule.h"
 
 namespace faux::internal {

@@ -108,7 +108,14 @@ TensorMeta UnfoldBackward(const TensorMeta& grad_in, Sizes input_sizes,
     CheckExpandsTo("grad_in", grad_in, windows.sizes);
   } else {
     CheckKernelDtype(grad_in, kNumbers | kBool);
-    CheckSizes("grad_in", grad_in, windows.sizes);
+    // The other dimensions broadcast.
+    CheckRank("grad_in", grad_in, windows.dim());
+    CheckExpandsTo("grad_in", grad_in, windows.sizes);
+    const int64_t along = WrapDim(dim, result.dim());
+    FAUX_CHECK(grad_in.sizes[along] == windows.sizes[along] &&
+                   grad_in.size(-1) == size,
+               "grad_in must have sizes ", Sizes(windows.sizes), ", not ",
+               Sizes(grad_in.sizes));
   }
   return result;
 }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <numeric>
 #include <tuple>
-#include <utility>
 
 #include "nlohmann/json.hpp"
 #include "profile/report/summaries.h"

@@ -6,7 +6,6 @@
 #include <limits>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "base/check.h"
 #include "profile/timeline/live_tensors.h"

@@ -19,6 +19,7 @@ void BindDiversions(pybind11::module_& module);
 void BindDryRuns(pybind11::module_& module);
 void BindErrors(pybind11::module_& module);
 void BindModes(pybind11::module_& module);
+void BindGraphs(pybind11::module_& module);
 void BindHigherOrder(pybind11::module_& module);
 void BindProfile(pybind11::module_& module);
 void BindPyTorchCalls(pybind11::module_& module);

@@ -15,6 +15,7 @@ from fauxtensor._audit.audit import audit
 from fauxtensor._audit.bisector import Bisector
 from fauxtensor._audit.check_model import check_model
 from fauxtensor._audit.decompositions import DecompositionMode
+from fauxtensor._compilers.arguments import Arguments, Subgraph
 from fauxtensor._compilers.infer import Graph, infer
 from fauxtensor._compilers.patch_pytorch import PyTorchPatch, patch_pytorch
 from fauxtensor._compilers.propagate import propagate
@@ -28,22 +29,28 @@ from fauxtensor._engine import (
     Bisection,
     DeviceProfile,
     Finding,
+    GraphValue,
     Guard,
     Note,
     Propagation,
     Report,
+    SizeTree,
     Skipped,
     SymbolInfo,
     Symbols,
     TensorInfo,
     UnknownSize,
+    bounds,
     evaluate,
     prove,
+    substitute,
+    tree,
 )
 
 __version__ = _engine.VERSION
 
 __all__ = [
+    "Arguments",
     "Bisection",
     "Bisector",
     "CrossRefMode",
@@ -54,6 +61,7 @@ __all__ = [
     "FakeMode",
     "Finding",
     "Graph",
+    "GraphValue",
     "Guard",
     "MismatchError",
     "Note",
@@ -62,13 +70,16 @@ __all__ = [
     "PyTorchPatch",
     "Report",
     "RuleRegistration",
+    "SizeTree",
     "Skipped",
+    "Subgraph",
     "SymbolInfo",
     "Symbols",
     "TensorInfo",
     "UnknownSize",
     "UnsupportedOperatorError",
     "audit",
+    "bounds",
     "check_model",
     "dry_run",
     "evaluate",
@@ -79,5 +90,7 @@ __all__ = [
     "propagate",
     "prove",
     "register_rule",
+    "substitute",
     "suspend",
+    "tree",
 ]

@@ -1,11 +1,11 @@
 # The part of _engine.pyi that is about symbols and inference on metadata.
 
-import enum
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
 
+from fauxtensor._compilers.arguments import Arguments
 from fauxtensor._engine import DeviceProfile, ProfileReport
 
 _Size = int | torch.SymInt
@@ -22,6 +22,8 @@ class SymbolInfo:
     hint: int | None
     origin: str
 
+class Checkpoint: ...
+
 class Symbols:
     def new(
         self, name: str, *, min: int = 1, max: int | None = None, hint: int | None = None
@@ -31,7 +33,19 @@ class Symbols:
     @property
     def guards(self) -> Sequence[Guard]: ...
     def admit(self, values: dict[str, int]) -> bool: ...
+    def checkpoint(self) -> Checkpoint: ...
+    def roll_back(self, checkpoint: Checkpoint) -> None: ...
 
+class SizeTree:
+    op: str
+    value: int | float
+    name: str
+    operands: list[SizeTree]
+
+def tree(expression: _Size | torch.SymBool | bool) -> SizeTree: ...
+def bounds(size: _Size) -> tuple[int | None, int | None]: ...
+def substitute(size: _Size, values: dict[str, _Size]) -> _Size: ...
+def take_condition() -> torch.SymBool | None: ...
 def prove(condition: torch.SymBool | bool) -> bool | None: ...
 def evaluate(expression: torch.SymInt | torch.SymBool | int, values: dict[str, int]) -> int: ...
 
@@ -43,11 +57,14 @@ def parts_of(
 def number_of(node: SymbolicNode, /) -> int: ...
 def count_symbols_and_guards(symbols: Symbols, /) -> tuple[int, int]: ...
 
-class Refusal(enum.Enum):
-    unsupported = ...
-    constants = ...
-    other_tensor = ...
-    specializes = ...
+class Refusal:
+    def __init__(self, reason: str, /) -> None: ...
+    reason: str
+    constants: bool
+    other_tensor: bool
+    specializes: bool
+
+def composites_kept_whole() -> list[str]: ...
 
 class PyTorchCalls:
     def __init__(
@@ -62,6 +79,7 @@ class PyTorchCalls:
         self, mode: object, op: object, args: tuple[Any, ...], kwargs: dict[str, Any], /
     ) -> Any: ...
     def copy(self, mode: object, fake: object, /) -> Any: ...
+    def relaid(self, mode: object, fake: object, sizes: list[_Size], offset: _Size, /) -> Any: ...
 
 def twin_of_pytorch(fake: torch.Tensor, alias: torch.Tensor | None, /) -> torch.Tensor: ...
 
@@ -104,6 +122,9 @@ class GraphValue:
     name: str
     op: str
     module: str
+    node: str
+    result: int
+    arguments: Arguments
     value: Any
 
 class GraphGuard(Guard):
@@ -132,7 +153,7 @@ class Graph:
     def __init__(self, path: bytes, model: str, /) -> None: ...
     def propagate(
         self,
-        inputs: list[str],
+        inputs: list[tuple[str, dict[int, torch.SymInt], Sequence[_Size] | None]],
         device: torch.device | None,
         cuda: DeviceProfile,
         backward: bool,
@@ -142,5 +163,5 @@ class Graph:
     ) -> Propagation: ...
 
 def differences_of_fakes(
-    first: torch.Tensor, second: torch.Tensor, equal: Callable[[Any, Any], bool], /
+    first: torch.Tensor, second: torch.Tensor, equal: Callable[[Any, Any], bool], exact: bool, /
 ) -> list[tuple[str, str, str]]: ...

@@ -80,7 +80,7 @@ def test_writes_reach_the_tensor_itself():
         assert on_fakes(function, x) == function(x)
 
 
-def test_constants_and_unbacked_sizes_are_pytorchs():
+def test_constants_have_values_and_a_mask_has_one_count():
     x, env = symbolic(6, 4)
     with patch_pytorch() as patch, x.fake_mode:
         constant = torch.tensor(3) + 1
@@ -89,8 +89,7 @@ def test_constants_and_unbacked_sizes_are_pytorchs():
         count = x.nonzero().shape[0]
         assert (x.nonzero() * 2).shape[0].node.expr == count.node.expr
     assert env.is_unbacked_symint(count.node.expr)
-    assert patch.fallbacks == {"aten::nonzero": 2}
-    assert "2  aten::nonzero" in str(patch)
+    assert patch.fallbacks == {}
 
 
 def test_an_invalid_call_gets_the_real_kernels_error():

@@ -51,7 +51,7 @@ bool CanBeMade(const ParsedCall& call) {
   });
 }
 
-// As a model's weights do, in a graph that runs with gradients off.
+// As a model's weights do.
 std::vector<ParsedCall> WithGradients(const ParsedCall& call) {
   std::vector<ParsedCall> calls;
   for (size_t i = 0; i < TensorsOf(call).size(); ++i) {
@@ -89,11 +89,13 @@ class Sweep {
     tally_.ExpectAtMost("differences", 0);
     if (!absl::GetFlag(FLAGS_only).empty()) return tally_.Finish();
     tally_.ExpectAtLeast("static calls answered directly",
-                         0.5 * tally_["static calls"]);
+                         0.55 * tally_["static calls"]);
     tally_.ExpectAtLeast("static calls refused directly",
-                         0.1 * tally_["static calls"]);
+                         0.25 * tally_["static calls"]);
+    tally_.ExpectAtLeast("differentiated calls answered directly",
+                         0.75 * tally_["differentiated calls"]);
     tally_.ExpectAtLeast("symbolic calls answered directly",
-                         0.5 * tally_["symbolic calls"]);
+                         0.7 * tally_["symbolic calls"]);
     tally_.ExpectAtMost("static calls with a rule that need tensors",
                         0.05 * tally_["static calls"]);
     for (const Rule* composite : AllComposites()) {
@@ -121,8 +123,11 @@ class Sweep {
     layouts.resize(is_composite ? layouts.size() : 0);
     layouts.push_back(call);
     for (const ParsedCall& layout : layouts) {
-      for (const ParsedCall& varied : WithGradients(layout))
+      for (const ParsedCall& varied : WithGradients(layout)) {
         CheckStatic(varied);
+        // Infer turns gradients off for a call that writes.
+        if (!call.op->plan().writes) CheckStatic(varied, /*grad_enabled=*/true);
+      }
     }
     if (call.op->plan().writes) return;
     std::vector<ParsedCall> forms = OutForms(call, results);
@@ -159,13 +164,13 @@ class Sweep {
               << "\n  on tensors: " << on_tensors << "\n";
   }
 
-  void CheckStatic(const ParsedCall& call) {
+  void CheckStatic(const ParsedCall& call, bool grad_enabled = false) {
     if (!CanBeMade(call)) return;
     const Operator& op = *call.op;
     const Stack arguments = FakeArguments(call);
-    const Question question(op, arguments, /*grad_enabled=*/false);
+    const Question question(op, arguments, grad_enabled);
     const auto direct = question.Directly();
-    if (Note("static", op, arguments, direct))
+    if (Note(grad_enabled ? "differentiated" : "static", op, arguments, direct))
       Compare(op, arguments, InWords(*direct), InWords(question.OnTensors()));
   }
 

@@ -17,12 +17,14 @@
 #include "ATen/ops/empty.h"
 #include "absl/flags/flag.h"
 #include "absl/strings/str_join.h"
+#include "base/release.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/fake_arguments.h"
 #include "crossref/internal/fake_side.h"
 #include "crossref/internal/forms.h"
 #include "crossref/internal/literals.h"
 #include "crossref/internal/symbolic_twins.h"
+#include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
 #include "fake/fake_mode.h"
 #include "fake/tensor/call_text.h"
@@ -84,7 +86,9 @@ class Sweep {
       const Outcome plain = Attempt([&] { CallBoxed(*call.op, results); });
       if (plain.raised() && !sample.invalid) continue;
       Check(call);
-      if (!plain.raised()) CheckVariations(call, results);
+      if (plain.raised()) return;
+      NoteFixedSizes(call);
+      CheckVariations(call, results);
       return;
     }
     tally_.Count(kNoStaticAnswer);
@@ -95,6 +99,7 @@ class Sweep {
     // A part of the samples may have any mix.
     if (absl::GetFlag(FLAGS_only).empty()) {
       const auto calls = static_cast<double>(tally_["calls"]);
+      CompareFixingWithRecords();
       tally_.ExpectAtLeast("calls", absl::GetFlag(FLAGS_least_calls));
       tally_.ExpectAtLeast("comparisons", 3.6 * calls);
       tally_.ExpectAtMost(kSpecialized, 0.1 * calls);
@@ -105,6 +110,55 @@ class Sweep {
   }
 
  private:
+  // A size is fixed for no need if the call has as many results with it one
+  // larger.
+  void NoteFixedSizes(const ParsedCall& call) {
+    const Operator& op = *call.op;
+    if (op.plan().out_count > 0) return;
+    const Stack arguments = FakeArguments(call);
+    const SymbolicTwins pristine(op, arguments, /*min=*/0);
+    const SymbolicTwins symbolic(op, arguments, /*min=*/0);
+    const auto run = [&](Stack stack) {
+      return Observe(stack, stack.size(), [&] { CallBoxed(op, stack); });
+    };
+    const FakeMode mode({.symbols = &symbolic.symbols()});
+    const Outcome answer = run(symbolic.twins());
+    for (const auto& [name, hint] : symbolic.hints()) {
+      const auto fixes_it =
+          [&, text = c10::str(name, " == ", hint)](const Guard& guard) {
+            return guard.kind == Guard::Kind::kBranch &&
+                   c10::str(guard.condition) == text;
+          };
+      if (answer.raised() ||
+          std::ranges::none_of(symbolic.symbols().guards(), fixes_it))
+        continue;
+      SymbolValues values = symbolic.hints();
+      ++values[name];
+      const Outcome larger = run(StaticTwins(pristine, values));
+      if (!larger.raised() && larger.items.size() == answer.items.size())
+        fixing_.insert(op.schema().name());
+    }
+  }
+
+  // Later releases have other composites.
+  void CompareFixingWithRecords() {
+    if (release::kMinor > 11) return;
+    std::set<std::string> wrong;
+    for (const Operator* op : AllOperators()) {
+      const std::string& name = op->schema().name();
+      if (name.starts_with("aten::") &&
+          FixesSizes(name.substr(6)) != fixing_.contains(name))
+        wrong.insert(name);
+    }
+    for (const std::string& name : wrong) {
+      std::cout << "fixed_sizes.cc must "
+                << (fixing_.contains(name) ? "list " : "not list ") << name
+                << "\n";
+      tally_.Count("wrong records");
+    }
+    tally_.ExpectAtMost("wrong records", 0);
+  }
+
   void CheckVariations(ParsedCall call, Values results) {
     if (!call.op->plan().writes) {
       if (const auto in_place = InPlaceForm(call)) Check(*in_place);
@@ -185,6 +239,7 @@ class Sweep {
   }
 
   std::mt19937 random_{0};  // NOLINT(bugprone-random-generator-seed)
+  std::set<std::string> fixing_;
   Tally tally_;
 };
 

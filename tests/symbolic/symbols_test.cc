@@ -294,5 +294,28 @@ TEST(Symbols, AreOutlivedByTheirTensorsAndSharedByThreads) {
   }
 }
 
+TEST(Symbols, RollBackTakesBackGuardsAndWhatTheyProved) {
+  Symbols symbols;
+  const SymInt n = symbols.New("n", {.hint = 8});
+  Assert(n.sym_ge(4));
+  const Symbols::Checkpoint before = symbols.Save();
+  Assert(n.sym_eq(8));
+  EXPECT_EQ(BoundsOf(2 * n).max, 16);
+  symbols.RollBack(before);
+  EXPECT_EQ(symbols.guards().size(), 1);
+  EXPECT_EQ(BoundsOf(2 * n).min, 8);
+  EXPECT_EQ(BoundsOf(2 * n).max, std::nullopt);
+}
+
+TEST(Symbols, ASizeIsATree) {
+  Symbols symbols;
+  const SymInt n = symbols.New("n");
+  const SizeTree tree = TreeOf(n / 2);
+  ASSERT_EQ(tree.op, "//");
+  EXPECT_EQ(tree.operands[0].name, "n");
+  EXPECT_EQ(std::get<int64_t>(tree.operands[1].value), 2);
+  EXPECT_EQ(c10::str(Substitute(n / 2, {{"n", 2 * n}})), "n");
+}
+
 }  // namespace
 }  // namespace faux

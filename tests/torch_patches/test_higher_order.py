@@ -145,3 +145,17 @@ def test_what_one_branch_of_an_unknown_cond_asserts_is_no_fact_afterwards():
         ways = lambda v: v.dot(torch.empty(5)), lambda v: v.sum()
         torch.ops.higher_order.cond(x.sum() > 0, *ways, (x,))
     assert fauxtensor.prove(n == 5) is None
+
+
+def test_an_unknown_loop_may_carry_a_number_anywhere():
+    def run(x):
+        def step(count, v):
+            return count + 1, v + 1
+
+        return torch.ops.higher_order.while_loop(lambda _, v: v.sum() < 9, step, (0, x), ())
+
+    with FakeMode(symbols=fauxtensor.Symbols()):
+        count, values = run(torch.empty(3))
+    assert (fauxtensor.prove(count <= 1), values.shape) == (None, (3,))
+    with FakeMode(), pytest.raises(DataDependentError, match="may be 0 or 1"):
+        run(torch.empty(3))

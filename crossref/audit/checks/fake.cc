@@ -1,7 +1,5 @@
 #include <memory>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "crossref/audit/checks/checks.h"

@@ -1,7 +1,6 @@
 // Values and gradients agree with those of a function that the user trusts.
 
 #include <algorithm>
-#include <string>
 #include <utility>
 #include <vector>
 

@@ -1,7 +1,6 @@
 #include "crossref/audit/process/isolation.h"
 
 #include <chrono>
-#include <exception>
 #include <optional>
 #include <string>
 #include <utility>

@@ -7,7 +7,6 @@
 #include <functional>
 #include <set>
 #include <span>
-#include <utility>
 #include <variant>
 #include <vector>
 

@@ -1,6 +1,5 @@
 // DecompositionMode, check_model and Bisector.
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>

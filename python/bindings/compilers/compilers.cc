@@ -1,4 +1,4 @@
-// Infer and Graph, for compilers that are written in Python.
+// Infer, for compilers that are written in Python.
 
 #include <cstdint>
 #include <optional>
@@ -13,10 +13,10 @@
 #include "fake/dispatch/operator.h"
 #include "fake/infer.h"
 #include "fake/internal/tensor_info.h"
-#include "frontend/graph.h"
-#include "frontend/internal/report.h"
+#include "fake/symbols.h"
 #include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/compilers/results.h"
 #include "python/bindings/core/plain_values.h"
 #include "torch/csrc/utils/pybind.h"
 
@@ -25,15 +25,6 @@ namespace {
 
 namespace py = pybind11;
 using Dims = std::vector<c10::SymInt>;
-
-template <typename T>
-T ValueOrThrow(Result<T> result) {
-  if (result.ok()) return std::move(result).value();
-  const auto& [kind, message] = result.error();
-  if (kind == Error::Kind::kUnsupported) ThrowUnsupported({message});
-  if (kind == Error::Kind::kDataDependent) ThrowDataDependent({message});
-  ThrowRuntimeError({message});
-}
 
 Value FromPython(py::handle object) {
   if (py::isinstance<TensorInfo>(object)) return object.cast<TensorInfo>();
@@ -47,15 +38,6 @@ Value FromPython(py::handle object) {
                   Py_TYPE(object.ptr())->tp_name,
                   " with this value; describe a tensor with TensorInfo");
   return *std::move(plain);
-}
-
-py::object ToPython(const Value& value) {
-  if (value.tensor() != nullptr)
-    return py::cast(*value.tensor(), py::return_value_policy::copy);
-  if (value.other() != nullptr) return ObjectOf(*value.other());
-  py::list list;
-  for (const Value& item : *value.list()) list.append(ToPython(item));
-  return list;
 }
 
 py::object InferCall(const std::string& name, const py::tuple& args,
@@ -121,61 +103,20 @@ void BindInfer(py::module_& module) {
   module.def("infer", &InferCall);
 }
 
-Propagation PropagateGraph(const Graph& graph,
-                           const std::vector<std::string>& inputs,
-                           std::optional<c10::Device> device,
-                           const DeviceProfile& cuda, bool backward, bool check,
-                           bool profile) {
-  PropagateOptions options = {{}, device, cuda, backward, check, profile};
-  for (const std::string& input : inputs)
-    options.inputs.push_back(ValueOrThrow(graph.ParseInput(input)));
-  // Autograd's engine refuses a caller that holds the lock.
-  const py::gil_scoped_release unlocked;
-  return ValueOrThrow(graph.Propagate(options));
-}
-
-void BindGraph(py::module_& module) {
-  py::class_<GraphValue>(module, "GraphValue")
-      .def_readonly("name", &GraphValue::name)
-      .def_readonly("op", &GraphValue::op)
-      .def_readonly("module", &GraphValue::module)
-      .def_property_readonly(
-          "value", [](const GraphValue& each) { return ToPython(each.value); })
-      .def("__repr__", [](const GraphValue& each) {
-        return c10::str(each.name, ": ", each.value);
-      });
-  py::class_<GraphGuard, Guard>(module, "GraphGuard")
-      .def_readonly("node", &GraphGuard::node);
-  py::class_<Difference>(module, "GraphDifference")
-      .def_readonly("value", &Difference::value)
-      .def_readonly("field", &Difference::field)
-      .def_readonly("stored", &Difference::stored)
-      .def_readonly("inferred", &Difference::inferred);
-  py::class_<Propagation>(module, "Propagation", "One run of a Graph.")
-      .def_readonly("values", &Propagation::values)
-      .def_readonly("outputs", &Propagation::outputs)
-      .def_readonly("mutations", &Propagation::mutations)
-      .def_readonly("gradients", &Propagation::gradients)
-      .def_readonly("symbols", &Propagation::symbols)
-      .def_readonly("guards", &Propagation::guards)
-      .def_readonly("differences", &Propagation::differences)
-      .def_readonly("checked", &Propagation::checked)
-      .def_readonly("unchecked", &Propagation::unchecked)
-      .def_readonly("notes", &Propagation::notes)
-      .def_readonly("profile", &Propagation::profile)
-      .def("__str__", &TableOfValues);
-  py::class_<Graph>(module, "Graph")
-      .def(py::init([](const std::string& path, const std::string& model) {
-        return ValueOrThrow(Graph::Load(path, model));
-      }))
-      .def("propagate", &PropagateGraph);
-}
-
 }  // namespace
+
+py::object ToPython(const Value& value) {
+  if (value.tensor() != nullptr)
+    return py::cast(*value.tensor(), py::return_value_policy::copy);
+  if (value.other() != nullptr) return ObjectOf(*value.other());
+  py::list list;
+  for (const Value& item : *value.list()) list.append(ToPython(item));
+  return list;
+}
 
 void BindCompilers(py::module_& module) {
   BindInfer(module);
-  BindGraph(module);
+  BindGraphs(module);
   BindShapeEnv(module);
   BindPyTorchCalls(module);
 }

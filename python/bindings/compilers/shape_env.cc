@@ -1,7 +1,7 @@
 #include "python/bindings/compilers/shape_env.h"
 
 #include <memory>
-#include <string_view>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,7 +19,7 @@ namespace py = pybind11;
 
 class ShapeEnv final : public ForeignSolver {
  public:
-  explicit ShapeEnv(bool for_tracer) : for_tracer_(for_tracer) {}
+  explicit ShapeEnv(py::handle tracer) : tracer_(tracer) {}
   ShapeEnv(const ShapeEnv&) = delete;
   ShapeEnv& operator=(const ShapeEnv&) = delete;
   ~ShapeEnv() override {
@@ -29,12 +29,22 @@ class ShapeEnv final : public ForeignSolver {
     PyGILState_Release(state);
   }
 
+  SymbolTable& Mirror() override {
+    if (symbols_) return *symbols_->internal_table();
+    symbols_ = InPython<Symbols>([&] {
+      if (!mirror_) mirror_ = FindMirror()(tracer_.attr("shape_env"));
+      return py::object(mirror_.attr("symbols"));
+    });
+    return *symbols_->internal_table();
+  }
   c10::SymInt Import(c10::SymNodeImpl& foreign) override {
     const auto* node = dynamic_cast<torch::impl::PythonSymNodeImpl*>(&foreign);
     if (node == nullptr)
       ThrowUnsupported({foreign.str(), " is no symbol of Faux or of PyTorch"});
     return InPython<c10::SymInt>([&] {
-      if (!mirror_) mirror_ = FindMirror()(node->getPyObj());
+      if (!mirror_)
+        mirror_ = FindMirror()(
+            py::getattr(node->getPyObj(), "shape_env", py::none()));
       return mirror_.attr("own")(node->getPyObj());
     });
   }
@@ -44,8 +54,9 @@ class ShapeEnv final : public ForeignSolver {
   c10::SymBool ExportCondition(SymbolicNode& own) override {
     return Export<c10::SymBool>(own);
   }
-  void Commit() override {
-    InPython<void>([&] { return mirror_.attr("commit")(for_tracer_); });
+  void Commit(const std::vector<c10::SymNode>& conditions) override {
+    InPython<void>(
+        [&] { return mirror_.attr("commit")(conditions, bool{tracer_}); });
   }
 
  private:
@@ -74,28 +85,13 @@ class ShapeEnv final : public ForeignSolver {
   template <typename Result>
   Result Export(SymbolicNode& own) {
     return InPython<Result>(
-        [&] { return mirror_.attr("foreign")(own.clone(), for_tracer_); });
+        [&] { return mirror_.attr("foreign")(own.clone(), bool{tracer_}); });
   }
 
-  const bool for_tracer_;
+  const py::handle tracer_;
   py::object mirror_;
+  std::optional<Symbols> symbols_;
 };
-
-constexpr std::pair<Form, std::string_view> kFormNames[] = {
-    {Form::kConstant, "constant"}, {Form::kSymbol, "symbol"},
-    {Form::kSum, "sum"},           {Form::kProduct, "*"},
-    {Form::kFloorDiv, "//"},       {Form::kMod, "%"},
-    {Form::kMin, "min"},           {Form::kMax, "max"},
-    {Form::kSelect, "select"},     {Form::kFloor, "floor"},
-    {Form::kCeil, "ceil"},         {Form::kTrunc, "trunc"},
-    {Form::kRound, "round"},       {Form::kZero, "== 0"},
-    {Form::kNonZero, "!= 0"},      {Form::kNonNegative, ">= 0"},
-    {Form::kAnd, "and"},           {Form::kOr, "or"},
-    {Form::kRealEqual, "=="},      {Form::kRealLess, "<"},
-    {Form::kRealAtMost, "<="},     {Form::kNot, "not"},
-    {Form::kToReal, "float"},      {Form::kRealAdd, "+"},
-    {Form::kRealSub, "-"},         {Form::kRealMul, "*"},
-    {Form::kRealDiv, "/"},         {Form::kRealPow, "**"}};
 
 py::object ValueOf(Expr constant) {
   if (constant == nullptr) return py::none();
@@ -108,27 +104,23 @@ py::tuple PartsOf(SymbolicNode& node) {
   const Expr expr = node.expr();
   SymbolTable& table = node.table();
   const auto lock = table.Lock();
-  std::string_view form;
-  for (const auto& [each, name] : kFormNames) {
-    if (each == expr->form) form = name;
-  }
   std::vector<c10::SymNode> operands;
   for (const Expr operand : expr->operands)
     operands.push_back(table.NodeOf(operand));
   return py::make_tuple(
-      form, operands,
+      NameOf(expr->form), operands,
       std::vector(expr->coefficients.begin(), expr->coefficients.end()),
       ValueOf(table.Hint(expr)));
 }
 
 }  // namespace
 
-std::unique_ptr<ForeignSolver> OpenShapeEnv(bool for_tracer) {
-  return std::make_unique<ShapeEnv>(for_tracer);
+std::unique_ptr<ForeignSolver> OpenShapeEnv(py::handle tracer) {
+  return std::make_unique<ShapeEnv>(tracer);
 }
 
 void BindShapeEnv(py::module_& module) {
-  ForeignSolver::Register([] { return OpenShapeEnv(/*for_tracer=*/false); });
+  ForeignSolver::Register([] { return OpenShapeEnv(/*tracer=*/nullptr); });
   module.def("parts_of", &PartsOf);
   module.def("number_of", [](SymbolicNode& node) { return node.expr()->id; });
   module.def("count_symbols_and_guards", [](const Symbols& symbols) {

@@ -6,12 +6,13 @@
 #include <memory>
 
 #include "infer/foreign_symbols.h"
+#include "pybind11/pybind11.h"
 
 namespace faux::internal {
 
-// A tracer makes its unbacked symbols itself, and may keep a size dynamic that
-// a rule would fix. With `for_tracer`, either throws UnsupportedOperatorError.
-std::unique_ptr<ForeignSolver> OpenShapeEnv(bool for_tracer);
+// `tracer` is the FakeTensorMode whose call it is, or null. Such a call may not
+// fix a symbol, and binds its unknowns.
+std::unique_ptr<ForeignSolver> OpenShapeEnv(pybind11::handle tracer);
 
 }  // namespace faux::internal
 

@@ -3,11 +3,14 @@
 #include "base/errors.h"
 
 #include <array>
-#include <string>
+#include <optional>
+#include <utility>
 
 #include "crossref/internal/outcome.h"
+#include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
 #include "torch/csrc/Exceptions.h"
+#include "torch/csrc/utils/pybind.h"
 #include "torch_patches/cannot_apply.h"
 #include "torch_patches/error_texts.h"
 
@@ -19,12 +22,17 @@ namespace py = pybind11;
 // By ErrorKind. They live as long as the process.
 std::array<PyObject*, 3> error_types;
 
+// torch makes an exception from a type and a text alone, so its constructor
+// fetches this.
+thread_local std::optional<c10::SymBool> raised_condition;
+
 class PythonError final : public torch::PyTorchError, public OwnError {
  public:
   explicit PythonError(const OwnError& error)
       : torch::PyTorchError(error.reason()), OwnError(error) {}
 
   PyObject* python_type() override {
+    raised_condition = condition();
     return error_types[static_cast<size_t>(kind())];
   }
 };
@@ -64,6 +72,8 @@ bool ReadPythonError(Outcome& outcome) {
 void BindErrors(py::module_& module) {
   module.def("refuse_patch", &ThrowCannotApply);
   module.def("says_fake_kernel_is_missing", &SaysFakeKernelIsMissing);
+  module.def("take_condition",
+             [] { return std::exchange(raised_condition, std::nullopt); });
   SetErrorReader(ReadPythonError);
   module.def("set_error_types", [](py::object unsupported,
                                    py::object data_dependent,
@@ -77,7 +87,13 @@ void BindErrors(py::module_& module) {
 void RethrowIfOwn(const py::error_already_set& error) {
   for (size_t kind = 0; kind < error_types.size(); ++kind) {
     if (error.matches(error_types[kind])) {
-      Throw({static_cast<ErrorKind>(kind), py::str(error.value())});
+      const py::object condition =
+          py::getattr(error.value(), "condition", py::none());
+      Throw({static_cast<ErrorKind>(kind), py::str(error.value()),
+             condition.is_none()
+                 ? std::nullopt
+                 : std::optional(c10::SymBool(
+                       condition.attr("node").cast<c10::SymNode>()))});
     }
   }
 }

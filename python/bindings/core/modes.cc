@@ -2,13 +2,10 @@
 // from making it, so these bind the modes' states and a scope.
 
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "ATen/core/dispatch/Dispatcher.h"
-#include "base/check.h"
 #include "c10/util/StringUtil.h"
 #include "crossref/internal/checker.h"
 #include "crossref/report.h"

@@ -1,6 +1,5 @@
 // Kernels written in Python: users' rules, and torch.library's fake kernels.
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>

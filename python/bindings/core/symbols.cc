@@ -98,6 +98,35 @@ void BindNode(py::module_& module) {
       });
 }
 
+void BindTrees(py::module_& module) {
+  py::class_<SizeTree>(module, "SizeTree",
+                       "A size or a condition, part by part.")
+      .def_readonly("op", &SizeTree::op)
+      .def_readonly("value", &SizeTree::value)
+      .def_readonly("name", &SizeTree::name)
+      .def_readonly("operands", &SizeTree::operands);
+  module.def(
+      "tree",
+      [](const py::object& expression) {
+        const bool is_size =
+            torch::is_symint(expression) || PyLong_CheckExact(expression.ptr());
+        return is_size ? TreeOf(expression.cast<c10::SymInt>())
+                       : TreeOf(ConditionFrom(expression));
+      },
+      py::arg("expression"), "The parts of a size or a condition.");
+  module.def(
+      "bounds",
+      [](const c10::SymInt& size) {
+        const auto [min, max] = BoundsOf(size);
+        return std::pair(min, max);
+      },
+      py::arg("size"),
+      "The least and the greatest value by the ranges and guards, or None.");
+  module.def("substitute", &faux::Substitute, py::arg("size"),
+             py::arg("values"),
+             "The size with numbers or other sizes in place of some symbols.");
+}
+
 }  // namespace
 
 void BindSymbols(py::module_& module) {
@@ -122,6 +151,7 @@ void BindSymbols(py::module_& module) {
         return c10::str(info.name, " in ",
                         Interval::Between(info.min, info.max));
       });
+  const py::class_<Symbols::Checkpoint> checkpoint(module, "Checkpoint");
   py::class_<Symbols>(module, "Symbols",
                       "Symbolic sizes, and the guards on them.")
       .def(py::init([] {
@@ -139,7 +169,11 @@ void BindSymbols(py::module_& module) {
           py::arg("max") = py::none(), py::arg("hint") = py::none())
       .def_property_readonly("list", &Symbols::list)
       .def_property_readonly("guards", &Symbols::guards)
-      .def("admit", &Symbols::Admit, py::arg("values"));
+      .def("admit", &Symbols::Admit, py::arg("values"))
+      .def("checkpoint", &Symbols::Save, "A point among the guards.")
+      .def("roll_back", &Symbols::RollBack, py::arg("checkpoint"),
+           "Takes back the guards since then.");
+  BindTrees(module);
   module.def(
       "prove",
       [](const py::object& condition) {

@@ -2,7 +2,6 @@
 // for torch.cuda.
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "c10/core/impl/DeviceGuardImplInterface.h"

@@ -1,7 +1,6 @@
 // What cond and while_loop give where their condition is unknown.
 
 #include <string>
-#include <vector>
 
 #include "base/check.h"
 #include "fake/dispatch/mode.h"
@@ -37,6 +36,7 @@ Stack StackOf(const py::list& objects) {
 }  // namespace
 
 void BindHigherOrder(py::module_& module) {
+  module.def("has_symbols", [] { return CurrentTable() != nullptr; });
   module.def("run_perhaps", [](const py::function& run) {
     SymbolTable* table = CurrentTable();
     if (table == nullptr) return run();
@@ -45,12 +45,12 @@ void BindHigherOrder(py::module_& module) {
     return result;
   });
   module.def("either", [](const std::string& op, const py::list& first,
-                          const py::list& second) {
+                          const py::list& second, bool widens) {
     const c10::OperatorName name(op, "");
     const OperatorScope scope(name);
     py::list merged;
-    for (const c10::IValue& value :
-         EitherOf(CurrentTable(), StackOf(first), StackOf(second)))
+    for (const c10::IValue& value : EitherOf(widens ? CurrentTable() : nullptr,
+                                             StackOf(first), StackOf(second)))
       merged.append(value.isTensor() ? py::cast(value.toTensor())
                                      : ObjectOf(value));
     return merged;

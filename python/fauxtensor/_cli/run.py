@@ -25,7 +25,7 @@ _MOST_SEARCHED = 1 << 24
 
 def _assumption(text: str) -> tuple[str, bool | int | float]:
     place, _, value = text.rpartition("=")
-    with contextlib.suppress(ValueError, SyntaxError):
+    with contextlib.suppress(ValueError, SyntaxError, TypeError):
         if isinstance(number := ast.literal_eval(value), int | float):
             return place, number
     raise ValueError(f"--assume takes such as train.py:12=0.5, not {text!r}")

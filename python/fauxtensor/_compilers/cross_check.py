@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 import logging
 import threading
 from collections.abc import Iterator
@@ -45,11 +47,21 @@ def describe(value: object) -> str:
     return f"{text}{{{layout}, device={value.device}}}"
 
 
-def _example(size: int | torch.SymInt) -> object:
-    """The engines may write one size in two ways, so they must agree at the example's sizes."""
-    if not isinstance(size, torch.SymInt):
+def _example(size: object) -> object:
+    if not isinstance(size, torch.SymInt | torch.SymFloat | torch.SymBool):
         return size
     return size.node.hint if size.node.has_hint() else size.node.expr.expand()
+
+
+def _agree(unknowns: set[object], own: Any, their: Any) -> bool:
+    """The engines may write one size in two ways, so they must agree at the example's sizes.
+
+    `unknowns` are the symbols that PyTorch has just made for sizes that depend on values.
+    """
+    is_unknown = hasattr(own, "node") and hasattr(their, "node") and not own.node.has_hint()
+    if is_unknown and not unknowns.isdisjoint(their.node.expr.free_symbols):
+        return True
+    return bool(_example(own) == _example(their))
 
 
 def _bases(result: torch.Tensor, inputs: list[Any]) -> list[int]:
@@ -61,13 +73,14 @@ def _bases(result: torch.Tensor, inputs: list[Any]) -> list[int]:
 
 
 def _first_difference(
-    own: Any, their: Any, inputs: list[Any], copies: list[Any]
+    own: Any, their: Any, inputs: list[Any], copies: list[Any], unknowns: set[object]
 ) -> tuple[str, object, object] | None:
+    agree = functools.partial(_agree, unknowns)
     if isinstance(own, torch.Tensor) != isinstance(their, torch.Tensor):
         return "kind", describe(own), describe(their)
     if not isinstance(own, torch.Tensor):
-        return None if _example(own) == _example(their) else ("value", own, their)
-    for found in _engine.differences_of_fakes(own, their, lambda a, b: _example(a) == _example(b)):
+        return None if agree(own, their) else ("value", own, their)
+    for found in _engine.differences_of_fakes(own, their, agree, False):
         return found
     bases = _bases(own, inputs), _bases(their, copies)
     return None if bases[0] == bases[1] else ("aliasing", *bases)
@@ -116,7 +129,10 @@ class CrossChecker(pytorch_calls.Router):
             raise
         if type(ours) is Refusal:
             return ours
+        symbols = {} if mode.shape_env is None else mode.shape_env.var_to_range
+        count = len(symbols)
         theirs = self._ask_pytorch(mode, op, *their_call)
+        unknowns: set[object] = set(itertools.islice(symbols, count, None))
         if isinstance(theirs, Exception):
             self._note(op, call, "error", "a result", _summary(theirs))
             return ours
@@ -126,7 +142,7 @@ class CrossChecker(pytorch_calls.Router):
             return ours
         for index, (own, their) in enumerate(zip(own_results, their_results, strict=True)):
             place = f" of result {index}" if len(own_results) > 1 else ""
-            if found := _first_difference(own, their, flat, copies):
+            if found := _first_difference(own, their, flat, copies, unknowns):
                 self._note(op, call, found[0] + place, *found[1:])
         return ours
 

@@ -11,7 +11,9 @@ from fauxtensor._core import diversions
 from fauxtensor._core.operators import Overload
 
 Gpu = _engine.DeviceProfile | str
-Dims = Sequence[int | str | None] | int | str | torch.dtype
+Size = int | torch.SymInt
+Dims = Sequence[Size | str | None] | Size | str | torch.dtype | _engine.TensorInfo
+_Given = tuple[str, dict[int, torch.SymInt], Sequence[Size] | None]
 _HOPPER = _engine.DeviceProfile()
 
 
@@ -38,10 +40,18 @@ def infer(
     return _engine.infer(name, args, kwargs, _device_profile(cuda), symbols)
 
 
-def _input_text(name: str, dims: Dims) -> str:
+def _given(name: str, dims: Dims) -> _Given:
+    """The text of `--input`, and what it cannot say: the caller's own symbols, and the strides."""
     if isinstance(dims, int | str | torch.dtype):
-        return f"{name}={dims}"
-    return f"{name}=[{', '.join('_' if dim is None else str(dim) for dim in dims)}]"
+        return f"{name}={dims}", {}, None
+    if isinstance(dims, torch.SymInt):
+        return f"{name}=0", {0: dims}, None
+    if isinstance(dims, _engine.TensorInfo):
+        text, own, _ = _given(name, dims.sizes)
+        return text.replace("=[", f"={dims.dtype}[", 1), own, dims.strides
+    own = {dim: size for dim, size in enumerate(dims) if isinstance(size, torch.SymInt)}
+    texts = ["_" if size is None or dim in own else str(size) for dim, size in enumerate(dims)]
+    return f"{name}=[{', '.join(texts)}]", own, None
 
 
 class Graph:
@@ -69,11 +79,12 @@ class Graph:
     ) -> _engine.Propagation:
         """Does what `faux infer` does, with its flags as arguments.
 
-        An input takes its sizes, each a number, a name for its symbol or None, or a dtype, or the
-        text of `--input`.
+        An input takes its sizes, each a number, a name for its symbol, one of the caller's own
+        symbols or None. It also takes a dtype, the text of `--input`, or a TensorInfo, which gives
+        the sizes, the strides and the dtype.
         """
         # Fake kernels that are written in Python may need them.
         diversions.install()
-        texts = [_input_text(*item) for item in (inputs or {}).items()]
+        given = [_given(*item) for item in (inputs or {}).items()]
         place = None if device is None else torch.device(device)
-        return self._graph.propagate(texts, place, _device_profile(cuda), backward, check, profile)
+        return self._graph.propagate(given, place, _device_profile(cuda), backward, check, profile)

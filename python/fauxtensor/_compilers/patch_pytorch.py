@@ -3,29 +3,39 @@
 import collections
 import contextlib
 import functools
-import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._compilers import pytorch_calls
+from fauxtensor._compilers import conversions, pytorch_calls, whole_composites
 from fauxtensor._compilers.cross_check import CrossChecker, Difference
 from fauxtensor._compilers.pytorch_calls import Mode
 
 _PATCH = "FakeTensorMode.dispatch"
+_TAG = "+fauxtensor"
 
 
-def refuse_cpp_mode() -> None:
-    config = sys.modules.get("torch._dynamo.config")
-    asked = hasattr(torch._C, "_is_fake_tensor") and os.environ.get("CPP_FAKETENSOR") == "1"
-    if getattr(config, "use_cpp_fake_tensor", asked):
-        _engine.refuse_patch(
-            _PATCH, "PyTorch's C++ fake mode bypasses it. Unset CPP_FAKETENSOR to use Faux's rules"
-        )
+@contextlib.contextmanager
+def _in_python_modes() -> Iterator[None]:
+    """PyTorch's C++ fake mode has no place for a hook, so each new mode is of the other kind."""
+    new, enter = vars(Mode)["__new__"], conversions.CPP_MODE.__enter__
+
+    def enter_with_warning(mode: Any) -> Any:
+        warnings.warn(_IN_CPP_MODE, stacklevel=2)
+        return enter(mode)
+
+    setattr(Mode, "__new__", lambda kind, *_args, **_kwargs: object.__new__(kind))  # noqa: B010
+    conversions.CPP_MODE.__enter__ = enter_with_warning
+    try:
+        yield
+    finally:
+        setattr(Mode, "__new__", new)  # noqa: B010
+        conversions.CPP_MODE.__enter__ = enter
 
 
 def _forget_compiled_code() -> None:
@@ -49,14 +59,23 @@ class _Hook:
             if not self._routers:
                 self._install()
             self._routers.append(router)
-            _forget_compiled_code()
+            self._retag()
 
     def remove(self, router: pytorch_calls.Router) -> None:
         with self._lock:
             self._routers.remove(router)
             if not self._routers:
                 self._undo.close()
-            _forget_compiled_code()
+            self._retag()
+
+    def _retag(self) -> None:
+        """The tag is a part of each key in the caches of Inductor and of AOT autograd."""
+        config = torch.compiler.config
+        users = config.cache_key_tag.partition(_TAG)[0]
+        gpus = [router.cuda for router in self._routers[-1:]]
+        tags = [f"{_TAG}{_engine.VERSION}/{gpu!r}/{gpu and gpu.cudnn_version}" for gpu in gpus]
+        config.cache_key_tag = "".join([users, *tags])
+        _forget_compiled_code()
 
     def _install(self) -> None:
         original = Mode.dispatch
@@ -73,15 +92,24 @@ class _Hook:
         vars(dispatch)["without_faux"] = original
         setattr(Mode, "dispatch", dispatch)  # noqa: B010
         self._undo.callback(setattr, Mode, "dispatch", original)
-        # The tag is a part of each key in the caches of Inductor and of AOT autograd.
-        config = torch.compiler.config
-        self._undo.callback(setattr, config, "cache_key_tag", config.cache_key_tag)
-        config.cache_key_tag += "+fauxtensor"
+        if conversions.CPP_MODE is not None:
+            self._undo.enter_context(_in_python_modes())
+        self._undo.enter_context(whole_composites.answered_by(self._ask))
+
+    def _ask(self, mode: Mode, op: Any, args: Any, kwargs: Any) -> Any:
+        for router in self._routers[-1:]:
+            if not mode.propagate_real_tensors:
+                return router.ask_with_any_tensors(mode, op, args, kwargs)
+        return _engine.Refusal("no patch answers in this mode")
 
 
 _WITH_REAL_TENSORS = (
     "patch_pytorch leaves all calls to PyTorch in a mode that also computes real tensors, "
     "such as that of draft_export"
+)
+_IN_CPP_MODE = (
+    "patch_pytorch leaves all calls to PyTorch in a C++ fake mode that was made outside the "
+    "block; export or trace inside it"
 )
 _hook = _Hook()
 
@@ -100,7 +128,6 @@ class PyTorchPatch:
     def __enter__(self) -> Self:
         if self._is_open:
             raise RuntimeError("this patch is open already; call patch_pytorch for another")
-        refuse_cpp_mode()
         _check_that_calls_arrive()
         kind = CrossChecker if self._cross_check else pytorch_calls.Router
         self._router = kind(self._cuda)
@@ -120,6 +147,14 @@ class PyTorchPatch:
     @property
     def fallbacks(self) -> collections.Counter[str]:
         """The calls that went to PyTorch, by operator."""
+        counts: collections.Counter[str] = collections.Counter()
+        for (op, _), count in self._router.fallbacks.items():
+            counts[op] += count
+        return counts
+
+    @property
+    def reasons(self) -> collections.Counter[tuple[str, str]]:
+        """The same calls, by operator and reason."""
         return self._router.fallbacks.copy()
 
     @property
@@ -130,9 +165,9 @@ class PyTorchPatch:
         return list(self._router.differences.values())
 
     def __str__(self) -> str:
-        fallbacks = self.fallbacks
-        lines = [f"Faux answered {self.answered} calls, and PyTorch {fallbacks.total()}."]
-        lines += [f"  {count:6}  {op}" for op, count in fallbacks.most_common()]
+        reasons = self.reasons
+        lines = [f"Faux answered {self.answered} calls, and PyTorch {reasons.total()}."]
+        lines += [f"  {count:6}  {op}: {why}" for (op, why), count in reasons.most_common()]
         if self._cross_check:
             lines += [f"{len(self.differences)} differences", *map(str, self.differences)]
         return "\n".join(lines)
@@ -141,7 +176,7 @@ class PyTorchPatch:
 @functools.cache
 def _check_that_calls_arrive() -> None:
     router = pytorch_calls.Router(None)
-    mode = Mode()
+    mode = conversions.python_mode()
     vars(mode)["dispatch"] = functools.partial(router.dispatch, mode)
     with torch.utils._python_dispatch._disable_current_modes(), mode:
         result = torch.empty(2, 3, device="cpu").t()

@@ -9,6 +9,7 @@ from torch._subclasses import fake_tensor
 from torch.utils import _pytree
 
 from fauxtensor import _engine
+from fauxtensor._compilers import unbacked
 from fauxtensor._core.operators import Overload
 from fauxtensor._engine import Refusal
 
@@ -20,8 +21,6 @@ Keywords = dict[str, Any]
 _NEED_NO_RULE = frozenset(
     {*fake_tensor._DISPATCH_META_HANDLERS, *fake_tensor._DISPATCH_HANDLE_DIRECTLY, *Mode.lift_fns}
 )
-# On unbacked sizes PyTorch gives their results new symbols, which its tracers expect to find.
-_MAY_BIND_SYMBOLS = frozenset({"slice", "select", "narrow", "slice_copy", "select_copy"})
 
 
 def _make_sample(mode: Mode, device: torch.device) -> dict[str, object]:
@@ -36,21 +35,6 @@ def _name_of(op: object) -> str | None:
     return op.name() if torch._C._dispatch_has_kernel(op.name()) else None
 
 
-def _is_unbacked(value: object) -> bool:
-    if isinstance(value, torch.Tensor):
-        return value._has_symbolic_sizes_strides and any(map(_is_unbacked, value.shape))
-    return isinstance(value, torch.SymInt) and not value.node.has_hint()
-
-
-def _may_bind_symbols(mode: Mode, op: Overload, args: Arguments) -> bool:
-    env = mode.shape_env
-    return (
-        env is not None
-        and getattr(op, "_opname", None) in _MAY_BIND_SYMBOLS
-        and any(map(_is_unbacked, args))
-    )
-
-
 def _find_gpu(cuda: _engine.DeviceProfile | str | None) -> _engine.DeviceProfile:
     if cuda is not None:
         return _engine.DeviceProfile.named(cuda) if isinstance(cuda, str) else cuda
@@ -60,50 +44,72 @@ def _find_gpu(cuda: _engine.DeviceProfile | str | None) -> _engine.DeviceProfile
 
 
 class Router:
-    """`answered` and `fallbacks` count the calls that Faux did and did not answer."""
+    """`answered` counts the calls that Faux answered, and `fallbacks` the others."""
 
     def __init__(self, cuda: _engine.DeviceProfile | str | None) -> None:
-        if cuda is not None:
-            cuda = _find_gpu(cuda)
-        calls = _engine.PyTorchCalls(
+        self.cuda = cuda = None if cuda is None else _find_gpu(cuda)
+        self._calls = _engine.PyTorchCalls(
             fake_tensor.FakeTensor, _make_sample, _name_of, functools.partial(_find_gpu, cuda)
         )
-        self._answer = calls.answer
-        self.copy = calls.copy
+        self.copy = self._calls.copy
         self._original = getattr(Mode.dispatch, "without_faux", Mode.dispatch)
         self.answered = 0
-        self.fallbacks: collections.Counter[str] = collections.Counter()
+        # By operator and reason.
+        self.fallbacks: collections.Counter[tuple[str, str]] = collections.Counter()
 
     def ask(self, mode: Mode, op: Any, args: Arguments, kwargs: Keywords) -> Any:
         """The results, or a Refusal."""
-        if _may_bind_symbols(mode, op, args):
-            return Refusal.unsupported
-        return self._answer(mode, op, args, kwargs)
+        env = mode.shape_env
+        if env is None:
+            return self._calls.answer(mode, op, args, kwargs)
+        if (answer := unbacked.ANSWERS.get(op)) is not None and args:
+            result = answer(self._calls, mode, *args, **kwargs)
+            if result is not None:
+                return result
+        pending = len(env.pending_fresh_unbacked_symbols)
+        result = self._calls.answer(mode, op, args, kwargs)
+        if type(result) is Refusal:
+            del env.pending_fresh_unbacked_symbols[pending:]
+        return result
+
+    def ask_with_any_tensors(self, mode: Mode, op: Any, args: Arguments, kwargs: Keywords) -> Any:
+        result = self.ask(mode, op, args, kwargs)
+        if type(result) is Refusal and result.other_tensor:
+            fakes = _all_fake(mode, op, args, kwargs)
+            return result if fakes is None else self.ask(mode, op, *fakes)
+        return result
 
     def dispatch(self, mode: Mode, op: Any, types: Any, args: Arguments, kwargs: Keywords) -> Any:
         """It takes the place of FakeTensorMode.dispatch."""
         if op in _NEED_NO_RULE:
             return self._original(mode, op, types, args, kwargs)
-        if mode.propagate_real_tensors or mode.in_kernel_invocation:
-            result = Refusal.unsupported
+        if mode.propagate_real_tensors:
+            result = Refusal("the mode also computes real tensors")
+        elif mode.in_kernel_invocation:
+            result = Refusal("a meta kernel of PyTorch calls it")
         else:
-            result = self.ask(mode, op, args, kwargs)
-        if _is(result, Refusal.other_tensor) and (fakes := _all_fake(mode, op, args, kwargs)):
-            args, kwargs = fakes
-            result = self.ask(mode, op, args, kwargs)
+            result = self.ask_with_any_tensors(mode, op, args, kwargs)
         if type(result) is not Refusal:
-            self.answered += 1
-            return result
+            return self._count(result)
         theirs = self.leave_to_pytorch(mode, op, types, args, kwargs)
-        if result == Refusal.specializes and not op._schema.is_mutable:
+        if result.specializes and _may_repeat(op):
             # If PyTorch has fixed the symbol as well, Faux's answer costs nothing more.
-            ours = self.ask(mode, op, args, kwargs)
+            ours = self.ask_with_any_tensors(mode, op, args, kwargs)
             if type(ours) is not Refusal:
-                self.answered += 1
-                return ours
-        if result != Refusal.constants and theirs is not NotImplemented:
-            self.fallbacks[op.name()] += 1
+                return self._count(ours)
+        if not result.constants and theirs is not NotImplemented and _has_tensors(op):
+            self.fallbacks[op.name(), result.reason] += 1
         return theirs
+
+    def _count(self, result: Any) -> Any:
+        self.answered += 1
+        if (
+            torch.compiler.is_exporting()
+            and torch._export.config.detect_non_strict_fake_tensor_leaks
+        ):
+            tracker = fake_tensor.fake_tensor_tls.non_strict_export_fake_tensor_tracker
+            tracker.update(filter(fake_tensor.is_fake, _pytree.tree_leaves(result)))
+        return result
 
     def leave_to_pytorch(
         self, mode: Mode, op: Any, types: Any, args: Arguments, kwargs: Keywords
@@ -116,8 +122,13 @@ class Router:
             mode.cache_enabled = was_enabled
 
 
-def _is(result: object, refusal: Refusal) -> bool:
-    return type(result) is Refusal and result == refusal
+@functools.lru_cache(1024)
+def _has_tensors(op: Overload) -> bool:
+    return any("Tensor" in str(each.type) for each in (*op._schema.arguments, *op._schema.returns))
+
+
+def _may_repeat(op: Overload) -> bool:
+    return not op._schema.is_mutable and torch.Tag.dynamic_output_shape not in op.tags
 
 
 def _all_fake(

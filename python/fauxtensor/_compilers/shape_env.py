@@ -7,18 +7,23 @@ import contextlib
 import functools
 import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
 import torch
 from torch.fx.experimental import _config
 from torch.fx.experimental.sym_node import SymNode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv, has_free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import (
+    ShapeEnv,
+    _constrain_range_for_size,
+    has_free_unbacked_symbols,
+)
 from torch.utils._sympy import functions
 from torch.utils._sympy.numbers import int_oo
 
 from fauxtensor import _engine
+from fauxtensor._compilers import open_extremes
 from fauxtensor._core.errors import UnsupportedOperatorError
 
 Integer = int | torch.SymInt
@@ -114,13 +119,12 @@ class _Mirror:
 
     def __init__(self, env: ShapeEnv) -> None:
         self._owner = weakref.ref(env)
-        self._symbols = _engine.Symbols()
+        self.symbols = _engine.Symbols()
         self._own: dict[sympy.Basic, Integer] = {}
         self._foreign: dict[int, tuple[sympy.Basic, Hint]] = {}
-        # The hints decide any branch on the others, so the mirror needs no facts about those.
-        self._hintless: list[sympy.Basic] = []
-        self._state: object = None
-        self._counts = (0, 0)
+        self._declared: list[sympy.Basic] = []
+        self._binds_unknowns = False
+        self._settle()
 
     @property
     def _env(self) -> ShapeEnv:
@@ -129,17 +133,16 @@ class _Mirror:
         return env
 
     def in_step(self) -> bool:
-        return _engine.count_symbols_and_guards(self._symbols) == self._counts and (
-            not self._hintless or self._state == self._state_of_env()
-        )
+        counts = _engine.count_symbols_and_guards(self.symbols)
+        return counts == self._counts and self._state == self._state_of_env()
 
     def _state_of_env(self) -> object:
         env = self._env
-        ranges = [env.var_to_range.get(symbol) for symbol in self._hintless]
+        ranges = list(map(env.var_to_range.get, self._declared))
         return env.num_deferred_runtime_asserts, len(env.replacements), ranges
 
     def own(self, node: SymNode) -> Integer:
-        if node.shape_env is not self._owner():
+        if getattr(node, "shape_env", None) is not self._owner():
             raise UnsupportedOperatorError(f"{node} and other sizes are of two ShapeEnvs")
         known = self._own.get(node.expr)
         if known is None:
@@ -150,7 +153,7 @@ class _Mirror:
         return known
 
     def _settle(self) -> None:
-        self._counts = _engine.count_symbols_and_guards(self._symbols)
+        self._counts = _engine.count_symbols_and_guards(self.symbols)
         self._state = self._state_of_env()
 
     def _integer_in(self, expr: sympy.Basic) -> Integer:
@@ -179,13 +182,14 @@ class _Mirror:
             high = None if high is None else max(high, hint)
         decides = None if _config.backed_size_oblivious else hint
         name = str(expr) if expr.is_Symbol else f"part{len(self._own)}"
-        symbol = self._symbols.new(
+        symbol = self.symbols.new(
             name, min=-_LIMIT - 1 if low is None else low, max=high, hint=decides
         )
         self._own[expr] = symbol
         self._foreign[_engine.number_of(symbol.node)] = expr, hint
+        self._declared += expr.free_symbols
+        # A hint decides any branch, so only the others need facts.
         if decides is None:
-            self._hintless.append(expr)
             for fact in self._env.deferred_runtime_asserts.get(expr, ()):
                 self._learn(self._env.replace(fact.expr))
         return symbol
@@ -206,14 +210,18 @@ class _Mirror:
     def foreign(
         self, node: _engine.SymbolicNode, for_tracer: bool
     ) -> Integer | bool | torch.SymBool:
-        if for_tracer and _engine.count_symbols_and_guards(self._symbols)[0] > self._counts[0]:
-            raise UnsupportedOperatorError("a size depends on values")
+        self._binds_unknowns = for_tracer
         expr, hint = self._expression_out(node)
         if not isinstance(expr, sympy.Expr):
             if not expr.free_symbols:
                 return bool(expr)
             return torch.SymBool(SymNode(expr, self._env, bool, hint))
-        return int(expr) if expr.is_Integer else torch.SymInt(SymNode(expr, self._env, int, hint))
+        if expr.is_Integer:
+            return int(expr)
+        made = SymNode(expr, self._env, int, hint)
+        if hint is not None:
+            open_extremes.note(made)
+        return torch.SymInt(made)
 
     def _expression_out(self, node: _engine.SymbolicNode) -> tuple[sympy.Basic, Hint]:
         number = _engine.number_of(node)
@@ -233,7 +241,11 @@ class _Mirror:
 
     def _new_unbacked(self, name: str) -> sympy.Basic:
         """For an unknown that a rule has made, such as the length of nonzero's result."""
-        (unknown,) = (symbol for symbol in self._symbols.list if symbol.name == name)
+        (unknown,) = (symbol for symbol in self.symbols.list if symbol.name == name)
+        if self._binds_unknowns:
+            size = self._env.create_unbacked_symint()
+            _constrain_range_for_size(size, min=unknown.min or None, max=unknown.max)
+            return size.node.expr
         # No node of a graph is waiting to bind it.
         with self._env.ignore_fresh_unbacked_symbols():
             expr = self._env.create_unbacked_symint().node.expr
@@ -241,39 +253,43 @@ class _Mirror:
         self._env.constrain_symbol_range(expr, low, int_oo if unknown.max is None else unknown.max)
         return expr
 
-    def commit(self, for_tracer: bool) -> None:
-        """Gives the ShapeEnv the guards of a call. Like PyTorch, it lists no assumptions."""
-        if _engine.count_symbols_and_guards(self._symbols) == self._counts:
-            return
-        guards = [
-            self._expression_out(guard.condition.node)[0]
-            for guard in self._symbols.guards[self._counts[1] :]
-            if guard.kind != "assumption"
-        ]
+    def commit(self, conditions: Sequence[_engine.SymbolicNode], for_tracer: bool) -> None:
+        """Gives the ShapeEnv the guards of a call."""
+        env = self._env
+        self._binds_unknowns = for_tracer
+        guards = [self._expression_out(condition)[0] for condition in conditions]
         if for_tracer and any(map(_fixes_a_symbol, guards)):
             raise UnsupportedOperatorError("the call would fix the value of a symbol")
-        for guard in guards:
+        for given in guards:
+            # An earlier guard may have replaced one of its symbols.
+            guard = env.replace(given)
             if has_free_unbacked_symbols(guard) or _config.backed_size_oblivious:
-                holds = self._env.guard_or_defer_runtime_assert(guard, "a rule of Faux")
+                holds = env.guard_or_defer_runtime_assert(guard, "a rule of Faux")
             else:
-                holds = self._env.evaluate_expr(guard)
+                holds = env.evaluate_expr(guard)
             if not holds:
-                raise RuntimeError(f"the call needs {guard}, which is false")
+                raise RuntimeError(f"the call needs {given}, which is false")
+        open_extremes.decide(env)
         # A ShapeEnv that drops guards has not learned what the mirror has, and has its own names
         # for the new unknowns.
-        no_unknowns = _engine.count_symbols_and_guards(self._symbols)[0] == self._counts[0]
-        if no_unknowns and not self._env._suppress_guards_tls():
-            self._settle()
+        no_unknowns = _engine.count_symbols_and_guards(self.symbols)[0] == self._counts[0]
+        if no_unknowns and not env._suppress_guards_tls():
+            self._counts = _engine.count_symbols_and_guards(self.symbols)
 
 
 _mirrors: weakref.WeakKeyDictionary[ShapeEnv, _Mirror] = weakref.WeakKeyDictionary()
 
 
-def mirror_of(node: SymNode) -> _Mirror:
-    env = getattr(node, "shape_env", None)
+def mirror_of(env: ShapeEnv | None) -> _Mirror:
     if env is None:
-        raise UnsupportedOperatorError(f"{node} has no ShapeEnv")
+        raise UnsupportedOperatorError("a symbolic size has no ShapeEnv")
     mirror = _mirrors.get(env)
     if mirror is None or not mirror.in_step():
+        open_extremes.decide(env)
         mirror = _mirrors[env] = _Mirror(env)
     return mirror
+
+
+def forget(env: ShapeEnv) -> None:
+    """For a ShapeEnv that has lost guards which its mirror may have."""
+    _mirrors.pop(env, None)

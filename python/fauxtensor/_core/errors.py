@@ -10,9 +10,20 @@ class UnsupportedOperatorError(RuntimeError):
 
 
 class DataDependentError(RuntimeError):
-    """The answer depends on values, which a fake tensor does not have."""
+    """The answer depends on values, which a fake tensor does not have.
+
+    `condition` is the one on symbols that could not be decided, if that is the cause.
+    """
 
     __module__ = "fauxtensor"
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        self.condition = _engine.take_condition()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A condition has a meaning only in its own process."""
+        return type(self), self.args
 
 
 class MismatchError(RuntimeError):
