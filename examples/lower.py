@@ -43,7 +43,7 @@ def operand(argument: Any) -> str:
 def lower(path: str) -> list[str]:
     run = fauxtensor.Graph.load(path).propagate()
     lines = [f"symbol ${each.name} in [{each.min}, {each.max}]" for each in run.symbols.list]
-    lines += [f"assume {formula(fauxtensor.tree(guard.condition))}" for guard in run.guards]
+    lines += [f"{each.kind} {formula(fauxtensor.tree(each.condition))}" for each in run.guards]
     for value in run.values:
         operands = ", ".join(f"{name}={operand(each)}" for name, each in value.arguments.items())
         lines.append(f"%{value.name}: {type_of(value.value)} = {value.op}({operands})")

@@ -102,8 +102,9 @@ struct Bounds {
 };
 Bounds BoundsOf(const c10::SymInt& size);
 
-// With numbers, or other sizes of the same set, in place of some symbols. It
-// does not ask whether the guards admit them.
+// With numbers, or other sizes of the same set, in place of some symbols.
+// Throws c10::ValueError for one outside its symbol's range. It does not ask
+// whether the other guards admit them.
 c10::SymInt Substitute(
     const c10::SymInt& size,
     const std::map<std::string, c10::SymInt, std::less<>>& values);

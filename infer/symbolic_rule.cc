@@ -162,7 +162,10 @@ class SymbolicRun {
                                                        : others.begin()[-1]];
     }
     std::optional<std::pair<size_t, size_t>> dispute;
-    for (const size_t chosen : order) {
+    // An answer that holds in all cases is better than one that outranks some.
+    for (size_t turn = 0; turn < 2 * order.size(); ++turn) {
+      const size_t chosen = order[turn % order.size()];
+      const bool may_outrank = turn >= order.size();
       if (invalid(chosen) || !cases.complete()) continue;
       std::vector<bool> exact(answers.size(), true);
       size_t other = 0;
@@ -170,9 +173,12 @@ class SymbolicRun {
         if (other == chosen || invalid(other)) continue;
         const Agreement agreement =
             Compare(answers[chosen], answers[other], cases.all()[other].facts);
-        const bool outranks =
-            is_usual[chosen] && !is_usual[other] && !answers[chosen].error;
+        const bool outranks = may_outrank && is_usual[chosen] &&
+                              !is_usual[other] && !answers[chosen].error;
         if (agreement == Agreement::kNone && !outranks) break;
+        if (agreement != Agreement::kExact && is_usual[other] &&
+            !is_usual[chosen])
+          break;
         exact[other] = agreement == Agreement::kExact;
       }
       if (other == answers.size()) {

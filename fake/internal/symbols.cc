@@ -172,8 +172,16 @@ c10::SymInt Substitute(
   internal::SymbolTable& table = node.table();
   const auto lock = table.Lock();
   for (const auto& [name, value] : values) {
-    FAUX_CHECK_VALUE(table.Find(name) != nullptr, "there is no symbol named '",
-                     name, "'");
+    const Expr symbol = table.Find(name);
+    FAUX_CHECK_VALUE(symbol != nullptr, "there is no symbol named '", name,
+                     "'");
+    // Sizes have been simplified by that range.
+    const internal::Interval allowed = table.facts().Range(symbol);
+    const internal::Interval given =
+        table.facts().Range(ExprOf(table, internal::Size(value)));
+    FAUX_CHECK_VALUE(given.low >= allowed.low && given.high <= allowed.high,
+                     name, " lies in ", allowed, ", but ", value,
+                     " may lie outside");
   }
   const Expr result =
       table.algebra().Substitute(node.Current(), [&](Expr symbol) {

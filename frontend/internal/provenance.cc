@@ -59,7 +59,8 @@ void RethrowAt(const Node& node, std::string_view details) {
     absl::StrAppend(&message, "\n  source: ", Printable(node.source));
   absl::StrAppend(&message, details);
   if (error.kind == Error::Kind::kUnsupported) ThrowUnsupported({message});
-  if (error.kind == Error::Kind::kDataDependent) ThrowDataDependent({message});
+  if (error.kind == Error::Kind::kDataDependent)
+    Throw({ErrorKind::kDataDependent, message, error.condition});
   ThrowRuntimeError({message});
 }
 

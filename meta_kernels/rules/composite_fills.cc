@@ -1,6 +1,5 @@
 // The calls of composites that make a tensor, and then fill it or a part of it.
 
-#include <algorithm>
 #include <optional>
 
 #include "meta_kernels/core/inner_calls.h"
@@ -12,18 +11,33 @@ namespace {
 
 using Format = std::optional<MemoryFormat>;
 
+// LibTorch spells the options of this call otherwise, and its error shows that.
+TensorMeta OrDecline(const InnerCalls& inner,
+                     c10::function_ref<TensorMeta()> call) {
+  try {
+    return call();
+  } catch (const c10::Error&) {
+    inner.DeclineUnless(false);
+    throw;
+  }
+}
+
 TensorMeta NewLike(const InnerCalls& inner, const TensorMeta& self,
                    const FactoryOptions& options, Format format) {
-  return inner.Call<"empty_like">(self, options.dtype, std::nullopt,
-                                  options.device, options.pin_memory, format);
+  return OrDecline(inner, [&] {
+    return inner.Call<"empty_like">(self, options.dtype, std::nullopt,
+                                    options.device, options.pin_memory, format);
+  });
 }
 
 TensorMeta New(const InnerCalls& inner, Sizes sizes,
                const FactoryOptions& asked, Options otherwise) {
   const Options options = asked.Or(otherwise);
-  return inner.Call<"empty.memory_format">(sizes, options.dtype, std::nullopt,
-                                           options.device, asked.pin_memory,
-                                           std::nullopt);
+  return OrDecline(inner, [&] {
+    return inner.Call<"empty.memory_format">(sizes, options.dtype, std::nullopt,
+                                             options.device, asked.pin_memory,
+                                             std::nullopt);
+  });
 }
 
 TensorMeta Filled(const InnerCalls& inner, const TensorMeta& tensor,
@@ -81,9 +95,6 @@ TensorMeta NewZeros(const InnerCalls& inner, const TensorMeta& self,
 
 TensorMeta Zeros(const InnerCalls& inner, Sizes sizes,
                  const FactoryOptions& options) {
-  inner.Expect([&] {
-    return std::ranges::all_of(sizes, [](Size size) { return size >= 0; });
-  });
   return inner.Call<"zero_">(New(inner, sizes, options, options.OrDefault()));
 }
 

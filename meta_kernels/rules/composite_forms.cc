@@ -178,7 +178,6 @@ FAUX_RULES(rules) {
              {"unsqueeze_copy", "unsqueeze"},
              {"view_as_complex_copy", "view_as_complex"},
              {"view_as_real_copy", "view_as_real"},
-             {"view_copy", "reshape"},
              {"view_copy.dtype", "view.dtype"}});
   AddFamily(
       rules, OnNumber,

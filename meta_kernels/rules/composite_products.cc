@@ -198,18 +198,19 @@ TensorMeta Kron(const InnerCalls& inner, const TensorMeta& a,
                 const TensorMeta& b) {
   SizeVector left;
   SizeVector right;
-  SizeVector sizes;
   for (int64_t dim = -std::max(a.dim(), b.dim()); dim < 0; ++dim) {
     const Size outer = dim >= -a.dim() ? a.size(dim) : 1;
     const Size part = dim >= -b.dim() ? b.size(dim) : 1;
     left.append({outer, 1});
     right.append({1, part});
-    sizes.push_back(outer * part);
   }
   const TensorMeta first = inner.Call<"_unsafe_view">(a, left);
   const TensorMeta second = inner.Call<"_unsafe_view">(b, right);
-  return inner.Call<"_unsafe_view">(inner.Call<"mul.Tensor">(first, second),
-                                    sizes);
+  const TensorMeta product = inner.Call<"mul.Tensor">(first, second);
+  SizeVector sizes;
+  for (size_t i = 0; i < left.size(); i += 2)
+    sizes.push_back(left[i] * right[i + 1]);
+  return inner.Call<"_unsafe_view">(product, sizes);
 }
 
 FAUX_RULES(rules) {

@@ -98,7 +98,16 @@ TensorMeta ReshapeAs(const InnerCalls& inner, const TensorMeta& self,
   return ReshapeSteps(inner, self, other.sizes);
 }
 
+TensorMeta ViewCopy(const InnerCalls& inner, const TensorMeta& self,
+                    Sizes shape) {
+  inner.Expect(
+      [&] { return InferSizes(shape, self.numel()).size() == shape.size(); });
+  return inner.Call<"clone">(ReshapeSteps(inner, self, shape),
+                             MemoryFormat::Contiguous);
+}
+
 FAUX_RULES(rules) {
+  rules.Decompose("view_copy", ViewCopy);
   rules.Decompose("reshape", ReshapeSteps);
   rules.Decompose("reshape_as", ReshapeAs);
   rules.Decompose("view_as", ViewAs);

@@ -17,7 +17,17 @@ void RemoveDim(TensorMeta& view, int64_t dim) {
   view.strides.erase(view.strides.begin() + dim);
 }
 
+// As of an item(), which may count from either end.
+bool HasUnknownSign(Size index) {
+  return !index.is_plain() && !index.sym().has_hint() &&
+         !index.sym().sym_ge(0).maybe_as_bool();
+}
+
 Size ClampIndex(Size index, Size length) {
+  if (HasUnknownSign(index)) [[unlikely]] {
+    const Size is_negative = -Min(Max(index, -1), 0);
+    return Min(Max(index + is_negative * length, 0), length);
+  }
   if (index >= 0) return Min(index, length);
   // No length reaches so far, and symbolic arithmetic on it would overflow.
   if (!length.is_plain() &&
@@ -32,7 +42,8 @@ Size ClampIndex(Size index, Size length) {
   // The form below would overflow with these.
   constexpr int64_t kFar = int64_t{1} << 45;
   const auto number = [](Size n) { return n.sym().maybe_as_int().value_or(0); };
-  if (number(start) > kFar || number(start) < -kFar || number(end) < -kFar) {
+  if (number(start) > kFar || number(start) < -kFar || number(end) < -kFar ||
+      HasUnknownSign(start) || HasUnknownSign(end)) {
     return Max(ClampIndex(end, length) - ClampIndex(start, length), 0);
   }
   const Size last = end >= 0 ? Min(end, length) : length + end;

@@ -50,6 +50,37 @@ def test_inputs_must_lie_in_the_exported_ranges():
         propagate(export(torch.sin, torch.ones(3)), torch.ones(4))
 
 
+def test_a_loaded_program_keeps_its_guards():
+    program = export(
+        lambda x: x.sum(0) if x.shape[0] % 2 == 0 else x,
+        torch.ones(6, 4),
+        dynamic=({0: Dim.AUTO},),
+    )
+    torch.export.save(program, file := io.BytesIO())
+    loaded = torch.export.load(file)
+    with pytest.raises(ValueError, match="% 2 == 0"):
+        propagate(loaded, torch.ones(7, 4))
+    assert propagate(loaded, torch.ones(8, 4))[0].shape == (4,)
+
+
+def test_an_unknown_size_is_bounded_by_the_present_inputs():
+    program = export(lambda x: x[x > 0], torch.ones(6), dynamic=({0: Dim("n", max=100)},))
+    for size in 3, 1, 50:
+        count = propagate(program, torch.ones(size))[0].shape[0].node
+        assert count.shape_env.bound_sympy(count.expr).upper == size
+    assert program.run_decompositions().module()(torch.ones(50)).shape == (50,)
+
+
+def test_an_edit_may_widen_an_unknown_size():
+    program = export(lambda x, y: x.nonzero() + y.sum(), torch.ones(3), torch.ones(9))
+    for check in program.graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
+        program.graph.erase_node(check)
+    program.graph.eliminate_dead_code()
+    node_of(program, aten.nonzero.default).args = (list(program.graph.nodes)[1],)
+    count = propagate(program)[0].shape[0].node
+    assert program.range_constraints[count.expr].upper == 9
+
+
 def test_fauxs_inputs_keep_their_aliasing():
     with fauxtensor.FakeMode():
         x = torch.ones(8)

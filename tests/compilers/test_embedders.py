@@ -59,6 +59,8 @@ def test_inputs_take_strides_and_the_callers_symbols(path):
     given = TensorInfo([2 * n, 4, 9], strides=[36, 1, 4])
     run = Graph.load(path).propagate({"inputs_0": given})
     assert values_by_op(run)["aten.to.dtype"].value.strides == (36, 1, 4)
+    with pytest.raises(ValueError, match="only sizes, strides and a dtype"):
+        Graph.load(path).propagate({"inputs_0": TensorInfo([2, 4, 9], offset=1)})
     assert fauxtensor.prove(run.outputs[0].value.sizes[0] == n + n)
 
 
@@ -95,7 +97,9 @@ def test_a_size_is_a_tree_with_bounds_and_substitution():
         assert evaluate(fauxtensor.tree(size), values) == fauxtensor.evaluate(size, values)
         assert fauxtensor.substitute(size, values) == fauxtensor.evaluate(size, values)
     assert (fauxtensor.bounds(size), fauxtensor.bounds(n * m)) == ((1, 16), (3, None))
-    assert str(fauxtensor.substitute(n * m, {"n": m + 1})) == str(m * m + m)
+    assert str(fauxtensor.substitute(n * m, {"m": n + 1})) == str(n * n + n)
+    with pytest.raises(ValueError, match=r"n lies in \[3, 20\], but 2 may lie outside"):
+        fauxtensor.substitute(size, {"n": 2})
     with pytest.raises(ValueError, match="no symbol named 'k'"):
         fauxtensor.substitute(size, {"k": 1})
 

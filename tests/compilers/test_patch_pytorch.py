@@ -8,7 +8,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from tracing import channels_last, export, guards, layout, symbolic
 
+import fauxtensor
 from fauxtensor import patch_pytorch
+from fauxtensor._compilers.conversions import CPP_MODE
 
 WRONG_IN_PYTORCH = {
     "shuffle": lambda x: functional.channel_shuffle(x, 2),
@@ -177,12 +179,26 @@ def test_cross_check_adds_no_guard():
     assert guards_after(cross_check=True) == guards_after()
 
 
-def test_it_says_where_it_cannot_work(monkeypatch):
+def test_it_says_where_it_cannot_work():
     with torch._functorch.config.patch(fake_tensor_propagate_real_tensors=True):
         mode = FakeTensorMode()
     with patch_pytorch() as patch, mode, pytest.warns(match="also computes real tensors"):
         torch.ones(2)
     assert patch.answered == 0
-    monkeypatch.setitem(vars(torch._dynamo.config), "use_cpp_fake_tensor", True)
-    with pytest.raises(RuntimeError, match=r"C\+\+ fake mode"), patch_pytorch():
-        pass
+
+
+@pytest.mark.skipif(CPP_MODE is None, reason="PyTorch's C++ fake mode came with 2.16")
+def test_it_works_where_pytorch_would_use_its_cpp_mode():
+    x = channels_last(2, 4, 3, 3)
+    shuffle = torch.nn.ChannelShuffle(2)
+    with torch._dynamo.config.patch(use_cpp_fake_tensor=True):
+        earlier = torch.export.export(shuffle, (x,))
+        with patch_pytorch() as patch:
+            program = torch.export.export(shuffle, (x,))
+            with pytest.warns(match=r"C\+\+ fake mode"), CPP_MODE():
+                pass
+        (refreshed,) = fauxtensor.propagate(earlier)
+        assert type(FakeTensorMode()) is CPP_MODE
+    assert patch.answered > 0
+    assert program.graph.output_node().args[0][0].meta["val"].stride() == shuffle(x).stride()
+    assert refreshed.stride() == shuffle(x).stride() and torch._C._is_fake_tensor(refreshed)

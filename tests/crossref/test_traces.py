@@ -104,9 +104,11 @@ def test_wrong_usage_exits_with_2(words):
 
 
 def test_ops_lists_each_status():
-    listed = dict(line.split() for line in faux("ops")[1].splitlines() if "::" in line)
+    listed = dict(line.split(maxsplit=1) for line in faux("ops")[1].splitlines() if "::" in line)
     assert listed["aten::mm"] == "rule"
     assert listed["aten::sin.out"] == "derived"
     assert listed["aten::linear"] == "composite"
     assert listed["aten::nonzero"] == "data-dependent"
+    assert listed["aten::bilinear"] == "composite fixes-sizes"
+    assert "aten::bilinear " in faux("ops", "fixes-sizes")[1]
     assert listed["aten::miopen_rnn"] == "unsupported"

@@ -140,15 +140,28 @@ def test_sizes_that_depend_on_values_are_bounded_unknowns(name):
 
 
 def test_a_mask_has_one_count_until_it_is_written_to():
-    with FakeMode(symbols=Symbols()):
+    symbols = Symbols()
+    with FakeMode(symbols=symbols):
         x = torch.empty(8, 3, requires_grad=True)
         mask = x[:, 0] > 0
         first = x[mask]
         functional.linear(first * x[mask], torch.empty(5, 3)).sum().backward()
         assert x.grad.shape == (8, 3)
         mask.logical_not_()
-        with pytest.raises(DataDependentError, match=r"u0 != u1.*values in aten::index.Tensor"):
-            first * x[mask]
+        first * x[mask]
+    assert [symbols.admit({"u0": 3, "u1": count}) for count in (3, 4)] == [True, False]
+
+
+def test_a_slice_may_end_at_an_item_of_either_sign():
+    symbols = Symbols()
+    with FakeMode(symbols=symbols):
+        x = torch.empty(symbols.new("n", hint=6))
+        end = torch.empty((), dtype=torch.long).item()
+        parts = x[:end], x[end:]
+    for value in -9, -2, 0, 4, 9:
+        values = {"n": 6, "u0": value}
+        real = torch.empty(6)[:value], torch.empty(6)[value:]
+        assert [layout(each, values) for each in parts] == [layout(each) for each in real]
 
 
 def test_an_undecidable_branch_is_decided_by_a_check():

@@ -1,5 +1,6 @@
 """What an ExportedProgram says of its inputs: their structure, sizes and ranges."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -112,6 +113,25 @@ def check(program: ExportedProgram, given: dict[fx.Node, Any]) -> None:
     at_0_or_1 = {each for each, value in values.items() if type(value) is int and value < 2}
     for fact in _facts(program, symbolic[0][1].node.shape_env if symbolic else None, at_0_or_1):
         require(fact)
+    if program._guards_code and symbolic and not symbolic[0][1].node.shape_env.guards:
+        _check_saved_guards(program, given)
+
+
+def _check_saved_guards(program: ExportedProgram, given: dict[fx.Node, Any]) -> None:
+    """A program that was loaded has its guards only as code, which its module runs first."""
+    from torch.export import _unlift
+
+    signature = inspect.signature(program.module(check_guards=False).forward)
+    if program.example_inputs is None:
+        raise ValueError("the program's guards cannot be checked, since it has no example inputs")
+    paths = _unlift._get_input_paths(program.example_inputs, signature)
+    code = _unlift._force_ep_signature_match(program._guards_code, paths)
+    code = _unlift._force_gm_signature_match(code, signature)
+    inputs = [given[node] for node in placeholders_of(program.graph_module) if node in given]
+    try:
+        _unlift._convert_guards_code_to_fn(code, paths)(*inputs)
+    except AssertionError as error:
+        raise ValueError(f"the program was not exported for these inputs: {error}") from None
 
 
 def _facts(program: ExportedProgram, env: Any, at_0_or_1: set[Any]) -> Iterator[Any]:

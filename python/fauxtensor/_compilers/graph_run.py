@@ -102,6 +102,23 @@ def _leave_contexts(failed: fx.Node, values: dict[fx.Node, Any]) -> None:
         node = node.next
 
 
+def _sizes_of(values: list[Any]) -> list[str]:
+    leaves = _pytree.tree_leaves(values)
+    return [str(each.shape) for each in leaves if isinstance(each, torch.Tensor)]
+
+
+def _still_bounds(env: Any, old: Any, fresh: Any, graph: fx.Graph) -> bool:
+    """A tighter bound than the operator's own must come from an assertion in the graph."""
+    if old not in env.var_to_range or env.var_to_range[old].upper >= env.var_to_range[fresh].upper:
+        return old in env.var_to_range
+    checks = (node for node in graph.nodes if re.search("_assert|_check", str(node.target)))
+    conditions = (stored(each) for node in checks for each in node.all_input_nodes)
+    return any(
+        each is MISSING or (isinstance(each, torch.SymBool) and old in each.node._expr.free_symbols)
+        for each in conditions
+    )
+
+
 class Run:
     """It changes no node until `finish`."""
 
@@ -285,7 +302,7 @@ class Run:
         return result
 
     def _bind_unbacked(self, node: fx.Node, result: Any) -> Any:
-        """A size that depends on values keeps the symbol that the node gave it before."""
+        """A size that depends on values keeps its symbol, if what is known of that still holds."""
         env = self._mode.shape_env
         if env is None or not env.pending_fresh_unbacked_symbols:
             return result
@@ -294,6 +311,13 @@ class Run:
         fresh = symbolic_shapes.compute_unbacked_bindings(env, result) or {}
         old = symbolic_shapes.resolve_unbacked_bindings(env, node.meta.get("unbacked_bindings"))
         earlier = {path: symbol for symbol, path in (old or {}).items()}
+        inputs = [each for each in node.all_input_nodes if stored(each) is not MISSING]
+        now = [self._values.get(each, stored(each)) for each in inputs]
+        if _sizes_of(now) != _sizes_of(list(map(stored, inputs))):
+            earlier = {}
+        for symbol, path in fresh.items():
+            if path in earlier and not _still_bounds(env, earlier[path], symbol, node.graph):
+                del earlier[path]
         for symbol, path in fresh.items():
             if path in earlier:
                 env._rename_unbacked_to(symbol, earlier[path])

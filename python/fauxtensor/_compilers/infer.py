@@ -47,6 +47,8 @@ def _given(name: str, dims: Dims) -> _Given:
     if isinstance(dims, torch.SymInt):
         return f"{name}=0", {0: dims}, None
     if isinstance(dims, _engine.TensorInfo):
+        if str(dims.offset) != "0" or dims.requires_grad or dims.conj or dims.neg:
+            raise ValueError(f"the input {name} takes only sizes, strides and a dtype from {dims}")
         text, own, _ = _given(name, dims.sizes)
         return text.replace("=[", f"={dims.dtype}[", 1), own, dims.strides
     own = {dim: size for dim, size in enumerate(dims) if isinstance(size, torch.SymInt)}
@@ -87,4 +89,8 @@ class Graph:
         diversions.install()
         given = [_given(*item) for item in (inputs or {}).items()]
         place = None if device is None else torch.device(device)
+        for name, info in (inputs or {}).items():
+            kind = info.device.type if isinstance(info, _engine.TensorInfo) else "cpu"
+            if kind not in ("cpu", getattr(place, "type", None)):
+                raise ValueError(f"the input {name} is on {kind}; pass device={kind!r} too")
         return self._graph.propagate(given, place, _device_profile(cuda), backward, check, profile)
