@@ -1,4 +1,4 @@
-"""An operator with nine faults that one contiguous float32 example hides, and who finds them.
+"""An operator with twelve faults that one contiguous float32 example hides, and who finds them.
 
 ./dev python benchmarks/planted_faults.py
 """
@@ -65,11 +65,15 @@ def scribble(x: Tensor, y: Tensor) -> Tensor:
     return result
 
 
+def per_tile(x: Tensor, _y: Tensor) -> Tensor:
+    return x.new_zeros((x.size(0) + 127) // 128)
+
+
 VIEW = "(Tensor(a) x, Tensor y) -> Tensor(a)"
 
 CORRECT = {
     "functional": define(add, fake_add),
-    "view": define(lambda x, _: x[...], lambda x, _: x[...], VIEW),
+    "with tiles": define(per_tile, per_tile),
     "with a backward pass": with_backward(fake_add),
 }
 
@@ -84,7 +88,10 @@ FAULTY = {
     "the wrong input aliased": define(lambda x, _: x[...], lambda _, y: y[...], VIEW),
     "undeclared mutation": define(scribble, fake_add),
     "only in backward": with_backward(lambda x, y: fake_add(x, y).double()),
-    "accepts invalid shapes": define(add, lambda x, _: torch.empty_like(x)),
+    "shape only past one tile": define(per_tile, lambda x, _: x.new_empty(torch.sym_min(x.size(0), 1))),
+    "fixes a size": define(per_tile, lambda x, _: x.new_empty((len(x) + 127) // 128)),
+    "forgets the device": define(per_tile, lambda x, y: per_tile(x, y).cpu()),
+    "a view that does not compile": define(lambda x, _: x[...], lambda x, _: x[...], VIEW),
 }
 
 

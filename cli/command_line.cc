@@ -109,6 +109,7 @@ void Declare(CLI::App& command, AuditFlags& flags) {
   Add(command, "--accepts-invalid", "finding|note", flags.accepts_invalid,
       "For a fake kernel that accepts what the real one rejects")
       ->check(CLI::IsMember({"finding", "note"}));
+  command.add_flag("--strict", flags.strict, "Make each warning an error");
   command.add_flag("--no-contracts", flags.no_contracts,
                    "Check only the fake kernel");
   command.add_flag("--no-gradients", flags.no_gradients,

@@ -26,6 +26,7 @@ struct AuditFlags {
   Words pin;
   Words pin_values;
   std::string accepts_invalid = "finding";
+  bool strict = false;
   bool no_contracts = false;
   bool no_gradients = false;
   bool show_output = false;

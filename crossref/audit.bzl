@@ -9,7 +9,7 @@ def faux_audit_test(name, library, examples, expected_failures = None, args = []
       name: The test's name.
       library: A cc_library with `alwayslink = True` that registers the operators.
       examples: A file with a call on each line, such as `mylib::scale(float32[2, 3], 2.0)`.
-      expected_failures: A file with lines of `OP FIELD: REASON`. Each must occur.
+      expected_failures: A file with lines of `OP FIELD (PLACE): REASON`. Each excuses one finding, which must occur.
       args: More flags of `faux audit`.
       data: More files that the test reads.
       **kwargs: Those of cc_test. `shard_count` deals the operators out.

@@ -35,7 +35,7 @@ struct AuditOptions {
   uint64_t seed = 0;
   // If off, only the example itself runs.
   bool vary = true;
-  // If off, only the fake kernel is checked.
+  // If off, only the fake kernel is checked, and nothing is compiled.
   bool contracts = true;
   // If given, just these must work in place of the example's dtype.
   std::vector<c10::ScalarType> claimed_dtypes;
@@ -56,6 +56,8 @@ struct AuditOptions {
   double timeout_seconds = 60;
   // Passes what kernels print to standard error.
   bool show_output = false;
+  // Makes each warning an error.
+  bool strict = false;
 };
 
 // `op` is like "mylib::name" or "aten::add.Tensor", and `example` holds its

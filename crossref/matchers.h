@@ -18,8 +18,8 @@
 
 namespace faux {
 
-// A report with no findings, in which something was checked.
-MATCHER(IsClean, negation ? "has findings" : "is clean") {
+// A report with no errors, in which something was checked.
+MATCHER(IsClean, negation ? "has errors" : "is clean") {
   if (arg.checked == 0) *result_listener << "in which nothing was checked";
   return arg.ok() && arg.checked > 0;
 }

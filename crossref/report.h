@@ -14,6 +14,14 @@ namespace faux {
 
 enum class Phase : uint8_t { kForward, kBackward, kForwardAd };
 
+enum class Severity : uint8_t {
+  // A user will be hurt: a wrong answer, a crash or a broken compile, on a call
+  // that the real kernel accepts and that a program would plausibly make.
+  kError,
+  // It fails nothing.
+  kWarning,
+};
+
 // One way in which a call differed from what it is checked against.
 // docs/audits/auditing.md lists the checks and their fields.
 struct Finding {
@@ -40,6 +48,7 @@ struct Finding {
   // Statements to paste into a test, which fail while the fault is there.
   std::string cpp_reproducer;
   std::string python_reproducer;
+  Severity severity = Severity::kError;
 };
 
 // Calls of one operator that went unchecked for one reason.
@@ -56,7 +65,8 @@ struct Note {
 };
 
 struct Report {
-  bool ok() const { return findings.empty(); }
+  // Whether no finding is an error.
+  bool ok() const;
   // The sum of the counts in `skipped`.
   int64_t unchecked() const;
 
@@ -89,7 +99,20 @@ void AddSummary(Report& report, const Report& part);
 // Whether the real kernel raised, and the fake side did not.
 bool AcceptsInvalid(const Finding& finding);
 
-// 0 for a wrong answer, and more for what matters less.
+inline bool IsError(const Finding& finding) {
+  return finding.severity == Severity::kError;
+}
+
+// What tells it from an operator's other findings in the same field, such as
+// "fake, output 0".
+std::string PlaceOf(const Finding& finding);
+// Equal for the findings that have one cause.
+std::string CauseOf(const Finding& finding);
+
+// An error in full, or a warning in one line. Neither ends its last line.
+std::ostream& PrintBySeverity(std::ostream& out, const Finding& finding);
+
+// 0 for a wrong answer, and more for what matters less. Warnings come last.
 int RankOf(const Finding& finding);
 inline constexpr int kLastRank = 3;
 

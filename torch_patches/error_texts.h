@@ -28,6 +28,11 @@ inline bool SaysDerivativeIsMissing(std::string_view message) {
   return ContainsAny(message, {"not implemented", "no autograd formula"});
 }
 
+// For a backward pass that the example does not need, an audit only warns.
+inline bool SaysItIsUnsupported(std::string_view message) {
+  return ContainsAny(message, {"not supported", "unsupported"});
+}
+
 // CrossRef counts such a call as unsupported.
 inline bool SaysFakeKernelIsMissing(std::string_view message) {
   return ContainsAny(message, {"from the 'Meta' backend", "no fake impl"});

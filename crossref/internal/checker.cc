@@ -52,6 +52,15 @@ bool IsTransparent(const Operator& op) {
          (strategy == Strategy::kDecomposeImplicitly && !op.has_user_rules());
 }
 
+bool IsTraced(Values arguments) {
+  return std::ranges::any_of(arguments, [](const c10::IValue& value) {
+    if (value.isTensor())
+      return value.toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+    return value.isList() ? IsTraced(value.toListRef())
+                          : value.isSymInt() || value.isSymFloat() || value.isSymBool();
+  });
+}
+
 bool AnyFake(Values arguments) {
   bool any = false;
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
@@ -79,6 +88,9 @@ void Checker::Handle(const Operator& op, c10::DispatchKeySet keys,
     RunOnFakeInputs(op, keys, stack);
   } else if (IsTransparent(op)) {
     PassOn(op, keys, stack);
+  } else if (IsTraced(torch::jit::last(stack, op.plan().arguments.size()))) {
+    report_.Record(op, NotCompared("PyTorch is tracing it on symbols"));
+    RunReal(op, keys, stack);
   } else if (Ignores(op)) {
     report_.Record(op, NotCompared("ignored"));
     RunReal(op, keys, stack);
@@ -89,6 +101,8 @@ void Checker::Handle(const Operator& op, c10::DispatchKeySet keys,
 
 void Checker::Check(const Operator& op, c10::DispatchKeySet keys,
                     Stack& stack) {
+  // A tracer's result may have symbols although no argument has.
+  const Size::KeptSymbols kept;
   const size_t count = op.plan().arguments.size();
   const Values arguments = torch::jit::last(stack, count);
   // The inputs as they were, for describing the call afterwards.

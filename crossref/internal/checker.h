@@ -55,6 +55,9 @@ bool IsTransparent(const Operator& op);
 
 bool AnyFake(Values arguments);
 
+// Whether any has a symbol, so that no real kernel is about to run.
+bool IsTraced(Values arguments);
+
 // Runs a call on fake tensors that a mode for real ones has been handed.
 void RunOnFakeInputs(const Operator& op, c10::DispatchKeySet keys,
                      Stack& stack);

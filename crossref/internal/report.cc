@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/printable.h"
@@ -20,8 +21,23 @@ std::pair<const char*, const char*> LabelsOf(std::string_view check) {
   if (check == "fake") return {"real", "fake"};
   if (check == "decomposition") return {"real", "decomposition"};
   if (check == "reference") return {"reference", "operator"};
+  if (check == "compile") return {"eager", "compiled"};
   if (check == "model") return {"reference", "candidate"};
   return {"expected", "actual"};
+}
+
+void PrintHeading(std::ostream& out, const Finding& finding) {
+  out << Printable(finding.op) << " (" << internal::PhaseName(finding.phase)
+      << "): ";
+  if (finding.field == "crash" || finding.field == "hang") {
+    out << "a " << finding.field;
+  } else if (internal::AcceptsInvalid(finding)) {
+    out << "mismatch in error of call: accepts what the real kernel rejects";
+  } else {
+    if (finding.check != "fake") out << Printable(finding.check) << " check: ";
+    out << "mismatch in "
+        << Printable(finding.field + " of " + finding.subject);
+  }
 }
 
 void PrintCode(std::ostream& out, const char* language, std::string_view code) {
@@ -33,6 +49,10 @@ void PrintCode(std::ostream& out, const char* language, std::string_view code) {
 
 }  // namespace
 
+bool Report::ok() const {
+  return std::ranges::none_of(findings, internal::IsError);
+}
+
 int64_t Report::unchecked() const {
   int64_t total = 0;
   for (const Skipped& entry : skipped) total += entry.count;
@@ -41,17 +61,7 @@ int64_t Report::unchecked() const {
 
 std::ostream& operator<<(std::ostream& out, const Finding& finding) {
   const auto [real, fake] = LabelsOf(finding.check);
-  out << Printable(finding.op) << " (" << internal::PhaseName(finding.phase)
-      << "): ";
-  if (finding.check == "sweep" && internal::RankOf(finding) == 1) {
-    out << "a " << finding.field;
-  } else if (internal::AcceptsInvalid(finding)) {
-    out << "mismatch in error of call: accepts what the real kernel rejects";
-  } else {
-    if (finding.check != "fake") out << Printable(finding.check) << " check: ";
-    out << "mismatch in "
-        << Printable(finding.field + " of " + finding.subject);
-  }
+  PrintHeading(internal::IsError(finding) ? out : out << "warning: ", finding);
   out << "\n  " << real << ": " << Printable(finding.real) << "\n  " << fake
       << ": " << Printable(finding.fake)
       << "\n  call: " << Printable(finding.call);
@@ -66,7 +76,8 @@ std::ostream& operator<<(std::ostream& out, const Finding& finding) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Report& report) {
-  for (const Finding& finding : report.findings) out << finding << "\n";
+  for (const Finding& finding : report.findings)
+    internal::PrintBySeverity(out, finding) << "\n";
   return internal::PrintSummary(out, report);
 }
 
@@ -85,9 +96,12 @@ std::ostream& PrintSummary(std::ostream& out, const Report& report) {
     out << "unchecked: " << entry.count << " x "
         << Printable(entry.op + ": " + entry.reason) << "\n";
   }
-  return out << report.checked << " calls checked, " << report.findings.size()
-             << (report.findings.size() == 1 ? " mismatch, " : " mismatches, ")
-             << report.unchecked() << " unchecked";
+  const int64_t errors = std::ranges::count_if(report.findings, IsError);
+  const int64_t warnings = std::ssize(report.findings) - errors;
+  out << report.checked << " calls checked, " << errors
+      << (errors == 1 ? " mismatch, " : " mismatches, ");
+  if (warnings > 0) out << warnings << (warnings == 1 ? " warning, " : " warnings, ");
+  return out << report.unchecked() << " unchecked";
 }
 
 void AddSkipped(Report& report, const Skipped& skipped) {
@@ -120,12 +134,37 @@ bool AcceptsInvalid(const Finding& finding) {
          finding.fake == "returned";
 }
 
+std::string PlaceOf(const Finding& finding) {
+  const std::string_view subject = finding.subject;
+  std::string place = absl::StrCat(
+      finding.check, ", ", subject.substr(0, subject.find_first_of("[(")));
+  if (finding.field == "error") {
+    // The type alone, since a message may name sizes and dtypes.
+    const std::string_view ending = finding.fake;
+    absl::StrAppend(&place, ", ", ending.substr(0, ending.find(':')));
+  }
+  return place;
+}
+
+std::string CauseOf(const Finding& finding) {
+  return absl::StrCat(finding.op, " ", finding.field, " ", PlaceOf(finding));
+}
+
+std::ostream& PrintBySeverity(std::ostream& out, const Finding& finding) {
+  if (IsError(finding)) return out << finding;
+  constexpr size_t kLongest = 120;
+  PrintHeading(out << "warning: ", finding);
+  out << ": " << Printable(finding.fake.substr(0, kLongest));
+  if (!finding.variations.empty()) out << " (" << Printable(finding.variations[0]) << ")";
+  return out;
+}
+
 int RankOf(const Finding& finding) {
-  if (AcceptsInvalid(finding)) return kLastRank;
+  if (AcceptsInvalid(finding) || !IsError(finding)) return kLastRank;
   if (finding.field == "crash" || finding.field == "hang") return 1;
   const bool loud = finding.field == "error" || finding.field == "kernel" ||
                     finding.check == "sweep" || finding.check == "dtypes" ||
-                    finding.check == "compliance" || finding.check == "tags";
+                    finding.check == "compliance" || finding.check == "symbols" || finding.check == "tags";
   return loud ? 2 : 0;
 }
 
@@ -133,21 +172,14 @@ void AddAudit(Report& report, Report part) {
   AddSummary(report, part);
   report.seconds += part.seconds;
   std::vector<Finding>& findings = report.findings;
-  const int64_t earlier = std::ssize(findings);
   for (Finding& finding : part.findings) {
-    const auto end = findings.begin() + earlier;
-    const auto known =
-        std::find_if(findings.begin(), end, [&](const Finding& other) {
-          return other.op == finding.op && other.check == finding.check &&
-                 other.subject == finding.subject &&
-                 other.field == finding.field &&
-                 RankOf(other) == RankOf(finding);
-        });
-    if (known != end) {
-      known->count += finding.count;
-    } else {
+    const auto known = std::ranges::find(findings, CauseOf(finding), CauseOf);
+    if (known == findings.end()) {
       findings.push_back(std::move(finding));
+      continue;
     }
+    if (IsError(finding) && !IsError(*known)) std::swap(finding, *known);
+    known->count += finding.count;
   }
   std::ranges::stable_sort(findings, {}, RankOf);
 }

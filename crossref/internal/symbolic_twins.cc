@@ -18,8 +18,8 @@
 
 namespace faux::internal {
 
-SymbolicTwins::SymbolicTwins(const Operator& op, Values arguments, int64_t min)
-    : min_(min), twins_(FakeTwinsOf(arguments)) {
+SymbolicTwins::SymbolicTwins(Values arguments, int64_t min, std::optional<int64_t> hintless)
+    : min_(min), hintless_(hintless), twins_(FakeTwinsOf(arguments)) {
   absl::flat_hash_set<const void*> seen;
   ForEachTensor(Values(twins_), [&](const at::Tensor& twin) {
     if (HasOtherLayout(twin.key_set()) ||
@@ -29,6 +29,10 @@ SymbolicTwins::SymbolicTwins(const Operator& op, Values arguments, int64_t min)
     MakeSymbolic(twin,
                  seen.insert(twin.storage().unsafeGetStorageImpl()).second);
   });
+}
+
+SymbolicTwins::SymbolicTwins(const Operator& op, Values arguments, int64_t min)
+    : SymbolicTwins(arguments, min, std::nullopt) {
   for (size_t i = 0; i < twins_.size(); ++i) {
     const c10::TypePtr& type = op.schema().arguments()[i].real_type();
     if (!absl::StrContains(type->str(), "SymInt")) continue;
@@ -58,7 +62,7 @@ Size SymbolicTwins::SymbolFor(Size number) {
   const auto [entry, is_new] = by_number_.try_emplace(number.value());
   if (is_new) {
     entry->second = symbols_.New(absl::StrCat("s", by_number_.size() - 1),
-                                 {.min = min_, .hint = number.value()});
+                                 number.value() == hintless_ ? SymbolOptions{.min = 0} : SymbolOptions{.min = min_, .hint = number.value()});
   }
   return Size(entry->second);
 }

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "crossref/internal/outcome.h"
 #include "fake/symbols.h"
@@ -19,6 +20,8 @@ class SymbolicTwins {
  public:
   // The symbols range from `min` up.
   SymbolicTwins(const Operator& op, Values arguments, int64_t min = 1);
+  // Of the sizes alone. That of `hintless` may be any, and has no hint.
+  SymbolicTwins(Values arguments, int64_t min, std::optional<int64_t> hintless);
 
   const Symbols& symbols() const { return symbols_; }
   const Stack& twins() const { return twins_; }
@@ -29,6 +32,7 @@ class SymbolicTwins {
   void MakeSymbolic(const at::Tensor& twin, bool with_storage);
 
   const int64_t min_;
+  const std::optional<int64_t> hintless_;
   Symbols symbols_;
   std::map<int64_t, c10::SymInt> by_number_;
   Stack twins_;

@@ -14,6 +14,7 @@
 #include "crossref/values/repeatable.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
+#include "absl/strings/str_cat.h"
 
 namespace faux::internal {
 
@@ -140,6 +141,19 @@ class CallableComparison {
     return InFloat64(backward);
   }
 
+  // Where sums cancel, as before a batch norm, the reference is itself far from
+  // the truth. A run in float64 shows that, or else one on inputs a few
+  // roundings away.
+  bool IsRounding(bool backward, absl::FunctionRef<bool(const Passes&)> explains) {
+    if (checks_.tolerance) return false;
+    if (!explains(InFloat64(backward)) &&
+        (HasHalfFloats(arguments_) || !explains(Start(reference_, NudgedCopies(arguments_), backward))))
+      return false;
+    verdict_.skip_reason = absl::StrCat("the ", backward ? "gradients" : "values",
+                                        " differ, but by no more than the reference's own rounding explains");
+    return true;
+  }
+
   // Whether the values agree.
   bool CompareForward(const Run& expected, const Run& actual) {
     const std::optional<Passes> precise = Precisely(false);
@@ -147,6 +161,12 @@ class CallableComparison {
                              precise ? &precise->forward : nullptr};
     std::vector<Finding> findings =
         CompareValues(callee_, expected, actual, judging);
+    if (HasResultWithoutValues(expected))
+      verdict_.skip_reason = "the values of a nested, quantized or meta result are not compared";
+    const auto explains = [&](const Passes& other) {
+      return CompareValues(callee_, expected, actual, {.precise = &other.forward, .allows_rounding = true}).empty();
+    };
+    if (!findings.empty() && IsRounding(/*backward=*/false, explains)) findings.clear();
     const bool agree = findings.empty();
     std::ranges::move(findings, std::back_inserter(verdict_.findings));
     return agree;
@@ -177,21 +197,11 @@ class CallableComparison {
     std::vector<Finding> findings = CompareGradients(
         callee_, expected.inputs, expected.backward, actual.backward,
         {checks_.tolerance, precise ? &precise->backward : nullptr});
-    // Where sums cancel, as before a batch norm, the reference is itself that
-    // far from the truth.
-    if (!findings.empty() && callee_.op == nullptr && !checks_.tolerance &&
-        !precise) {
-      const Passes wide = InFloat64(true);
-      if (CompareGradients(callee_, expected.inputs, expected.backward,
-                           actual.backward,
-                           {.precise = &wide.backward, .allows_rounding = true})
-              .empty()) {
-        verdict_.skip_reason =
-            "the gradients differ, but by no more than the reference's own "
-            "rounding explains";
-        return;
-      }
-    }
+    const auto explains = [&](const Passes& other) {
+      return CompareGradients(callee_, expected.inputs, expected.backward, actual.backward,
+                              {.precise = &other.backward, .allows_rounding = true}).empty();
+    };
+    if (!findings.empty() && IsRounding(/*backward=*/true, explains)) return;
     // At a kink or a tie, either side's gradient is right.
     if (!findings.empty() && callee_.op != nullptr) {
       const Stack nudged = NudgedCopies(arguments_);

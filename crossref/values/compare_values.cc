@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -55,13 +57,14 @@ at::Tensor TensorAt(const std::vector<Placed>& all, const Item& place) {
   return {};
 }
 
+bool HasValues(const at::Tensor& tensor) {
+  return tensor.defined() && !tensor.is_meta() &&
+         kReadableDtypes.has(tensor.scalar_type()) &&
+         (!HasOtherLayout(tensor.key_set()) || IsSparse(tensor.key_set()));
+}
+
 bool AreComparable(const at::Tensor& a, const at::Tensor& b) {
-  const auto has_values = [](const at::Tensor& tensor) {
-    return tensor.defined() && !tensor.is_meta() &&
-           kReadableDtypes.has(tensor.scalar_type()) &&
-           (!HasOtherLayout(tensor.key_set()) || IsSparse(tensor.key_set()));
-  };
-  return has_values(a) && has_values(b) && a.sizes() == b.sizes() &&
+  return HasValues(a) && HasValues(b) && a.sizes() == b.sizes() &&
          a.is_complex() == b.is_complex();
 }
 
@@ -86,6 +89,22 @@ double LargestFinite(c10::ArrayRef<double> values) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
   return largest;
+}
+
+// The size of the ordinary values, from which a small one may have come by
+// cancellation. Huge ones, such as those of a mask, do not set it.
+double ScaleOf(c10::ArrayRef<double> values) {
+  constexpr size_t kMostSamples = 4096;
+  constexpr size_t kStep = 2654435761;
+  std::set<double> sizes;
+  for (size_t i = 0; i < std::min(values.size(), kMostSamples); ++i) {
+    const double size = std::abs(values[i * kStep % values.size()]);
+    if (std::isfinite(size) && size > 0) sizes.insert(size);
+  }
+  const double largest = LargestFinite(values);
+  if (sizes.empty()) return largest > 0 ? largest : 1;
+  const size_t rank = std::max(sizes.size() / 10, std::min<size_t>(3, (sizes.size() - 1) / 2));
+  return std::min(largest, 32 * *std::next(sizes.begin(), static_cast<int64_t>(rank)));
 }
 
 // NaNs are equal, and infinitely far from all else.
@@ -127,43 +146,59 @@ std::optional<Difference> FirstDifference(const at::Tensor& expected,
                    " values differ")};
 }
 
+// How far the expected values are from those of a more precise run. An element
+// is judged by those that are not much larger.
+class Rounding {
+ public:
+  // Errors above `most` come from an overflow, or from other random draws.
+  Rounding(c10::ArrayRef<double> values, c10::ArrayRef<double> precise, double most)
+      : scale_(ScaleOf(values)) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const double error = Distance(values[i], precise[i]);
+      if (error == 0 || !std::isfinite(error) || error > most) continue;
+      double& largest = by_exponent_[ExponentOf(values[i])];
+      largest = std::max(largest, error);
+    }
+    double so_far = 0;
+    for (auto& [exponent, error] : by_exponent_) error = so_far = std::max(so_far, error);
+  }
+
+  double scale() const { return scale_; }
+
+  double At(double value) const {
+    const auto after = by_exponent_.upper_bound(ExponentOf(8 * value));
+    return after == by_exponent_.begin() ? 0 : std::prev(after)->second;
+  }
+
+ private:
+  int ExponentOf(double value) const { return std::ilogb(std::max(std::abs(value), scale_)); }
+
+  const double scale_;
+  std::map<int, double> by_exponent_;
+};
+
 // The actual values may be twice as far from the precise ones as the expected
 // are, and one rounding more.
 std::optional<Difference> ByDistance(const at::Tensor& expected,
                                      const at::Tensor& actual,
                                      const at::Tensor& precise,
                                      double epsilon) {
-  double expected_error = 0;
-  double actual_error = 0;
   const auto wanted = Doubles(expected);
   const auto given = Doubles(actual);
   const auto exact = Doubles(precise);
+  const Rounding rounding(wanted, exact, INFINITY);
   for (size_t i = 0; i < exact.size(); ++i) {
-    // Overflow in 16 bits says nothing of the other values' precision.
-    if (const double error = Distance(wanted[i], exact[i]);
-        std::isfinite(error)) {
-      expected_error = std::max(expected_error, error);
-    }
     if (Distance(given[i], wanted[i]) == 0) continue;
-    actual_error = std::max(actual_error, Distance(given[i], exact[i]));
+    const double error = Distance(given[i], exact[i]);
+    const double usual = rounding.At(wanted[i]);
+    if (std::isfinite(error) &&
+        error <= 2 * usual + epsilon * std::max(std::abs(exact[i]), rounding.scale()))
+      continue;
+    return Difference{absl::StrCat("at most ", usual, " from a float64 run",
+                                   IndexText(static_cast<int64_t>(i), expected.sizes())),
+                      absl::StrCat(error, " from it")};
   }
-  if (actual_error <= 2 * expected_error + epsilon * LargestFinite(exact)) {
-    return std::nullopt;
-  }
-  return Difference{
-      absl::StrCat("at most ", expected_error, " from a float64 run"),
-      absl::StrCat(actual_error, " from it")};
-}
-
-// Zero if the two are further apart than `most`, as after other random draws.
-double RoundingError(const at::Tensor& values, const at::Tensor& precise,
-                     double most) {
-  const auto rounded = Doubles(values);
-  const auto exact = Doubles(precise);
-  double error = 0;
-  for (size_t i = 0; i < exact.size(); ++i)
-    error = std::max(error, Distance(rounded[i], exact[i]));
-  return error <= most ? error : 0;
+  return std::nullopt;
 }
 
 std::optional<Difference> Differ(const at::Tensor& expected,
@@ -189,16 +224,20 @@ std::optional<Difference> Differ(const at::Tensor& expected,
                RelativeTolerance(IsIntegralOrBool(actual.scalar_type())
                                      ? dtype
                                      : actual.scalar_type()));
-  Tolerance limit = tolerance.value_or(Tolerance{
-      usual, usual / 10 * std::max(1.0, LargestFinite(Doubles(wanted)))});
+  const Tolerance limit = tolerance ? *tolerance : Tolerance{usual, usual / 10 * ScaleOf(Doubles(wanted))};
+  std::optional<Rounding> rounding;
   if (judging.allows_rounding && AreComparable(expected, precise)) {
-    limit.atol +=
-        2 * RoundingError(wanted, Widened(precise, false), 10 * limit.atol);
+    rounding.emplace(Doubles(wanted), Doubles(Widened(precise, false)),
+                     usual * std::max(1.0, LargestFinite(Doubles(wanted))));
   }
   return FirstDifference<double>(wanted, given, [&](double a, double b) {
     const double distance = Distance(a, b);
-    return std::isinf(distance) ||
-           distance > limit.atol + limit.rtol * std::abs(a);
+    if (std::isinf(distance)) return true;
+    const double excess = distance - limit.atol - limit.rtol * std::abs(a);
+    if (!(excess > 0)) return false;
+    const double noise = rounding ? rounding->At(a) : 0;
+    // A value that is nothing but noise may come out at any size near that.
+    return excess > (std::abs(a) < 16 * noise ? 64 : 4) * noise;
   });
 }
 
@@ -235,6 +274,12 @@ std::string IndexText(int64_t flat, at::IntArrayRef sizes) {
     index[dim] = flat % sizes[dim];
   }
   return absl::StrCat(" at [", absl::StrJoin(index, ", "), "]");
+}
+
+bool HasResultWithoutValues(const Run& run) {
+  return std::ranges::any_of(TensorsIn(run.results), [](const at::Tensor& tensor) {
+    return tensor.defined() && !HasValues(tensor);
+  });
 }
 
 std::vector<Finding> CompareValues(const Callee& callee, const Run& expected,

@@ -15,17 +15,21 @@
 namespace faux::internal {
 
 struct Judging {
-  // By default it follows the dtype, and the largest expected value.
+  // By default it follows the dtype, and the size of the ordinary values.
   std::optional<Tolerance> tolerance;
   // The same call in float64. Values of 16 bits are judged by their distance to
   // its values, unless there is a tolerance.
   const Run* precise = nullptr;
-  // Wider values may also differ by twice the expected ones' rounding error.
+  // Wider values may also differ by a few times the rounding error that
+  // `precise` shows in the expected ones.
   bool allows_rounding = false;
 };
 
 // Like " at [1, 2]", for the element of that number.
 std::string IndexText(int64_t flat, at::IntArrayRef sizes);
+
+// Such as a nested or a quantized one, which CompareValues passes over.
+bool HasResultWithoutValues(const Run& run);
 
 // Compares results, and inputs afterwards. What differs in form or in sizes is
 // left to Compare.

@@ -173,7 +173,11 @@ void AdoptResults(const Operator& op, Values arguments, Stack& stack) {
 // A Meta kernel expects tensors on the meta device, so it gets twins there.
 void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
   Twins to_meta(c10::kMeta);
-  Twins from_meta(ResultDevice(arguments));
+  // One meta tensor chooses this kernel in a real call too, beside any others.
+  bool any_meta = false;
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) { any_meta |= tensor.is_meta(); });
+  Twins from_meta(any_meta ? c10::Device(c10::kMeta) : ResultDevice(arguments));
+  Twins as_they_are;
   std::vector<std::pair<at::Tensor, at::Tensor>> inputs;
   MapTop(stack, arguments.size(), [&](const at::Tensor& input) {
     const at::Tensor twin = to_meta.Of(input);
@@ -188,7 +192,8 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
   });
   const Stack originals = stack;
   MapTop(stack, op.plan().returns_written.size(),
-         [&](const at::Tensor& result) { return from_meta.Of(result); });
+         [&](const at::Tensor& result) {
+ return (result.is_meta() ? from_meta : as_they_are).Of(result); });
   for (const auto& [input, twin] : inputs) {
     const c10::Storage storage = from_meta.Of(twin.storage());
     storage.set_nbytes(twin.storage().sym_nbytes());

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "ATen/ExpandUtils.h"
-#include "ATen/MemoryOverlap.h"
 #include "ATen/ops/empty.h"
 #include "base/check.h"
 #include "c10/core/GradMode.h"
@@ -92,14 +91,23 @@ MaybeResults WrittenInto(const at::Tensor& whole, std::string_view view_op,
   return Stack{whole};
 }
 
+// An unknown size counts as above 1, where strides matter.
+bool IsExpanded(const at::Tensor& tensor) {
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    if (TORCH_GUARD_OR_FALSE(tensor.sym_stride(dim).sym_eq(0)) &&
+        TORCH_GUARD_OR_TRUE(tensor.sym_size(dim).sym_gt(1)))
+      return TORCH_GUARD_OR_TRUE(tensor.sym_numel().sym_ne(0));
+  }
+  return false;
+}
+
 MaybeResults ViewScatter(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   const std::string_view name = op.name();
   const char* view = name == "aten::select_scatter"  ? "select.int"
                      : name == "aten::slice_scatter" ? "slice.Tensor"
                                                      : "diagonal";
-  const bool overlaps = at::has_internal_overlap(self) == at::MemOverlap::Yes;
-  return WrittenInto(overlaps ? self.clone() : CopyWithStrides(self), view,
+  return WrittenInto(IsExpanded(self) ? self.clone() : CopyWithStrides(self), view,
                      arguments.slice(2), arguments[1].toTensor(),
                      /*same_sizes=*/true);
 }

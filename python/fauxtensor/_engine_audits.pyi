@@ -1,6 +1,7 @@
 # The part of _engine.pyi that is about CrossRef and audits.
 
 from collections.abc import Callable
+from typing import Literal
 
 import torch
 
@@ -15,6 +16,7 @@ class Finding:
     real: str
     fake: str
     check: str
+    severity: Literal["error", "warning"]
     count: int
     variations: list[str]
     cpp_reproducer: str
@@ -110,11 +112,14 @@ class Sample:
 class Collected:
     samples: list[Sample]
     trouble: str
+    failing: list[Sample]
+    def calls(self, op: str, /) -> Report: ...
 
 class OperatorResult:
     report: Report
     expected: list[Finding]
     def text(self) -> str: ...
+    def findings_text(self) -> str: ...
 
 class Results:
     operators: list[OperatorResult]
@@ -126,7 +131,7 @@ class Results:
 
 def become_child() -> None: ...
 def decline_audit(journal: str, reason: str, /) -> None: ...
-def start_collecting(namespaces: list[str], is_capturing: Callable[[], bool], /) -> None: ...
+def start_collecting(namespaces: list[str], side: FakeSide, is_capturing: Callable[[], bool], /) -> None: ...
 def stop_collecting() -> dict[str, Collected]: ...
 def rank_of(finding: Finding, /) -> int: ...
 def printable(text: str, /) -> str: ...

@@ -43,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="finding",
         help="for a fake kernel that accepts what the real one rejects (finding)",
     )
+    add("--faux-audit-strict", action="store_true", help="make each warning an error")
     add("--faux-audit-no-gradients", action="store_true", help="leave out finite differences")
     add(
         "--faux-audit-timeout",

@@ -34,7 +34,7 @@ Tensor Ramp() { return at::linspace(-2, 2, 6).view({2, 3}); }
 Tensor Copy(const Tensor& x, double /*unused*/) { return x.clone(); }
 
 Tensor Contiguous(const Tensor& x, double /*unused*/) {
-  return x.new_empty(x.sizes());
+  return x.new_empty_symint(x.sym_sizes());
 }
 
 void ReturnNothing(const c10::OperatorHandle& /*op*/,
@@ -115,13 +115,14 @@ TEST(AuditTest, SurvivesTheKernelInAForkOrANewProcess) {
     EXPECT_EQ(report.findings[0].fake, "died: Aborted");
     EXPECT_EQ(report.findings[0].cpp_reproducer,
               "EXPECT_THAT(faux::AuditCall(R\"(audit_test::fragile(float32[]"
-              "{values=[-2]}))\", {.vary = false}), faux::IsClean());");
+              "{values=[-2]}))\", {.vary = false, .strict = true}), faux::IsClean());");
     EXPECT_GT(report.checked, 50);
   }
-  EXPECT_THAT("audit_test::fragile(float32[3])", Not(PassesAudit()));
+  EXPECT_THAT("audit_test::fragile(float32[3])", PassesAudit());
+  EXPECT_THAT("audit_test::fragile(float32[3])", Not(PassesAudit({.strict = true})));
   EXPECT_THAT(
       "audit_test::fragile(float32[3])",
-      PassesAudit({.pin_values = {"x"}, .isolation = Isolation::kSpawn}));
+      PassesAudit({.pin_values = {"x"}, .isolation = Isolation::kSpawn, .strict = true}));
 }
 
 TEST(AuditTest, SurvivesTheKernelOnAGpu) {

@@ -33,7 +33,7 @@ def test_a_correct_kernel_raises_no_alarm(name, subject):
         ("the wrong input aliased", ("fake", "aliasing"), "forward"),
         ("undeclared mutation", ("schema", "mutation"), "forward"),
         ("only in backward", ("fake", "dtype"), "backward"),
-        ("accepts invalid shapes", ("fake", "error"), "forward"),
+        ("shape only past one tile", ("fake", "sizes"), "forward"),
     ],
 )
 def test_each_planted_fault_is_found_and_reproduced(name, cause, phase, subject):
@@ -44,16 +44,20 @@ def test_each_planted_fault_is_found_and_reproduced(name, cause, phase, subject)
         exec(finding.python_reproducer, {})
 
 
-@pytest.mark.parametrize("name", [name for name in FAULTY if name != "the wrong input aliased"])
-def test_one_fault_is_one_finding(name):
+# These also fail to compile, for a cause of its own.
+TWO_FAULTS = {"the wrong input aliased", "offset", "shape only when empty"}
+
+
+@pytest.mark.parametrize("name", sorted(FAULTY.keys() - TWO_FAULTS))
+def test_one_fault_is_one_error(name):
     report = audit(FAULTY[name], example())
-    assert len(report.findings) == 1, report
+    assert [f.severity for f in report.findings] == ["error"], report
 
 
 def test_a_finding_is_shrunk():
     op = FAULTY["strides only for channels-last"]
     (finding,) = audit(op, [torch.rand(64, 30, 50)] * 2).findings
-    assert finding.call.endswith("(float32[2, 2, 2, 2]{strides=[8, 1, 4, 2]}, float32[2, 2, 2, 2])")
+    assert finding.call.endswith("(float32[1, 2, 1, 2]{strides=[4, 1, 4, 2]}, float32[1, 2, 1, 2])")
     assert "4-dim, channels-last" in finding.variations
     assert finding.call in finding.cpp_reproducer
 
@@ -100,9 +104,8 @@ def test_all_but_a_dynamic_size_is_checked(sizes, dtype, expected, subject):
     def fake(x, _):
         return x.new_empty(sizes(torch.library.get_ctx().new_dynamic_size(), x), dtype=dtype)
 
-    report = audit(define(lambda x, _: x.nonzero(), fake), example(), subject=subject)
+    report = audit(define(lambda x, _: x.nonzero().contiguous(), fake), example(), subject=subject)
     assert causes(report) == expected, report
-    assert "depends on values" in {skipped.reason for skipped in report.skipped}
 
 
 def test_an_unimplemented_dtype_is_a_note():
@@ -182,8 +185,8 @@ report = fauxtensor.audit("in_script::copy", [torch.ones(2)], vary=False)
 print(report.findings[0].python_reproducer)
 """)
     code = subprocess.check_output([sys.executable, script], text=True)
-    imports = [line for line in code.splitlines() if "import" in line]
-    assert imports == ["import torch", "import fauxtensor"]
+    modules = {line.split()[1].split(".")[0] for line in code.splitlines() if "import" in line}
+    assert modules == {"torch"}
 
 
 @pytest.mark.parametrize("subject", ["faux", "meta", "torch"])

@@ -74,7 +74,7 @@ def test_the_finding_names_an_element_and_reproduces(subject):
     assert (finding.check, finding.phase) == ("gradient", "backward")
     assert float(finding.real.split()[0]) == pytest.approx(-float(finding.fake), rel=1e-4)
     assert " at [0" in finding.real
-    assert ("faux" in finding.python_reproducer) == (subject == "faux")
+    assert "faux" not in finding.python_reproducer
     with pytest.raises(AssertionError):
         exec(finding.python_reproducer, {})
     assert audit(op, example(), gradients=False).ok
@@ -227,3 +227,20 @@ def test_a_function_must_declare_a_mutation():
     assert "mutation" in [f.field for f in audit(Sly, torch.rand(3)).findings]
     report = audit(Open, torch.rand(3))
     assert report.ok, report
+
+
+def test_a_kernel_without_float64_is_judged_roughly():
+    report = audit(define(without_float64, lambda x, w, g: (g * w, -g * x)), example())
+    assert wrong_inputs(report) == ["input w"], report
+
+
+def test_a_gradient_that_is_wrong_only_in_the_examples_dtype():
+    def backward(x, w, g):
+        return g * w * (2 if g.dtype == torch.bfloat16 else 1), g * x
+
+    report = audit(define(torch.mul, backward), [each.bfloat16() for each in example()])
+    assert wrong_inputs(report) == ["input x"], report
+
+
+def test_no_gradient_at_all_is_an_error():
+    assert not audit(define(torch.mul, lambda x, w, g: (None, None)), example()).ok

@@ -1,4 +1,5 @@
 import ctypes
+import faulthandler
 import os
 import signal
 import subprocess
@@ -56,15 +57,18 @@ def test_a_crash_has_its_values_and_reproduces():
     (crash,) = audit(op, example()).findings
     assert "all values -1.5" in crash.variations
     assert "values=[-1.5]" in crash.cpp_reproducer
-    with pytest.raises(AssertionError, match="Segmentation fault"):
+    if (child := os.fork()) == 0:
+        faulthandler.disable()
         exec(crash.python_reproducer, {})
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGSEGV
 
 
 def test_a_crash_in_the_fake_kernel_or_the_backward_pass_says_so():
     (crash,) = audit(define(add, failing(is_scalar, segfault, fake_add)), example()).findings
     assert crash.variations[0] == "0-dim, in the fake check"
     op = define(add, fake_add)
-    backward = failing(is_scalar, segfault, lambda g, _: (g, g))
+    backward = failing(lambda g: g.numel() == 0, segfault, lambda g, _: (g, g))
     torch.library.register_autograd(op, lambda _, g: backward(g, g), lib=library)
     (crash,) = audit(op, example()).findings
     assert (crash.field, crash.phase) == ("crash", "backward")
@@ -80,9 +84,9 @@ def test_a_late_crash_is_not_laid_at_an_innocent_call():
     damage = []
 
     def kernel(x, y):
-        if damage and x.dtype == torch.int16:
+        if damage and x.dim() == 0:
             segfault()
-        if x.dim() == 0:
+        if x.dtype == torch.half:
             damage.append(True)
         return add(x, y)
 

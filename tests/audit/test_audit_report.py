@@ -20,14 +20,14 @@ def picky_add(x, y):
 
 
 def lax(x, _y):
-    return torch.empty_like(x, dtype=torch.float32 if x.dtype == torch.int8 else None)
+    return torch.empty_like(x, dtype=torch.float32 if x.dtype == torch.half else None)
 
 
 def test_wrong_answers_come_first_and_laxness_is_one_finding():
     op = define(picky_add, lax)
     wrong, accepts = audit(op, example()).findings
-    assert (wrong.field, accepts.fake) == ("dtype", "returned")
-    assert accepts.count > 20
+    assert (wrong.field, accepts.fake, accepts.severity) == ("dtype", "returned", "warning")
+    assert accepts.count > 10
     assert "accepts what the real kernel rejects" in str(accepts)
     report = audit(op, example(), accepts_invalid="note")
     assert [f.field for f in report.findings] == ["dtype"]
@@ -38,7 +38,7 @@ def test_a_shrunk_call_is_still_valid():
     library.define("fussy(Tensor x, Tensor y) -> Tensor")
     library.impl("fussy", picky_add, "CPU")
     (finding,) = audit("planted::fussy", example()).findings
-    assert finding.call == "planted::fussy(float32[2, 2], float32[2, 2])"
+    assert finding.call == "planted::fussy(float32[2, 2, 4, 2], float32[2, 2, 4, 2])"
 
 
 def test_a_report_pickles_and_writes_what_the_command_reads(tmp_path):
@@ -73,7 +73,7 @@ def test_a_string_argument_stays_one_in_the_reproducer():
     schema = "(Tensor x, str y) -> Tensor"
     op = define(lambda x, y: x.double() if y == text else x + 1, lambda x, _: x + 1, schema)
     finding = audit(op, [torch.rand(3), text]).findings[0]
-    with pytest.raises(AssertionError, match="dtype"):
+    with pytest.raises(AssertionError, match="float64"):
         exec(finding.python_reproducer, {})
 
 
@@ -92,13 +92,13 @@ def test_words_in_a_message_excuse_no_kernel(words, subject):
         assert "a bug" in finding.fake
 
 
-def test_a_meta_kernel_that_needs_values_is_still_excused():
+def test_a_meta_kernel_with_a_dynamic_size_is_compared():
     library.define("reads(Tensor x) -> Tensor")
     for key in ("CPU", "Meta"):
         library.impl("reads", lambda x: x.nonzero(), key)
     report = audit("planted::reads", torch.ones(3), subject="meta", vary=False, contracts=False)
     assert report.ok, report
-    assert "depends on values" in [skipped.reason for skipped in report.skipped]
+    assert "depends on values" not in [skipped.reason for skipped in report.skipped]
 
 
 def test_words_excuse_no_backward_pass():
@@ -126,7 +126,7 @@ def test_a_pinned_argument_stays(option, varies):
     assert len({shape for shape, _, _ in seen}) > 5
     changes = {"strides" for *_, strides in seen if strides != (3, 1)}
     assert changes | {"dtype" for _, y, _ in seen if y.dtype != boxes.dtype} == varies
-    assert f'{option}=["y"]' in report.findings[0].python_reproducer
+    assert f'.{option} = {{"y"}}' in report.findings[0].cpp_reproducer
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 
 import pytest
 import torch
@@ -109,3 +110,63 @@ def test_the_references_error_passes_through():
         check_model(lambda x: 1 / 0, lambda x: x, torch.ones(1))
     with pytest.raises(ValueError, match="floating-point dtype, not int64"):
         check_model(torch.sin, torch.sin, torch.ones(1), low_precision=torch.int64)
+
+
+def test_a_huge_value_hides_no_other():
+    def masked(x, shift=0.0):
+        return (x + shift).masked_fill(torch.eye(4, dtype=torch.bool), -1e9)
+
+    assert found(masked, lambda x: masked(x, 0.5), [torch.rand(4, 4)]) == {("output 0", "values")}
+
+
+def test_a_small_gradient_is_judged_at_its_own_scale():
+    def negated(x):
+        return 2 * x.mean().detach() - x.mean()
+
+    x = torch.rand(512, 512, requires_grad=True)
+    assert found(torch.mean, negated, [x]) == {("input 0", "gradient")}
+
+
+@dataclasses.dataclass
+class Result:
+    logits: torch.Tensor
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Result,
+        lambda x: torch.distributions.Normal(x, 1.0),
+        lambda x: torch.nested.nested_tensor([x[:1], x[1:]], layout=torch.jagged),
+    ],
+)
+def test_results_are_taken_apart(wrap):
+    assert not found(lambda x: wrap(x * 2), lambda x: wrap(x + x), [torch.rand(3, 2)])
+    assert found(lambda x: wrap(x * 2), lambda x: wrap(x * 3), [torch.rand(3, 2)])
+
+
+def test_dicts_are_compared_by_key():
+    def ordered(x):
+        return {"a": x + 1, "b": x + 2}
+
+    assert not found(ordered, lambda x: {"b": x + 2, "a": x + 1}, [torch.rand(3)])
+    assert found(ordered, lambda x: {"b": x + 1, "a": x + 2}, [torch.rand(3)])
+
+
+def test_a_check_that_compares_no_result_fails():
+    assert not check_model(lambda _: object(), lambda _: object(), [torch.rand(3)]).ok
+
+
+class Counter(torch.nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.step, self.count = step, torch.nn.Buffer(torch.ones(2))
+
+    def forward(self, x):
+        self.count = self.count + self.step
+        return x + 1
+
+
+def test_a_reassigned_buffer_is_compared_under_another_name():
+    assert not found(Counter(1), torch.nn.Sequential(Counter(1)), [torch.rand(3)])
+    assert found(Counter(1), torch.nn.Sequential(Counter(2)), [torch.rand(3)])

@@ -10,12 +10,15 @@ from fauxtensor import audit
 
 library = torch.library.Library("contracts", "FRAGMENT")
 numbers = itertools.count()
+# PyTorch cannot functionalize a custom operator whose result is declared to be an alias.
+NO_COMPILE = ("compile", "error")
 
 
 def found(op, args=None, **options):
     report = audit(op, args or example(), **options)
     for finding in report.findings:
-        with pytest.raises(AssertionError):
+        raises_by_itself = finding.check in {"compile", "backward"}
+        with pytest.raises(RuntimeError if raises_by_itself else AssertionError):
             exec(finding.python_reproducer, {})
     return {(finding.check, finding.field) for finding in report.findings}
 
@@ -26,7 +29,7 @@ def both(kernel, *schema):
 
 def test_schema_aliasing():
     assert found(both(lambda x, y: x[...])) == {("schema", "aliasing")}
-    assert found(both(lambda x, y: x.clone(), VIEW)) == {("schema", "aliasing")}
+    assert found(both(lambda x, y: x.clone(), VIEW)) == {("schema", "aliasing"), NO_COMPILE}
     assert found(both(lambda x, y: y[...], VIEW)) == {("schema", "aliasing")}
     pair = "(Tensor x, Tensor y) -> (Tensor, Tensor)"
     assert found(both(lambda x, y: (z := x.clone(), z[...]), pair)) == {("schema", "aliasing")}
@@ -51,12 +54,12 @@ def test_the_tag_inplace_view(tags, expected):
     name = f"op{next(numbers)}"
     library.define(f"{name}(Tensor(a!) x) -> Tensor(a!)", tags=tags)
     library.impl(name, lambda x: x.unsqueeze_(0), "CompositeExplicitAutograd")
-    assert found(f"contracts::{name}", [torch.rand(2, 3)]) == expected
+    assert found(f"contracts::{name}", [torch.rand(2, 3)]) == {*expected, NO_COMPILE}
 
 
 def test_the_tag_dynamic_output_shape():
     op = define(lambda x, y: x[x > 0], lambda x, y: x.new_empty(x.numel()))
-    assert ("tags", "dynamic_output_shape") in found(op, [torch.rand(3) + 1] * 2)
+    assert ("tags", "dynamic_output_shape") in found(op, [torch.rand(3) + 1] * 2, vary=False)
 
 
 def resize(out, sizes):
@@ -121,7 +124,7 @@ def test_forms_and_out(forms, expected):
 def test_an_audit_of_the_out_form_finds_the_same():
     op = family(out=lambda x, *, out: careful_out(x, out=out).add_(1)).out
     report = audit(op, [torch.rand(2, 3)], {"out": torch.empty(2, 3)})
-    assert {(f.check, f.field) for f in report.findings} == {("forms", "values")}
+    assert {(f.check, f.field) for f in report.findings} == {("forms", "values"), NO_COMPILE}
 
 
 def as_if_contiguous(x):

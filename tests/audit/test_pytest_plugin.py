@@ -17,7 +17,7 @@ def define(name, real, fake=None, schema="(Tensor x) -> Tensor"):
         torch.library.register_fake("mylib::" + name, fake, lib=library)
 def fragile(x):
     print("chatter")
-    return x.clone() if x.dim() else ctypes.string_at(0)
+    return x.clone() if x.numel() else ctypes.string_at(0)
 def picky(x):
     torch._check(x.dim() == 2)
     return x.clone()
@@ -100,12 +100,28 @@ def test_the_file_of_expected_failures_is_written_and_strict(tmp_path):
     status, output = run(*flags, "--faux-audit-update")
     assert (status, "3 xfailed" in output) == (0, True), output
     assert known.read_text().startswith(kept)
-    added = re.findall(r"^(\S+ \w+):", known.read_text().removeprefix(kept), re.MULTILINE)
+    added = re.findall(r"^(\S+ \w+) \(", known.read_text().removeprefix(kept), re.MULTILINE)
     assert added == ["mylib::fragile crash", "mylib::rare dtype"]
 
     known.write_text(known.read_text() + "mylib::composite sizes: long gone\n")
     status, output = run(*flags, "-k", "test_simple")
     assert (status, "1 failed" in output, "known.txt:6" in output) == (1, True, True), output
+
+
+def test_each_call_is_compared_although_few_are_varied(tmp_path):
+    (tmp_path / "test_once.py").write_text("""
+import torch, mylib
+mylib.define("odd", lambda x: x.new_zeros(1 + (len(x) == 777)), lambda x: x.new_empty(1))
+def test_sizes():
+    for size in (2, 777, 3, 4, 5):
+        torch.ops.mylib.odd(torch.ones(size))
+""")
+    status, output = run("--faux-audit=mylib", "test_once.py")
+    assert (status, "mylib::odd(float32[777])" in output) == (1, True), output
+
+
+def test_pytests_status_for_no_tests_stands():
+    assert run("--faux-audit=mylib", "-k", "nothing")[0] == pytest.ExitCode.NO_TESTS_COLLECTED
 
 
 def test_a_typo_fails_the_run():

@@ -54,10 +54,10 @@ def test_the_sweep_outlives_crashes_and_hangs(tmp_path):
         "unruly::refuses": [],
         "unruly::strides": ["strides"],
     }
-    assert "died: Aborted\n  call: unruly::crashes(float32[])" in done.stdout
+    assert "died: Aborted\n  call: unruly::crashes(float32[0, 4])" in done.stdout
     assert "unruly::refuses: it has no example" in done.stdout
     suite = ET.parse(tmp_path / "a.xml").find("testsuite")
-    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["6", "4", "1"]
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["6", "3", "1"]
     assert '<no> & "never"' in suite.find("testcase[@name='unruly::meta_refuses']/failure").text
     again = faux("report", tmp_path / "a.json")
     assert (again.returncode, again.stdout.splitlines()[-1]) == (1, done.stdout.splitlines()[-1])
@@ -67,6 +67,8 @@ def test_the_sweep_outlives_crashes_and_hangs(tmp_path):
     ("line", "op", "status", "message"),
     [
         ("unruly::strides strides: a known fault", "strides", 0, "0 new, 1 expected"),
+        ("unruly::strides strides (fake, output 0): known", "strides", 0, "0 new, 1 expected"),
+        ("unruly::strides strides (fake, output 1): other", "strides", 1, "2 new, 0 expected"),
         ("unruly::strides dtype: another one", "strides", 1, "2 new, 0 expected"),
         ("unruly::fine strides: it is gone", "fine", 1, "remove the line"),
         ("unruly::strides strides:", "strides", 2, "known.txt:2: expected 'OP FIELD: REASON'"),
@@ -84,8 +86,8 @@ def test_expected_failures_can_be_written(tmp_path):
     flags = ["audit", UNRULY, "--op=crashes", f"--expected={tmp_path}/known.txt"]
     assert faux(*flags, "--update-expected").returncode == 0
     assert (tmp_path / "known.txt").read_text().splitlines() == [
-        "unruly::crashes crash: call: expected returns or raises, found died: Aborted",
-        "unruly::crashes strides: output 0: expected [1, 2], found [2, 1]",
+        "unruly::crashes strides (fake, output 0): output 0: expected [1, 2], found [2, 1]",
+        "unruly::crashes crash (sweep, call): call: expected returns or raises, found died: Aborted",
     ]
     assert "0 new, 2 expected" in faux(*flags).stdout
 
@@ -95,8 +97,13 @@ def test_wrong_answers_come_first_and_a_crash_has_a_reproducer():
     places = [done.stdout.rindex(text) for text in ("in strides of", "a crash", "in error of")]
     assert (places, done.stderr) == (sorted(places), "")
     crash = json.loads(faux("audit", UNRULY, "--op=crashes", "--json=-").stdout)["operators"][0]
-    with pytest.raises(AssertionError, match="Aborted"):
-        exec(crash["findings"][1]["python_reproducer"], {})
+    script = [sys.executable, "-c", crash["findings"][1]["python_reproducer"]]
+    assert subprocess.run(script, check=False).returncode == -signal.SIGABRT
+
+
+def test_a_warning_fails_only_if_strict():
+    flags = ["audit", UNRULY, "--op=hangs", "--timeout=1"]
+    assert [faux(*flags, *more).returncode for more in ([], ["--strict"])] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ Tensor Contiguous(const Tensor& x) {
   return x.clone(at::MemoryFormat::Contiguous);
 }
 
-Tensor CrashIfScalar(const Tensor& x) {
-  if (x.dim() == 0) std::abort();
+Tensor CrashIfEmpty(const Tensor& x) {
+  if (x.numel() == 0) std::abort();
   return x.clone();
 }
 
@@ -41,7 +41,7 @@ void Define(torch::Library& library, const char* name,
 }  // namespace
 
 TORCH_LIBRARY(unruly, library) {
-  Define(library, "crashes", CrashIfScalar, Contiguous);
+  Define(library, "crashes", CrashIfEmpty, Contiguous);
   Define(library, "fine", Copy, Copy);
   Define(library, "hangs", HangIfScalar, Copy);
   Define(library, "meta_refuses", Copy, Refuse);

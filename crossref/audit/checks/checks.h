@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -16,10 +17,19 @@
 #include "crossref/audit.h"
 #include "crossref/audit/checks/evidence.h"
 #include "crossref/audit/variations/trial.h"
+#include "crossref/internal/compare.h"
 #include "crossref/internal/fake_side.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
+
+// PyTorch's own tracers, which only Python has.
+struct Compiler {
+  // The operator under AOT autograd, with dynamic sizes.
+  std::function<void(Stack&)> (*compiled)(const Operator& op);
+  // Only the error of a call on symbols. The size `unbacked` has no hint.
+  Outcome (*on_symbols)(const Operator& op, Values arguments, std::optional<int64_t> unbacked);
+};
 
 struct AuditContext {
   AuditOptions options;
@@ -29,6 +39,8 @@ struct AuditContext {
   Evidence& evidence;
   // See AuditSetup.
   std::string imports;
+  // Null outside Python.
+  const Compiler* compiler = nullptr;
   // The tensors that require gradients in the example itself, by their index.
   std::set<size_t> demanded_gradients;
 };
@@ -40,6 +52,22 @@ struct Check {
 
 // The fake side against the real kernel, forward and backward.
 Report CheckFake(const Trial& trial, AuditContext& context);
+
+// Leaves one finding for each fault that a comparison of one call has shown.
+void DropConsequences(std::vector<Finding>& findings);
+
+// The bounds, identities and strides of the sizes that depend on values, for a
+// call that has had the outcome `real`.
+Verdict CompareUnknownSizes(const Operator& op, Values arguments, const Outcome& real);
+
+// The fake kernel on symbols, with hints and without.
+Report CheckSymbols(const Trial& trial, AuditContext& context);
+
+// The devices of the fake kernel's results, for inputs on a GPU.
+Report CheckOnFakeGpu(const Trial& trial, AuditContext& context);
+
+// Values and gradients after functionalization, against those of eager mode.
+Report CheckCompiled(const Trial& trial, AuditContext& context);
 
 // Aliasing, mutation, the inplace_view tag and the results' device.
 Report CheckSchema(const Trial& trial, AuditContext& context);
@@ -58,6 +86,9 @@ Report CheckCompliance(const Trial& trial, AuditContext& context);
 
 // The backward pass against finite differences.
 Report CheckGradients(const Trial& trial, AuditContext& context);
+
+// In dtypes below float64, where only gross mistakes show.
+Report CheckGradientsRoughly(const Trial& trial, const AuditContext& context);
 
 // Values and gradients, against those of the user's function.
 Report CheckReference(const Trial& trial, AuditContext& context);

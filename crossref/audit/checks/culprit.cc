@@ -56,19 +56,18 @@ bool OtherValuesWork(const ParsedCall& call) {
       calls, [](const ParsedCall& each) { return !RunPlainly(each).raised(); });
 }
 
-// The real kernel's own checks, on tensors with no values.
+}  // namespace
+
 Outcome DryRun(const Operator& op, Values arguments, Device device) {
   const auto backend =
       device.is_cuda() ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
   Stack twins = FakeTwinsOf(arguments);
   const ModeScope scope(MakeFakeState({.allow_real_inputs = true}));
   const BelowAutograd below;
-  return Attempt([&] {
+  return Observe(twins, twins.size(), [&] {
     op.handle().redispatchBoxed(c10::DispatchKeySet(backend), &twins);
   });
 }
-
-}  // namespace
 
 void RunUnder(std::shared_ptr<Mode> mode, const Trial& trial) {
   Stack arguments = Materialize(trial.call);

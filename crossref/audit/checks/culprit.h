@@ -17,6 +17,9 @@ void RunUnder(std::shared_ptr<Mode> mode, const Trial& trial);
 // The call inside the trial that the finding is about, with its values.
 std::optional<Trial> FindCulprit(const Trial& trial, const Finding& finding);
 
+// The real kernel of that device, on tensors with no values.
+Outcome DryRun(const Operator& op, Values arguments, Device device);
+
 // Whether no fake kernel could have known that the real one refuses this call.
 bool RefusalDependsOnValues(const Trial& trial, const FakeSide& side);
 

@@ -1,9 +1,11 @@
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "crossref/audit/checks/checks.h"
 #include "crossref/audit/checks/culprit.h"
+#include "crossref/audit/variations/edits.h"
 #include "crossref/internal/checker.h"
 #include "fake/dispatch/mode.h"
 #include "torch_patches/error_texts.h"
@@ -23,7 +25,25 @@ CrossRefOptions OptionsFor(const Operator& op, const FakeSide& side) {
   return options;
 }
 
-// Drops what follows from another finding on the same tensor.
+// A stand-in for a size shows neither its bounds nor the strides.
+void CheckUnknownSizes(const Trial& trial, Report& report) {
+  const Operator& op = trial.op();
+  const auto skipped = std::ranges::find_if(report.skipped, [&](const Skipped& each) {
+    return each.op == op.name() && each.reason == "depends on values";
+  });
+  if (skipped == report.skipped.end() || IsAten(op) || !report.findings.empty()) return;
+  ParsedCall call = trial.call;
+  SetRequiresGrad(call, kAllTensors, false);
+  const TrialScope modes(trial);
+  const Run real = RunPlainly(call);
+  if (real.raised()) return;
+  Verdict verdict = CompareUnknownSizes(op, Materialize(call), real.outcome);
+  if (verdict.compared) report.skipped.erase(skipped);
+  report.findings = std::move(verdict.findings);
+}
+
+}  // namespace
+
 void DropConsequences(std::vector<Finding>& findings) {
   const std::vector<Finding> all = findings;
   std::erase_if(findings, [&](const Finding& finding) {
@@ -40,15 +60,19 @@ void DropConsequences(std::vector<Finding>& findings) {
             field == "neg" || field == "requires_grad") &&
            (has("aliasing") || has("identity"));
   });
+  // One slip, such as a wrong dtype, tends to show in all results.
+  std::set<std::string> seen;
+  std::erase_if(findings, [&](const Finding& finding) {
+    return !seen.insert(finding.call + finding.field).second;
+  });
 }
-
-}  // namespace
 
 Report CheckFake(const Trial& trial, AuditContext& context) {
   const auto checker = std::make_shared<Checker>(
       OptionsFor(trial.op(), *context.side), context.side);
   RunUnder(checker, trial);
   Report report = checker->report();
+  CheckUnknownSizes(trial, report);
   DropConsequences(report.findings);
   std::erase_if(report.findings, [&](const Finding& finding) {
     if (!AcceptsInvalid(finding) ||

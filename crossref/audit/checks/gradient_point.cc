@@ -1,6 +1,7 @@
 #include "crossref/audit/checks/gradient_point.h"
 
 #include <algorithm>
+#include <numeric>
 #include <cmath>
 #include <cstddef>
 #include <optional>
@@ -15,6 +16,9 @@
 #include "fake/dispatch/operator.h"
 #include "fake/tensor/layouts.h"
 #include "torch/csrc/autograd/autograd.h"
+#include "crossref/audit/variations/edits.h"
+#include "crossref/audit/variations/trial.h"
+#include "crossref/values/altered_copies.h"
 
 namespace faux::internal {
 
@@ -102,6 +106,21 @@ Stack NearbyCopies(Values arguments) {
   return copies;
 }
 
+Stack DenseArguments(ParsedCall call, std::optional<Dtype> precision) {
+  MakeDense(call, kAllTensors);
+  for (size_t i = 0; i < TensorsOf(call).size(); ++i) {
+    TensorLiteral& tensor = *TensorsOf(call)[i];
+    tensor.storage.reset();
+    if (precision && tensor.meta.is_floating()) SetDtype(call, i, *precision);
+    if (precision && tensor.meta.is_complex()) SetDtype(call, i, c10::toComplexType(*precision));
+  }
+  return precision ? CastCopies(call.op, Materialize(call), *precision) : Materialize(call);
+}
+
+bool AllUndefined(const std::vector<at::Tensor>& gradients) {
+  return std::ranges::none_of(gradients, &at::Tensor::defined);
+}
+
 GradientPoint::GradientPoint(const Operator& op, Stack arguments)
     : op_(op), arguments_(std::move(arguments)) {
   AddNamed(op, arguments_, /*is_result=*/false, inputs_);
@@ -171,6 +190,16 @@ std::optional<std::vector<at::Tensor>> GradientPoint::Gradients(
         /*retain_graph=*/true, /*create_graph=*/false, /*allow_unused=*/true);
   });
   return gradients;
+}
+
+std::optional<double> GradientPoint::WeightedSum(size_t output, size_t input, const Numbers& numbers) const {
+  const Named& to = outputs_[output];
+  const std::vector<Named> all = OutputsWith(inputs_[input], numbers);
+  if (to.index >= all.size() || !all[to.index].tensor.defined() ||
+      all[to.index].tensor.sizes() != to.tensor.sizes())
+    return std::nullopt;
+  const Numbers values = NumbersOf(all[to.index].tensor);
+  return std::inner_product(values.begin(), values.end(), WeightsFor(to.tensor).begin(), 0.0);
 }
 
 Slopes GradientPoint::SlopesOf(size_t output, size_t input,

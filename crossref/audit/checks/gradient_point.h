@@ -1,4 +1,4 @@
-// An operator at one set of float64 arguments: its outputs there, its
+// An operator at one set of arguments: its outputs there, its
 // gradients, and its outputs nearby.
 
 #ifndef FAUX_CROSSREF_AUDIT_CHECKS_GRADIENT_POINT_H_
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "crossref/audit/checks/slopes.h"
+#include "crossref/internal/call_parser.h"
 #include "crossref/values/run.h"
 
 namespace faux::internal {
@@ -25,6 +26,11 @@ Numbers RandomDirection(const Numbers& point, std::mt19937_64& random);
 
 // The tensors that require gradients are off by about 1%, which breaks ties.
 Stack NearbyCopies(Values arguments);
+
+// Dense and apart, with all that is inexact in that precision, if one is given.
+Stack DenseArguments(ParsedCall call, std::optional<Dtype> precision);
+
+bool AllUndefined(const std::vector<at::Tensor>& gradients);
 
 class GradientPoint {
  public:
@@ -54,6 +60,10 @@ class GradientPoint {
   // For each input, the gradient of one output, or an undefined tensor. Nothing
   // if the backward pass fails.
   std::optional<std::vector<at::Tensor>> Gradients(size_t output) const;
+
+  // The sum of an output under the weights that Gradients takes, with other
+  // numbers in one input. Nothing if the kernel refuses them.
+  std::optional<double> WeightedSum(size_t output, size_t input, const Numbers& numbers) const;
 
   Slopes SlopesOf(size_t output, size_t input,
                   const at::Tensor& gradient) const;

@@ -27,17 +27,6 @@ using enum Slope::Verdict;
 constexpr size_t kMostTensors = 12;
 constexpr size_t kMostElements = 16;
 
-Stack WideArguments(ParsedCall call) {
-  MakeDense(call, kAllTensors);
-  for (size_t i = 0; i < TensorsOf(call).size(); ++i) {
-    TensorLiteral& tensor = *TensorsOf(call)[i];
-    tensor.storage.reset();
-    if (tensor.meta.is_floating()) SetDtype(call, i, kDouble);
-    if (tensor.meta.is_complex()) SetDtype(call, i, kComplexDouble);
-  }
-  return CastCopies(call.op, Materialize(call), kDouble);
-}
-
 bool IsZero(const at::Tensor& gradient) {
   return !gradient.defined() ||
          std::ranges::all_of(NumbersOf(gradient),
@@ -146,11 +135,11 @@ class GradientCheck {
       : trial_(trial),
         context_(context),
         random_(DeviceOf(trial.call)),
-        point_(trial.op(), WideArguments(trial.call)) {}
+        point_(trial.op(), DenseArguments(trial.call, kDouble)) {}
 
   Report Finish() && {
     if (point_.raised()) {
-      Skip("gradients are not judged, since the kernel refuses float64");
+      Skip("gradients are judged roughly, since the kernel refuses float64");
     } else if (point_.ReportsFailure()) {
       Skip(
           "gradients are not judged where the result `info` reports a failure");
@@ -195,7 +184,7 @@ class GradientCheck {
         ++report_.checked;
       } else if (ignored) {
         Excuse("the backward pass ignores the gradient of " + result);
-      } else if (!gradient.defined() &&
+      } else if (!gradient.defined() && !AllUndefined(*gradients) &&
                  !context_.demanded_gradients.contains(input.index)) {
         Excuse(absl::StrCat("the backward pass gives no gradient for ",
                             input.name, ", although ", result,
@@ -255,7 +244,11 @@ Report CheckGradients(const Trial& trial, AuditContext& context) {
                          1}}};
   }
   Report report = GradientCheck(trial, context).Finish();
-  if (IsUnclaimedDtype(trial, context.options)) report.skipped.clear();
+  if (IsUnclaimedDtype(trial, context.options)) {
+    report.skipped.clear();
+  } else if (report.ok()) {
+    AddAudit(report, CheckGradientsRoughly(trial, context));
+  }
   return report;
 }
 

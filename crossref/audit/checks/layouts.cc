@@ -12,6 +12,7 @@
 #include "crossref/values/compare_values.h"
 #include "crossref/values/repeatable.h"
 #include "fake/tensor/tensor.h"
+#include "torch_patches/error_texts.h"
 
 namespace faux::internal {
 
@@ -87,7 +88,7 @@ std::vector<Finding> VaryIncomingGradients(const Operator& op,
   return {};
 }
 
-void ReportBackwardError(const Trial& trial, const Outcome& outcome,
+void ReportBackwardError(const Trial& trial, const Outcome& outcome, bool is_demanded,
                          Report& report) {
   const Operator& op = trial.op();
   if (LacksDerivative(outcome)) {
@@ -100,12 +101,15 @@ void ReportBackwardError(const Trial& trial, const Outcome& outcome,
     report.findings.push_back(Breach(op, "backward", "call", "error",
                                      "returned", DescribeEnding(outcome)));
     report.findings.back().phase = Phase::kBackward;
+    // As the operator of a backward pass refuses a second one.
+    if (!is_demanded && SaysItIsUnsupported(outcome.error_message))
+      report.findings.back().severity = Severity::kWarning;
   }
 }
 
 }  // namespace
 
-Report CheckLayouts(const Trial& trial, AuditContext& /*context*/) {
+Report CheckLayouts(const Trial& trial, AuditContext& context) {
   const Operator& op = trial.op();
   const std::vector<const TensorLiteral*> tensors = TensorsOf(trial.call);
   const auto any = [&](const auto& holds) {
@@ -124,7 +128,7 @@ Report CheckLayouts(const Trial& trial, AuditContext& /*context*/) {
   if (dense.forward.raised()) return report;
   const bool differentiates = dense.backward && !dense.backward->raised();
   if (dense.backward && !differentiates)
-    ReportBackwardError(trial, dense.backward->outcome, report);
+    ReportBackwardError(trial, dense.backward->outcome, !context.demanded_gradients.empty(), report);
   if (random.Advanced()) {
     AddSkipped(report, {op.name(), "random values are not compared", 1});
     return report;

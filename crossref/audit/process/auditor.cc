@@ -11,11 +11,15 @@
 #include "ATen/autocast_mode.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/check.h"
 #include "c10/core/InferenceMode.h"
 #include "crossref/audit/checks/checks.h"
 #include "crossref/audit/process/causes.h"
+#include "crossref/audit/process/children.h"
+#include "crossref/audit/process/plausibility.h"
 #include "crossref/audit/process/shrink.h"
+#include "crossref/audit/variations/relations.h"
 #include "crossref/audit/report/reproducer.h"
 #include "crossref/audit/variations/edits.h"
 #include "crossref/audit/variations/guess_example.h"
@@ -35,9 +39,25 @@ constexpr Check kForms = {"forms", CheckForms};
 constexpr Check kCompliance = {"compliance", CheckCompliance};
 constexpr Check kGradient = {"gradient", CheckGradients};
 constexpr Check kReference = {"reference", CheckReference};
+constexpr Check kSymbols = {"symbols", CheckSymbols};
+constexpr Check kDevice = {"device", CheckOnFakeGpu};
+constexpr Check kCompile = {"compile", CheckCompiled};
+// Each crash costs a new process, and after one the others tell little.
+constexpr int kMostOddDeaths = 4;
+// All variations of a larger example would take minutes.
+constexpr int64_t kMostElementsToVary = 1 << 20;
+constexpr int64_t kMostElementsForLayouts = 1 << 24;
+constexpr size_t kMostWords = 64;
+
 constexpr Check kOnTheExample[] = {{"tags", CheckDynamicSizes},
                                    {"dtypes", CheckClaimedDtypes},
                                    {"evidence", CheckEvidence}};
+
+bool HasLazyBit(const ParsedCall& call) {
+  return std::ranges::any_of(TensorsOf(call), [](const TensorLiteral* tensor) {
+    return tensor->meta.conj || tensor->meta.neg;
+  });
+}
 
 class Auditor {
  public:
@@ -55,7 +75,8 @@ class Auditor {
                                    : 0);
                      },
                  .evidence = journal.shared().evidence,
-                 .imports = setup.imports},
+                 .imports = setup.imports,
+ .compiler = CurrentHost().compiler},
         runner_(journal, setup.poll, supervised),
         causes_(context_, runner_) {}
 
@@ -103,11 +124,16 @@ class Auditor {
       causes_.Skip(op,
                    "an example with a sparse tensor or a storage is not "
                    "varied, and contracts are not checked");
-    } else if (setup_.options.vary) {
-      Vary(example.call);
+    } else {
+      const ParsedCall base = setup_.options.vary ? Smaller(example.call) : example.call;
+      if (works) CheckForCompilers({.call = base});
+      if (setup_.options.vary) Vary(example.call, base);
     }
     if (works && Contracts(example)) {
-      for (const Check check : kOnTheExample) causes_.Collect(example, check);
+      for (const Check check : kOnTheExample) {
+        // Wrong sizes already say that.
+        if (check.run != CheckDynamicSizes || !HasError("fake", "sizes")) causes_.Collect(example, check);
+      }
     }
     if (!op.HasDerivative())
       causes_.Skip(op, "it has no derivative, so there is no backward pass");
@@ -163,6 +189,10 @@ class Auditor {
     if (!refusal) return false;
     const bool survives = causes_.Collect(trial, kFake);
     if (!refusal->empty()) return false;
+    if (trial.light || trial.doubt == Doubt::kOdd) {
+      if (Contracts(trial) && HasLazyBit(trial.call)) causes_.Collect(WithGradients(trial), kLayout);
+      return entry->second = true;
+    }
     Trial full = WithGradients(trial);
     // One crash is enough for a trial.
     if (KeyOf(full) != entry->first && !trial.no_grad &&
@@ -191,35 +221,110 @@ class Auditor {
                     setup_.options.reference ? kReference : kGradient);
   }
 
-  void Vary(const ParsedCall& example) {
-    const Operator& op = *example.op;
-    const ParsedCall base = ScaledDown(example, [&](const ParsedCall& call) {
+  // An empty `field` stands for any.
+  bool HasError(std::string_view check, std::string_view field = "") const {
+    return std::ranges::any_of(causes_.report().findings, [&](const Finding& finding) {
+      return IsError(finding) && finding.check == check && (field.empty() || finding.field == field);
+    });
+  }
+
+  // A fake kernel that is wrong for the example would fail all of these again.
+  void CheckForCompilers(const Trial& trial) {
+    const Operator& op = trial.op();
+    if (IsAten(op) || IsFunction(op)) return;
+    constexpr char kNotCompiled[] = "it is not compiled, since tracing it already goes wrong";
+    if (HasError("fake") || HasError("compliance")) return causes_.Skip(op, kNotCompiled);
+    // These try other sizes too.
+    Trial resized = trial;
+    resized.doubt = Doubt::kGuessed;
+    causes_.Collect(resized, kSymbols);
+    causes_.Collect(trial, kDevice);
+    if (!Contracts(trial)) return;
+    if (HasError("schema") || HasError("symbols") || HasError("backward")) return causes_.Skip(op, kNotCompiled);
+    causes_.Collect(trial.op().HasDerivative() ? WithGradients(trial) : trial, kCompile);
+  }
+
+  ParsedCall Smaller(const ParsedCall& example) {
+    ParsedCall base = ScaledDown(example, [&](const ParsedCall& call) {
       return runner_.Accepts({.call = call, .other_sizes = true});
     });
     if (DistinctSizes(base) != DistinctSizes(example)) {
-      causes_.Note(
-          op, "the variations start from the smaller " + TextOf(base, false));
+      causes_.Note(*example.op, "the variations start from the smaller " + TextOf(base, false));
     }
-    for (const Trial& trial : GradientVariations(base, setup_.options.seed))
-      CheckValues(trial);
-    std::vector<Dtype> working;
-    std::vector<std::string> refused;
-    for (const Trial& trial : SingleVariations(base, setup_.options.seed)) {
-      const bool works = Examine(trial);
-      if (!trial.uniform_dtype) continue;
-      if (works) {
-        working.push_back(*trial.uniform_dtype);
-      } else if (runner_.Rehearse(trial).done()) {
-        refused.emplace_back(DtypeName(*trial.uniform_dtype));
+    return base;
+  }
+
+  // From the kernels' code, and from the real one's error for another string.
+  std::vector<std::string> WordsFor(const ParsedCall& example) {
+    const auto of_host = CurrentHost().words;
+    std::vector<std::string> words = of_host != nullptr ? of_host(*example.op) : std::vector<std::string>();
+    for (const Trial& trial : ArgumentVariations(example, {})) {
+      if (trial.name.find(kUnknownWord) == std::string::npos) continue;
+      const std::string refusal = runner_.Rehearse(trial).text;
+      const std::vector<std::string> named =
+          absl::StrSplit(refusal.substr(std::min(refusal.find(':'), refusal.size())),
+                         absl::ByAnyChar(" ,.:;'\"`()[]{}|="), absl::SkipEmpty());
+      words.insert(words.end(), named.begin(), named.end());
+    }
+    std::erase(words, kUnknownWord);
+    words.resize(std::min(words.size(), kMostWords));
+    return words;
+  }
+
+  // Odd calls come last, since one may damage the process's memory unseen.
+  void ExamineAll(std::vector<Trial> trials) {
+    for (Trial& trial : trials) {
+      if (trial.doubt == Doubt::kOdd) {
+        odd_.push_back(std::move(trial));
+      } else if (MayRun(trial)) {
+        NoteDtype(trial, Examine(trial));
       }
     }
-    if (!refused.empty()) {
-      causes_.Note(op, absl::StrCat("the real kernel does not implement ",
-                                    absl::StrJoin(refused, ", ")));
+  }
+
+  bool MayRun(const Trial& trial) {
+    if (trial.doubt == Doubt::kNone || causes_.odd_deaths() < kMostOddDeaths) return true;
+    causes_.Skip(trial.op(), "a doubtful call is not run, since several others have crashed");
+    return false;
+  }
+
+  void ExamineOdd(const ParsedCall& base) {
+    std::ranges::stable_partition(odd_, [](const Trial& trial) { return trial.proof != Proof::kNone; });
+    for (Trial& trial : odd_) {
+      if (!MayRun(trial)) continue;
+      const auto proves = [&] { return IsProven(trial, base) ? "yes" : ""; };
+      if (trial.proof != Proof::kNone && runner_.Accepts(trial) &&
+          runner_.Run("proof", trial, proves).text == "yes")
+        trial.doubt = Doubt::kGuessed;
+      NoteDtype(trial, Examine(trial));
     }
-    for (const Trial& trial :
-         CombinedVariations(base, working, setup_.options.seed))
-      Examine(trial);
+  }
+
+  void NoteDtype(const Trial& trial, bool works) {
+    if (!trial.uniform_dtype) return;
+    if (works && trial.doubt != Doubt::kOdd) working_.push_back(*trial.uniform_dtype);
+    if (!works && runner_.Rehearse(trial).done()) refused_.emplace_back(DtypeName(*trial.uniform_dtype));
+  }
+
+  void Vary(const ParsedCall& example, const ParsedCall& base) {
+    const Operator& op = *example.op;
+    const uint64_t seed = setup_.options.seed;
+    const bool is_large = ElementsOf(base) > kMostElementsToVary;
+    // A kernel may take another path at the example's own size.
+    if ((is_large || DistinctSizes(base) != DistinctSizes(example)) &&
+        ElementsOf(example) <= kMostElementsForLayouts)
+      ExamineAll(LayoutVariationsOfLarge(example));
+    if (is_large) {
+      return causes_.Skip(op, "little is varied, since no smaller call is known to be valid");
+    }
+    for (const Trial& trial : GradientVariations(base, seed)) CheckValues(trial);
+    ExamineAll(SingleVariations(base, seed));
+    ExamineAll(ArgumentVariations(base, WordsFor(base)));
+    ExamineAll(CombinedVariations(base, working_, seed));
+    ExamineOdd(base);
+    if (!refused_.empty()) {
+      causes_.Note(op, absl::StrCat("the real kernel does not implement ", absl::StrJoin(refused_, ", ")));
+    }
   }
 
   const AuditSetup& setup_;
@@ -231,6 +336,10 @@ class Auditor {
   bool plain_ = true;
   std::vector<size_t> differentiable_;
   std::map<std::string, bool> examined_;
+  std::vector<Trial> odd_;
+  // The plausible dtypes that the real kernel takes, and all that it refuses.
+  std::vector<Dtype> working_;
+  std::vector<std::string> refused_;
 };
 
 }  // namespace

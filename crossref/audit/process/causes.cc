@@ -10,9 +10,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "crossref/audit/checks/culprit.h"
+#include "crossref/audit/process/plausibility.h"
 #include "crossref/audit/process/shrink.h"
 #include "crossref/audit/report/report_json.h"
 #include "crossref/audit/report/reproducer.h"
+#include "crossref/audit/variations/edits.h"
+#include "crossref/audit/variations/relations.h"
 
 namespace faux::internal {
 
@@ -21,29 +24,16 @@ namespace {
 constexpr size_t kMostVariationsNamed = 4;
 constexpr size_t kMostValuesWritten = 1 << 14;
 
-// The first words of a message, without its numbers.
-std::string Gist(std::string_view message) {
-  std::string gist;
-  for (const char letter : message) {
-    if (absl::ascii_isalpha(letter) && gist.size() < 48) gist += letter;
-  }
-  return gist;
-}
-
-std::string CauseOf(const Finding& finding) {
-  const std::string_view subject = finding.subject;
-  return absl::StrCat(
-      finding.op, "|", finding.check, "|", subject.substr(0, subject.find('[')),
-      "|", finding.field, "|",
-      finding.field == "error" ? Gist(finding.real) + "|" + Gist(finding.fake)
-                               : "");
-}
-
 // LibTorch sets these conventions, and has its own exceptions to them.
 bool IsConventionOfAten(const Finding& finding) {
   return finding.op.starts_with("aten::") && finding.check != "fake" &&
          finding.check != "dtypes" && finding.field != "values" &&
          finding.field != "gradient";
+}
+
+// A cause may show on an odd call first, and on a plausible one later.
+std::string KeyOf(const Finding& finding) {
+  return absl::StrCat(CauseOf(finding), " ", IsError(finding));
 }
 
 Finding FindingOfDeath(const Operator& op, const Ending& ending) {
@@ -55,7 +45,7 @@ Finding FindingOfDeath(const Operator& op, const Ending& ending) {
 // They are too many to print.
 void DropLongValues(ParsedCall& call) {
   for (TensorLiteral* tensor : TensorsOf(call)) {
-    if (tensor->values.size() <= kMostValuesWritten) continue;
+    if (tensor->values.size() <= kMostValuesWritten || IsIndexLike(*tensor)) continue;
     tensor->values.resize(251);
     tensor->imag.resize(std::min<size_t>(tensor->imag.size(), 251));
   }
@@ -112,8 +102,9 @@ void Causes::AddDeath(Trial trial, const Ending& ending, Phase phase) {
     return Skip(trial.op(), "not run, after repeated crashes or hangs");
   Finding finding = FindingOfDeath(trial.op(), ending);
   finding.phase = phase;
-  const auto [entry, is_new] = known_.try_emplace(
-      absl::StrCat(finding.field, PhaseName(phase)), report_.findings.size());
+  finding.severity = SeverityOf(finding, trial, context_.options);
+  odd_deaths_ += IsError(finding) ? 0 : 1;
+  const auto [entry, is_new] = known_.try_emplace(KeyOf(finding), report_.findings.size());
   if (is_new) {
     // It is not shrunk, since a smaller call may be an invalid one.
     DropLongValues(trial.call);
@@ -126,14 +117,19 @@ void Causes::AddStrayCrash(const Trial& example, const Ending& ending) {
   if (std::ranges::count(report_.findings, "crash", &Finding::field) > 0)
     return;
   Trial trial = example;
+  // Most likely an odd call has done that, and none can be named.
+  trial.doubt = Doubt::kOdd;
+  Finding finding = FindingOfDeath(trial.op(), ending);
+  finding.severity = SeverityOf(finding, trial, context_.options);
   trial.name = "no call alone, so one may have damaged memory";
   DropLongValues(trial.call);
   report_.findings.push_back(
-      WithReproducers(FindingOfDeath(trial.op(), ending), trial, /*vary=*/true));
+      WithReproducers(std::move(finding), trial, /*vary=*/true));
   Count(trial, report_.findings.size() - 1);
 }
 
-void Causes::Add(const Trial& trial, Check check, const Finding& finding) {
+void Causes::Add(const Trial& trial, Check check, Finding finding) {
+  finding.severity = SeverityOf(finding, trial, context_.options);
   if (IsConventionOfAten(finding)) {
     return AddNote(
         report_,
@@ -141,23 +137,16 @@ void Causes::Add(const Trial& trial, Check check, const Finding& finding) {
                                   " contract in ", finding.field, " of ",
                                   finding.subject)});
   }
-  const bool lax = AcceptsInvalid(finding);
-  if (lax && context_.options.accepts_invalid_is_note) {
+  if (AcceptsInvalid(finding) && context_.options.accepts_invalid_is_note) {
     return AddNote(report_, {finding.op,
                              "the fake kernel accepts calls that the real one "
                              "rejects"});
   }
-  const auto [entry, is_new] = known_.try_emplace(CauseOf(finding));
+  const auto [entry, is_new] = known_.try_emplace(KeyOf(finding));
   if (is_new) {
-    // All that an operator's fake kernel lets through is one finding.
-    const auto place =
-        std::ranges::find_if(report_.findings, [&](const Finding& other) {
-          return lax && AcceptsInvalid(other) && other.op == finding.op;
-        });
-    const bool first = place == report_.findings.end();
     const Ending ending = runner_.Run("inquiry " + entry->first, trial, [&] {
       Report result;
-      if (auto fault = Investigate(trial, check, finding, first))
+      if (auto fault = Investigate(trial, check, finding))
         result.findings.push_back(*std::move(fault));
       return Packed(result);
     });
@@ -165,8 +154,8 @@ void Causes::Add(const Trial& trial, Check check, const Finding& finding) {
         ending.done() ? Unpacked(ending.text).findings
                       : std::vector{WithReproducers(finding, trial)};
     if (!faults.empty()) {
-      entry->second = place - report_.findings.begin();
-      if (first) report_.findings.push_back(faults[0]);
+      entry->second = report_.findings.size();
+      report_.findings.push_back(faults[0]);
     }
   }
   if (entry->second) return Count(trial, *entry->second);
@@ -194,9 +183,10 @@ std::optional<Finding> Causes::Recur(const Trial& trial, Check check,
 }
 
 std::optional<Finding> Causes::Investigate(Trial trial, Check check,
-                                           Finding finding, bool shrink) {
+                                           Finding finding) {
   const std::string cause = CauseOf(finding);
   const Phase phase = finding.phase;
+  const Severity severity = finding.severity;
   const auto recurs = [&](const Trial& other) {
     std::optional<Finding> again = Recur(other, check, cause);
     if (!again) return false;
@@ -213,13 +203,17 @@ std::optional<Finding> Causes::Investigate(Trial trial, Check check,
     return std::nullopt;
   }
   trial.other_sizes |= finding.check == "fake";
-  if (shrink && context_.options.vary) {
+  if (severity == Severity::kError && context_.options.vary) {
     const bool valid = runner_.Accepts(trial);
     trial = Shrink(std::move(trial), [&](const Trial& other) {
       return (!valid || runner_.Accepts(other)) && recurs(other);
     });
   }
+  // A warning is not shrunk, and its values would fill pages.
+  if (severity != Severity::kError && ElementsOf(trial.call) > 256) ForgetValues(trial.call, kAllTensors);
+  DropLongValues(trial.call);
   finding.phase = phase;
+  finding.severity = severity;
   return WithReproducers(std::move(finding), trial);
 }
 
@@ -228,6 +222,7 @@ Finding Causes::WithReproducers(Finding finding, const Trial& trial,
   if (finding.call.empty()) finding.call = TextOf(trial.call, /*values=*/false);
   AuditOptions options = context_.options;
   options.vary = vary;
+  options.strict |= !IsError(finding);
   const std::string_view subject = context_.side->name();
   finding.cpp_reproducer = CppReproducer(trial, finding, options, subject);
   finding.python_reproducer =

@@ -37,24 +37,26 @@ class Causes {
   void AddStrayCrash(const Trial& example, const Ending& ending);
 
   const Report& report() const { return report_; }
+  // The crashes and hangs that are no errors.
+  int odd_deaths() const { return odd_deaths_; }
 
  private:
   void AddDeath(Trial trial, const Ending& ending, Phase phase);
-  void Add(const Trial& trial, Check check, const Finding& finding);
+  void Add(const Trial& trial, Check check, Finding finding);
   void Count(const Trial& trial, size_t index);
 
   // Its finding with this cause, if the trial has one.
   std::optional<Finding> Recur(const Trial& trial, Check check,
                                const std::string& cause);
   // Null if it is no fault.
-  std::optional<Finding> Investigate(Trial trial, Check check, Finding finding,
-                                     bool shrink);
+  std::optional<Finding> Investigate(Trial trial, Check check, Finding finding);
   Finding WithReproducers(Finding finding, const Trial& trial,
                           bool vary = false) const;
 
   AuditContext& context_;
   TrialRunner& runner_;
   Report report_;
+  int odd_deaths_ = 0;
   // The index of each cause's finding; none for a cause that is no fault.
   std::map<std::string, std::optional<size_t>> known_;
 };

@@ -15,6 +15,7 @@
 namespace faux::internal {
 
 class Operator;
+struct Compiler;
 
 // What an interpreter around the engine does in its place.
 struct Host {
@@ -25,6 +26,9 @@ struct Host {
   std::string (*imports)(const Operator& op) = nullptr;
   // Those of the operators that imported modules other than torch define.
   std::vector<std::string> (*namespaces)() = nullptr;
+  // The strings in the code of the operator's kernels.
+  std::vector<std::string> (*words)(const Operator& op) = nullptr;
+  const Compiler* compiler = nullptr;
 };
 
 Host& CurrentHost();

@@ -54,6 +54,8 @@ class Journal {
     std::atomic<int64_t> ended;
     std::atomic<uint64_t> running;
     std::atomic<bool> finished;
+    // The running step's call may be invalid, and so never end.
+    std::atomic<bool> is_doubtful;
     // No new step is to run.
     bool winding_up;
     Evidence evidence;

@@ -12,7 +12,7 @@ namespace faux {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AuditOptions, subject, seed, vary, contracts,
                                    claimed_dtypes, gradients, pin, pin_values,
-                                   accepts_invalid_is_note)
+                                   accepts_invalid_is_note, strict)
 
 namespace internal {
 

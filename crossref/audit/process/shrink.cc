@@ -1,5 +1,6 @@
 #include "crossref/audit/process/shrink.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -8,14 +9,24 @@
 
 #include "crossref/audit/report/reproducer.h"
 #include "crossref/audit/variations/edits.h"
+#include "crossref/audit/variations/relations.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
 
 namespace {
 
-constexpr size_t kMostAttempts = 200;
+constexpr size_t kMostAttempts = 60;
 constexpr int64_t kMostElements = 1 << 14;
+
+// So that the call stays one that a program would make.
+bool ChangeIfSafe(ParsedCall& call, int64_t from, int64_t to) {
+  ParsedCall changed = call;
+  const Resizing resizing = ChangeSize(changed, from, to);
+  if (resizing.doubt == Doubt::kOdd || resizing.changed_number) return false;
+  call = std::move(changed);
+  return true;
+}
 
 class Shrinker {
  public:
@@ -48,10 +59,16 @@ class Shrinker {
 
   size_t TensorCount() const { return TensorsOf(best_.call).size(); }
 
+  bool HasOneShape() const {
+    const std::vector<const TensorLiteral*> tensors = TensorsOf(best_.call);
+    return std::ranges::all_of(tensors, [&](const TensorLiteral* tensor) {
+      return tensor->meta.sizes == tensors[0]->meta.sizes;
+    });
+  }
+
   void SimplifyTensors() {
     Try([](Trial& trial) { SetRequiresGrad(trial.call, kAllTensors, false); });
     Try([](Trial& trial) { MakeDense(trial.call, kAllTensors); });
-    Try([](Trial& trial) { SetDtype(trial.call, kAllTensors, kFloat); });
     for (size_t i = 0; i < TensorCount(); ++i) {
       Try([&](Trial& trial) { SetRequiresGrad(trial.call, i, false); });
       Try([&](Trial& trial) { MakeDense(trial.call, i); });
@@ -63,15 +80,13 @@ class Shrinker {
   void ShrinkSizes() {
     for (const int64_t from : DistinctSizes(best_.call)) {
       for (const int64_t to : {int64_t{2}, int64_t{3}, from / 2}) {
-        if (to >= 2 && to < from && Try([&](Trial& trial) {
-              ReplaceSize(trial.call, from, to, true);
+        // A small size may be fixed, as the four numbers of a box are.
+        if (to >= 2 && to < from && (from > 8 || HasOneShape()) && Try([&](Trial& trial) {
+              ChangeIfSafe(trial.call, from, to);
             })) {
           break;
         }
       }
-    }
-    if (const int64_t rank = HighestRank(best_.call); rank > 1) {
-      Try([&](Trial& trial) { SetRank(trial.call, kAllTensors, rank - 1); });
     }
   }
 
@@ -92,13 +107,6 @@ class Shrinker {
   bool progressed_ = false;
 };
 
-Size ElementsOf(const ParsedCall& call) {
-  Size total = 0;
-  for (const TensorLiteral* tensor : TensorsOf(call))
-    total += tensor->meta.numel();
-  return total;
-}
-
 }  // namespace
 
 Trial Shrink(Trial trial, absl::FunctionRef<bool(const Trial&)> still_fails) {
@@ -112,7 +120,8 @@ ParsedCall ScaledDown(ParsedCall call,
   for (const int64_t from : DistinctSizes(call)) {
     if (ElementsOf(call) <= kMostElements || from <= to) break;
     ParsedCall smaller = call;
-    ReplaceSize(smaller, from, to, /*in_arguments=*/true);
+    // Blocks and segments may need the sizes to keep their ratios.
+    if (!ChangeIfSafe(smaller, from, to) && !ChangeIfSafe(smaller, from, from / 8)) continue;
     for (TensorLiteral* tensor : TensorsOf(smaller)) {
       const auto count = static_cast<size_t>(tensor->meta.numel().value());
       if (tensor->values.size() > count) tensor->values.resize(count);

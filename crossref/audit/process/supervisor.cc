@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -22,6 +23,8 @@ using enum Ending::Kind;
 constexpr int kMostCheapRestarts = 200;
 constexpr int kMostCostlyRestarts = 6;
 constexpr int kMostHangs = 2;
+// Beyond ten times the slowest step. Such a hang is only a warning.
+constexpr double kSecondsOfDoubtfulStep = 4;
 // A new process may have much to import, and the audit to prepare.
 constexpr double kSecondsOutsideSteps = 300;
 
@@ -35,7 +38,8 @@ std::optional<Ending> RunChild(const Launcher& launcher, Journal& journal,
   const ProcessId child = launcher.start(journal);
   absl::Cleanup end_child = [&] { KillAndReap(child); };
   int64_t beats = -1;
-  Clock::time_point last_beat;
+  Clock::time_point last_beat = Clock::now();
+  double slowest = 0;
   for (int pause = 1; !shared.finished; pause = std::min(pause + 1, 8)) {
     if (poll) poll();
     if (const std::optional<Death> death = DeathOf(child)) {
@@ -46,11 +50,15 @@ std::optional<Ending> RunChild(const Launcher& launcher, Journal& journal,
     }
     if (const int64_t now = shared.begun + shared.ended;
         std::exchange(beats, now) != now) {
+      if (now > 1) slowest = std::max(slowest, Seconds(Clock::now() - last_beat).count());
       last_beat = Clock::now();
     }
-    const double limit = shared.running == Journal::kNoStep
-                             ? std::max(timeout, kSecondsOutsideSteps)
-                             : timeout;
+    double limit = timeout;
+    if (shared.running == Journal::kNoStep) {
+      limit = std::max(timeout, kSecondsOutsideSteps);
+    } else if (shared.is_doubtful && launcher.cheap) {
+      limit = std::min(timeout, std::ceil(kSecondsOfDoubtfulStep + 10 * slowest));
+    }
     if (Clock::now() - last_beat > Seconds(limit))
       return {{kHang, absl::StrCat("was still running after ", limit, " s")}};
     std::this_thread::sleep_for(std::chrono::milliseconds(pause));

@@ -52,7 +52,8 @@ Ending TrialRunner::Run(std::string_view what, const Trial& trial,
   }
   const std::string name =
       absl::StrCat(what, " ", KeyOf(trial), " ", trial.thorough,
-                   trial.other_dtype, trial.other_sizes, trial.other_values);
+                   trial.other_dtype, trial.other_sizes, trial.other_values, static_cast<int>(trial.doubt));
+  journal_.shared().is_doubtful = trial.doubt != Doubt::kNone;
   Ending ending = journal_.Step(name, [&] {
     std::string result;
     const Outcome outcome = Attempt([&] { result = run(); });

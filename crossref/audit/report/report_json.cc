@@ -12,9 +12,11 @@ namespace faux {
 NLOHMANN_JSON_SERIALIZE_ENUM(Phase, {{Phase::kForward, "forward"},
                                      {Phase::kBackward, "backward"},
                                      {Phase::kForwardAd, "forward-mode AD"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::kError, "error"},
+                                        {Severity::kWarning, "warning"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, op, call, phase, check, subject,
                                    field, real, fake, count, variations,
-                                   cpp_reproducer, python_reproducer)
+                                   cpp_reproducer, python_reproducer, severity)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skipped, op, reason, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Note, op, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, op, seconds, checked, findings,
@@ -73,9 +75,13 @@ SweepResults FromJson(std::string_view text, std::string_view source) {
                      " has format version ", file.at("version").dump(),
                      ", and this release reads version ", kVersion);
     SweepResults results;
-    for (const Json& entry :
+    for (Json entry :
          file.at("operators").get_ref<const Json::array_t&>()) {
       OperatorResult& result = results.emplace_back();
+      // Before findings had a severity, each was an error.
+      for (const char* list : {"findings", "expected"}) {
+        for (Json& finding : entry.at(list)) finding.emplace("severity", "error");
+      }
       entry.get_to(result.report);
       entry.at("expected").get_to(result.expected);
     }

@@ -143,9 +143,13 @@ std::string CppReproducer(const Trial& trial, const Finding& finding,
                     DeviceOf(trial.call).is_cuda() ? "CUDA" : "CPU",
                     ", true);\n");
   }
+  // A string argument may hold what would end the literal.
+  const std::string call = TextOf(trial.call, /*values=*/true);
+  std::string fence;
+  while (call.find(")" + fence + "\"") != std::string::npos) fence += "x";
+  absl::StrAppend(&code, "EXPECT_THAT(faux::AuditCall(R\"", fence, "(", call, ")", fence);
   absl::StrAppend(
-      &code, "EXPECT_THAT(faux::AuditCall(R\"(", TextOf(trial.call, true),
-      ")\", {", subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
+      &code, "\", {", subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
       subject == "symbolic" ? ".subject = faux::Subject::kSymbolic, " : "",
       options.vary ? ".vary = true" : ".vary = false");
   if (finding.check == "dtypes") {
@@ -168,6 +172,7 @@ std::string CppReproducer(const Trial& trial, const Finding& finding,
   }
   if (finding.field == "hang")
     absl::StrAppend(&code, ", .timeout_seconds = ", options.timeout_seconds);
+  if (options.strict) code += ", .strict = true";
   return code + "}), faux::IsClean());";
 }
 

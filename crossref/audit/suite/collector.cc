@@ -19,6 +19,9 @@
 #include "crossref/internal/copies.h"
 #include "crossref/internal/outcome.h"
 #include "fake/tensor/call_text.h"
+#include "absl/container/flat_hash_set.h"
+#include "crossref/audit/suite/live_check.h"
+#include "fake/dispatch/hook.h"
 
 namespace faux::internal {
 
@@ -29,11 +32,12 @@ constexpr int64_t kMostBytesOfCall = int64_t{256} << 20;
 constexpr int64_t kMostBytesInAll = int64_t{4} << 30;
 
 struct Collection {
-  std::vector<std::string> namespaces;
-  std::function<bool()> is_capturing;
+  std::shared_ptr<const CollectionSetup> setup;
   at::CallbackHandle callback = 0;
   std::map<std::string, Collected> operators;
   int64_t bytes = 0;
+  // The hashes of the signatures that have passed.
+  absl::flat_hash_set<size_t> passed;
 };
 
 std::mutex mutex;
@@ -52,7 +56,7 @@ std::string TraitOf(const c10::IValue& value) {
   if (value.isTensor() && value.toTensor().defined()) {
     const at::Tensor& tensor = value.toTensor();
     return absl::StrCat(c10::toString(tensor.scalar_type()), tensor.dim(),
-                        tensor.device().str());
+                        tensor.device().str(), tensor.requires_grad());
   }
   if (value.isList()) {
     const auto items = value.toListRef();
@@ -110,7 +114,11 @@ void CopyToCpu(Values arguments, Sample& sample) {
 struct PendingCall final : at::ObserverContext {
   std::string op;
   Sample sample;
+  bool gains = true;
   std::string trouble;
+  // The arguments, and their metadata from before the call.
+  Stack arguments;
+  Stack before;
   int exceptions = std::uncaught_exceptions();
 };
 
@@ -119,25 +127,25 @@ bool IsWanted(std::string_view name) {
   if (name.starts_with("aten::")) return false;
   const std::scoped_lock lock(mutex);
   return collection != nullptr &&
-         std::ranges::count(collection->namespaces,
+         std::ranges::count(collection->setup->namespaces,
                             name.substr(0, name.find("::"))) > 0;
 }
 
 // False if the call is no gain.
-bool Keep(Values arguments, PendingCall& call) {
+bool Keep(Values arguments, PendingCall& call, bool in_any_case) {
   call.sample = Describe(arguments);
   std::function<bool()> is_capturing;
   {
     const std::scoped_lock lock(mutex);
     if (collection == nullptr ||
-        !PlaceFor(call.sample, collection->operators[call.op])) {
+        !(in_any_case || PlaceFor(call.sample, collection->operators[call.op]))) {
       return false;
     }
     const int64_t bytes = call.sample.cost.second;
     FAUX_CHECK(bytes <= kMostBytesOfCall, "its tensors have over 256 MiB");
     FAUX_CHECK(collection->bytes + bytes <= kMostBytesInAll,
                "the examples already take 4 GiB");
-    is_capturing = collection->is_capturing;
+    is_capturing = collection->setup->is_capturing;
   }
   bool on_gpu = false;
   ForEachTensor(arguments,
@@ -157,19 +165,66 @@ std::unique_ptr<at::ObserverContext> BeforeCall(
   if (!real) return nullptr;
   auto call = std::make_unique<PendingCall>();
   call->op = c10::toString(*function.operator_name());
-  bool gains = true;
-  call->trouble =
-      Attempt([&] { gains = Keep(arguments, *call); }).error_message;
-  return gains ? std::move(call) : nullptr;
+  call->trouble = Attempt([&] {
+    call->gains = Keep(arguments, *call, /*in_any_case=*/false);
+  }).error_message;
+  call->arguments = call->before = WithOwnLists(arguments);
+  if (FindOperator(call->op).plan().writes)
+    Attempt([&] { call->before = FakeTwinsOf(arguments); });
+  return call;
 }
 
-void AfterCall(const at::RecordFunction& /*function*/,
+// Returns whether the verdict has a finding with a new cause.
+bool Record(const Operator& op, size_t signature, Verdict verdict) {
+  const std::scoped_lock lock(mutex);
+  if (collection == nullptr) return false;
+  if (verdict.findings.empty() && verdict.skip_reason.empty()) collection->passed.insert(signature);
+  // The audit reports a missing kernel.
+  if (verdict.skip_reason == "unsupported") return false;
+  Report& calls = collection->operators[op.name()].calls;
+  const size_t causes = calls.findings.size();
+  Report part;
+  AddToReport(op, std::move(verdict), part);
+  AddAudit(calls, std::move(part));
+  return calls.findings.size() > causes;
+}
+
+void Check(const Operator& op, PendingCall& call, Values results) {
+  const size_t signature = std::hash<std::string>()(SignatureOf(op, call.before, results));
+  std::shared_ptr<const CollectionSetup> setup;
+  {
+    const std::scoped_lock lock(mutex);
+    if (collection == nullptr) return;
+    if (collection->passed.contains(signature)) {
+      ++collection->operators[call.op].calls.checked;
+      return;
+    }
+    setup = collection->setup;
+  }
+  Verdict verdict;
+  const Outcome outcome = Attempt([&] {
+    setup->unwatched([&] { verdict = CheckLive(op, *setup->side, call.before, call.arguments, results); });
+  });
+  if (outcome.raised()) verdict = NotCompared("a call of the tests has no fake twin");
+  if (!Record(op, signature, std::move(verdict))) return;
+  PendingCall failing;
+  failing.op = call.op;
+  if (Attempt([&] { Keep(call.arguments, failing, /*in_any_case=*/true); }).raised()) return;
+  const std::scoped_lock lock(mutex);
+  if (collection != nullptr) collection->operators[call.op].failing.push_back(std::move(failing.sample));
+}
+
+void AfterCall(const at::RecordFunction& function,
                at::ObserverContext* context) {
   auto* call = static_cast<PendingCall*>(context);
   // A call that raised is no example.
   if (call == nullptr || std::uncaught_exceptions() > call->exceptions) return;
+  const Operator& op = FindOperator(call->op);
+  const size_t count = op.schema().returns().size();
+  if (CanCheckLive(op) && function.outputs().size() >= count)
+    Check(op, *call, torch::jit::last(function.outputs(), count));
   const std::scoped_lock lock(mutex);
-  if (collection == nullptr) return;
+  if (collection == nullptr || !call->gains) return;
   Collected& kept = collection->operators[call->op];
   if (!call->trouble.empty()) {
     kept.trouble = call->trouble;
@@ -193,17 +248,16 @@ Stack Sample::Arguments() const {
       [](const at::Tensor& copy, Device /*device*/) { return copy; });
 }
 
-void StartCollecting(std::vector<std::string> namespaces,
-                     std::function<bool()> is_capturing) {
+void StartCollecting(CollectionSetup setup) {
   FAUX_CHECK_VALUE(
-      std::ranges::count(namespaces, "aten") == 0,
+      std::ranges::count(setup.namespaces, "aten") == 0,
       "the calls of aten are not collected; see faux audit --aten");
   const std::scoped_lock lock(mutex);
   FAUX_CHECK(collection == nullptr, "calls are already being collected");
   collection = new Collection{
-      std::move(namespaces), std::move(is_capturing),
+      std::make_shared<CollectionSetup>(std::move(setup)),
       at::addGlobalCallback(at::RecordFunctionCallback(BeforeCall, AfterCall)
-                                .needsInputs(true)
+                                .needsInputs(true).needsOutputs(true)
                                 .scopes({at::RecordScope::FUNCTION}))};
 }
 

@@ -1,5 +1,5 @@
-// Keeps copies of the calls that a program makes to some operators, as examples
-// for audits. It watches through the profiler's hook, so it changes no call.
+// Checks each call that a program makes to some operators against the fake
+// kernel, and keeps copies of some as examples for audits. It watches through the profiler's hook, so it changes no call.
 
 #ifndef FAUX_CROSSREF_AUDIT_SUITE_COLLECTOR_H_
 #define FAUX_CROSSREF_AUDIT_SUITE_COLLECTOR_H_
@@ -12,6 +12,9 @@
 #include <vector>
 
 #include "fake/tensor/stack.h"
+#include "absl/functional/function_ref.h"
+#include "crossref/internal/fake_side.h"
+#include "crossref/report.h"
 
 namespace faux::internal {
 
@@ -34,12 +37,23 @@ struct Collected {
   std::vector<Sample> samples;
   // Why a call was not kept, if one was not.
   std::string trouble;
+  // Of the check of each call, with one finding for each cause.
+  Report calls;
+  // For each of those findings, a call that shows it, if one could be kept.
+  std::vector<Sample> failing;
 };
 
-// There is one collection at a time, for all threads. `is_capturing` says
-// whether a CUDA graph is being recorded, which forbids a copy.
-void StartCollecting(std::vector<std::string> namespaces,
-                     std::function<bool()> is_capturing);
+struct CollectionSetup {
+  std::vector<std::string> namespaces;
+  std::shared_ptr<const FakeSide> side;
+  // Whether a CUDA graph is being recorded, which forbids a copy.
+  std::function<bool()> is_capturing;
+  // Runs a fake kernel where torch.compile does not see it.
+  std::function<void(absl::FunctionRef<void()>)> unwatched;
+};
+
+// There is one collection at a time, for all threads.
+void StartCollecting(CollectionSetup setup);
 
 // By operator.
 std::map<std::string, Collected> StopCollecting();

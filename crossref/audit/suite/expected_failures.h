@@ -1,4 +1,5 @@
-// A strict list of known findings. A line is `OP FIELD: REASON`.
+// A strict list of known findings. A line is `OP FIELD (PLACE): REASON`, and
+// excuses one finding. The place may be left out.
 
 #ifndef FAUX_CROSSREF_AUDIT_SUITE_EXPECTED_FAILURES_H_
 #define FAUX_CROSSREF_AUDIT_SUITE_EXPECTED_FAILURES_H_
@@ -10,6 +11,16 @@
 #include "crossref/audit/report/report_json.h"
 
 namespace faux::internal {
+
+struct ExpectedFailure {
+  std::string op;
+  std::string field;
+  // See PlaceOf.
+  std::string place;
+  std::string reason;
+  // Like "known.txt:3".
+  std::string source;
+};
 
 class ExpectedFailures {
  public:
@@ -23,14 +34,7 @@ class ExpectedFailures {
   void Apply(OperatorResult& result) const;
 
  private:
-  struct Entry {
-    std::string op;
-    std::string field;
-    // Like "known.txt:3".
-    std::string place;
-  };
-
-  std::vector<Entry> entries_;
+  std::vector<ExpectedFailure> entries_;
 };
 
 // Makes the file list just the findings of these audits. Comments, reasons and

@@ -21,6 +21,10 @@ std::string Escaped(std::string_view text) {
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
+void PrintEntry(std::ostream& out, const Finding& finding) {
+  PrintBySeverity(out, finding) << (IsError(finding) ? "\n\n" : "\n");
+}
+
 bool Fails(const OperatorResult& result) { return !result.report.ok(); }
 
 bool IsUnchecked(const OperatorResult& result) {
@@ -33,7 +37,7 @@ bool IsUnchecked(const OperatorResult& result) {
 void PrintResult(std::ostream& out, const OperatorResult& result,
                  bool verbose) {
   for (const Finding& finding : result.report.findings)
-    out << finding << "\n\n";
+    PrintEntry(out, finding);
   if (verbose) PrintDetails(out, result);
 }
 
@@ -42,7 +46,7 @@ void PrintFindings(std::ostream& out, c10::ArrayRef<OperatorResult> results,
   for (int rank = first_rank; rank <= last_rank; ++rank) {
     for (const OperatorResult& result : results) {
       for (const Finding& finding : result.report.findings) {
-        if (RankOf(finding) == rank) out << finding << "\n\n";
+        if (RankOf(finding) == rank) PrintEntry(out, finding);
       }
     }
   }
@@ -58,19 +62,21 @@ void PrintDetails(std::ostream& out, const OperatorResult& result) {
 void PrintTotals(std::ostream& out, const SweepResults& results) {
   int64_t checked = 0;
   int64_t unchecked = 0;
-  size_t findings = 0;
+  int64_t findings = 0;
+  int64_t warnings = 0;
   size_t expected = 0;
   for (const OperatorResult& result : results) {
     checked += result.report.checked;
     unchecked += result.report.unchecked();
-    findings += result.report.findings.size();
+    for (const Finding& finding : result.report.findings)
+      ++(IsError(finding) ? findings : warnings);
     expected += result.expected.size();
   }
   const int64_t failed = std::ranges::count_if(results, Fails);
   const int64_t left = std::ranges::count_if(results, IsUnchecked);
   out << "operators: " << std::ssize(results) - failed - left << " passed, "
       << failed << " failed, " << left << " unchecked; findings: " << findings
-      << " new, " << expected << " expected; calls: " << checked << " checked, "
+      << " new, " << expected << " expected; warnings: " << warnings << "; calls: " << checked << " checked, "
       << unchecked << " unchecked\n";
 }
 

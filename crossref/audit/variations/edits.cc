@@ -109,10 +109,12 @@ void MakeDense(ParsedCall& call, Which which) {
 }
 
 void SetLayout(ParsedCall& call, Which which, Layout layout) {
+  const bool has_others = TensorsOf(call).size() > 1;
   const auto& spared =
       layout == Layout::kBroadcast ? call.pinned_values : call.pinned;
   Edit(call, which, spared, [&](TensorLiteral& tensor, bool written) {
-    if (layout == Layout::kBroadcast && written) return;
+    const bool indexes = has_others && (tensor.meta.dtype == kLong || tensor.meta.dtype == kInt);
+    if (layout == Layout::kBroadcast && (written || indexes)) return;
     if (layout == Layout::kChannelsLast &&
         ChannelsLastFormat(tensor.meta.dim()) == MemoryFormat::Contiguous) {
       return;
@@ -138,25 +140,19 @@ std::vector<int64_t> DistinctSizes(const ParsedCall& call) {
   return {sizes.begin(), sizes.end()};
 }
 
-void ReplaceSize(ParsedCall& call, int64_t from, int64_t to,
-                 bool in_arguments) {
-  EditSizes(call, kAllTensors, [&](SizeVector& sizes) {
-    std::ranges::replace(sizes, Size(from), Size(to));
-  });
-  for (size_t i = 0; in_arguments && i < call.arguments.size(); ++i) {
-    const c10::Argument& argument = call.op->schema().arguments()[i];
-    const std::string& name = argument.name();
-    if (call.pinned_values.contains(i) ||
-        (name.find("size") == std::string::npos &&
-         name.find("shape") == std::string::npos)) {
-      continue;
+void ReplaceSizes(ParsedCall& call, const std::map<int64_t, int64_t>& sizes) {
+  EditSizes(call, kAllTensors, [&](SizeVector& own) {
+    for (Size& size : own) {
+      const auto found = sizes.find(size.value());
+      if (found != sizes.end()) size = found->second;
     }
-    ForEachLiteral(std::span(&call.arguments[i], 1), [&](Literal& literal) {
-      auto* value = std::get_if<c10::IValue>(&literal.value);
-      if (value != nullptr && value->isInt() && value->toInt() == from)
-        *value = to;
-    });
-  }
+  });
+}
+
+bool IsCount(const c10::Argument& argument) {
+  c10::TypePtr type = argument.real_type();
+  while (type->containedTypes().size() == 1) type = type->containedType(0);
+  return type->kind() == c10::TypeKind::IntType || type->kind() == c10::TypeKind::SymIntType;
 }
 
 void SetSize(ParsedCall& call, Which which, int64_t dim, int64_t size) {

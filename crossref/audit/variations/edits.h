@@ -6,6 +6,7 @@
 #define FAUX_CROSSREF_AUDIT_VARIATIONS_EDITS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <random>
 #include <vector>
@@ -24,7 +25,8 @@ bool IsDense(const TensorLiteral& tensor);
 // Contiguous, with a storage of its own and no lazy bits.
 void MakeDense(ParsedCall& call, Which which);
 
-// A tensor that is written to is never broadcast.
+// A tensor that is written to is never broadcast, nor are indices beside other
+// tensors, since that would change their values.
 void SetLayout(ParsedCall& call, Which which, Layout layout);
 
 void SetLazy(ParsedCall& call, Which which, bool conj, bool neg);
@@ -32,8 +34,11 @@ void SetLazy(ParsedCall& call, Which which, bool conj, bool neg);
 // The sizes of the call's tensors, each once, largest first.
 std::vector<int64_t> DistinctSizes(const ParsedCall& call);
 
-// In all tensors, and with `in_arguments` in lists and sizes among the rest.
-void ReplaceSize(ParsedCall& call, int64_t from, int64_t to, bool in_arguments);
+// In all tensors, and nowhere else; see relations.h.
+void ReplaceSizes(ParsedCall& call, const std::map<int64_t, int64_t>& sizes);
+
+// Whether it is an integer or a list of them, and no dtype or other choice.
+bool IsCount(const c10::Argument& argument);
 
 // Where there is such a dimension. A negative one counts from the end.
 void SetSize(ParsedCall& call, Which which, int64_t dim, int64_t size);

@@ -3,6 +3,7 @@
 #ifndef FAUX_CROSSREF_AUDIT_VARIATIONS_TRIAL_H_
 #define FAUX_CROSSREF_AUDIT_VARIATIONS_TRIAL_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,25 @@
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
+
+// How sure it is that a program would make a call.
+enum class Doubt : uint8_t {
+  kNone,
+  // The real kernel may accept it only because it checks nothing. So a wrong
+  // answer counts, and a crash does not.
+  kGuessed,
+  // Nothing that it shows is an error.
+  kOdd,
+};
+
+// What the real kernel can show, so that an odd call is only a guessed one.
+enum class Proof : uint8_t {
+  kNone,
+  // A result gains or loses the dimensions that the inputs do.
+  kBatches,
+  // A size of 1 gives the values that its expansion does.
+  kBroadcasts,
+};
 
 struct Trial {
   const Operator& op() const { return *call.op; }
@@ -34,6 +54,10 @@ struct Trial {
   bool other_values = false;
   // The slower checks run on a few trials only.
   bool thorough = false;
+  // It is large, so only the fake kernel is checked.
+  bool light = false;
+  Doubt doubt = Doubt::kNone;
+  Proof proof = Proof::kNone;
 };
 
 // Whether it stands for an autograd.Function, whose name follows the prefix.

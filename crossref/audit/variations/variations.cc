@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <random>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "crossref/audit/variations/edits.h"
+#include "crossref/audit/variations/relations.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
@@ -18,7 +20,10 @@ namespace {
 
 // Tensors and sizes past these are varied only together with the others.
 constexpr size_t kMostAlone = 6;
-constexpr int kCombinations = 24;
+constexpr int kCombinations = 16;
+// On both sides of the tiles that kernels work in.
+constexpr int64_t kLargeSizes[] = {31, 64, 129, 1024, 1056, 4099};
+constexpr int64_t kMostElements = 1 << 20;
 
 constexpr std::pair<Layout, const char*> kNamedLayouts[] = {
     {Layout::kChannelsLast, "channels-last"},
@@ -45,6 +50,8 @@ class Variations {
     Add("contiguous");
     AddLayouts();
     AddSizes();
+    AddLargeSizes();
+    AddRanks();
     AddNearMisses();
     AddDtypes();
     AddLazy();
@@ -53,22 +60,32 @@ class Variations {
     return std::move(trials_);
   }
 
+  std::vector<Trial> LayoutsAlone() && {
+    Add("contiguous");
+    for (const auto& [layout, name] : std::span(kNamedLayouts).first(4)) {
+      SetLayout(Add(name).call, kAllTensors, layout);
+      if (alone_ > 1) SetLayout(Add(name, 0).call, 0, layout);
+    }
+    return std::move(trials_);
+  }
+
   std::vector<Trial> Combinations(c10::ArrayRef<Dtype> dtypes) && {
     const std::vector<int64_t> sizes = DistinctSizes(dense_);
     for (int i = 0; i < kCombinations && alone_ > 0; ++i) {
       Trial& trial = Add("other values");
+      trial.doubt = Doubt::kGuessed;
       if (!dtypes.empty() && Pick(2) == 0) {
         const Dtype dtype = dtypes[Pick(dtypes.size())];
         SetDtype(trial.call, kAllTensors, dtype);
         absl::StrAppend(&trial.name, ", ", DtypeName(dtype));
         trial.other_dtype = dtype != MainDtype(dense_);
+        Raise(trial, DoubtOfCast(kAllTensors, dtype));
       }
       if (!sizes.empty() && Pick(2) == 0) {
         const int64_t from = sizes[Pick(sizes.size())];
         const int64_t to = std::array<int64_t, 4>{0, 1, 1, from + 1}[Pick(4)];
-        ReplaceSize(trial.call, from, to, /*in_arguments=*/true);
+        Resize(trial, from, to);
         absl::StrAppend(&trial.name, ", size ", from, " -> ", to);
-        trial.other_sizes = true;
       }
       DrawValues(trial.call, random_);
       for (size_t each = 0; each < alone_; ++each) {
@@ -88,7 +105,10 @@ class Variations {
       AddCast(kAllTensors, kComplexFloat);
       DrawValues(trials_.back().call, random_);
     }
-    for (Trial& trial : trials_) trial.other_values = true;
+    for (Trial& trial : trials_) {
+      trial.other_values = true;
+      Raise(trial, Doubt::kGuessed);
+    }
     return std::move(trials_);
   }
 
@@ -104,10 +124,55 @@ class Variations {
     return trials_.emplace_back(Trial{.call = dense_, .name = std::move(name)});
   }
 
-  ParsedCall& AddResized(std::string name, Which which = kAllTensors) {
-    Trial& trial = Add(std::move(name), which);
+  static void Raise(Trial& trial, Doubt doubt) { trial.doubt = std::max(trial.doubt, doubt); }
+
+  // A program has an empty batch, but hardly an empty row.
+  bool MayBeEmpty(int64_t size) const {
+    return tensors_[0]->meta.dim() > 0 && tensors_[0]->meta.sizes[0] == size;
+  }
+
+  // As the five numbers of a box, which a kernel need not check.
+  bool MayBeRecord(int64_t size) const {
+    return size <= 8 && std::ranges::any_of(std::span(tensors_).subspan(1), [&](const auto* tensor) {
+      return tensor->meta.dim() > 1 && tensor->meta.sizes.back() == size;
+    });
+  }
+
+  void Resize(Trial& trial, int64_t from, int64_t to) const {
     trial.other_sizes = true;
+    Raise(trial, ChangeSize(trial.call, from, to).doubt);
+    if (MayBeRecord(from) || from < 2) Raise(trial, Doubt::kGuessed);
+    if (to == 0 && !MayBeEmpty(from)) Raise(trial, Doubt::kOdd);
+  }
+
+  void AddSize(int64_t dim, int64_t size, Which which) {
+    Trial& trial = Add(absl::StrCat("size ", size, " in dimension ", dim), which);
+    SetSize(trial.call, which, dim, size);
+    trial.other_sizes = true;
+    const bool fits = KeepsRelations(dense_, trial.call) && !HasIndices(dense_) &&
+                      (size > 0 || (dim == 0 && which.value_or(0) == 0));
+    trial.doubt = fits ? Doubt::kGuessed : Doubt::kOdd;
+    if (!fits && size == 1 && which) trial.proof = Proof::kBroadcasts;
+  }
+
+  ParsedCall& AddRank(std::string name, int64_t rank, Which which = kAllTensors) {
+    Trial& trial = Add(std::move(name), which);
+    SetRank(trial.call, which, rank);
+    trial.other_sizes = true;
+    trial.doubt = Doubt::kOdd;
+    trial.proof = rank > 0 ? Proof::kBatches : Proof::kNone;
     return trial.call;
+  }
+
+  Doubt DoubtOfCast(Which which, Dtype dtype) const {
+    const Dtype old = which ? tensors_[*which]->meta.dtype : MainDtype(dense_).value_or(dtype);
+    const DtypeSet indices = DtypeSet(kLong) | kInt;
+    if (indices.has(old) && indices.has(dtype)) return Doubt::kGuessed;
+    if (old != dtype && !(kFloating.has(old) && kFloating.has(dtype))) return Doubt::kOdd;
+    if (which) return dtype == kDouble ? Doubt::kOdd : Doubt::kGuessed;
+    const bool is_uniform = std::ranges::all_of(
+        tensors_, [&](const auto* tensor) { return tensor->meta.dtype == old; });
+    return is_uniform ? Doubt::kNone : Doubt::kGuessed;
   }
 
   void AddCast(Which which, Dtype dtype) {
@@ -115,6 +180,7 @@ class Variations {
     trial.other_dtype = dtype != MainDtype(dense_) || which;
     if (!which) trial.uniform_dtype = dtype;
     SetDtype(trial.call, which, dtype);
+    trial.doubt = DoubtOfCast(which, dtype);
   }
 
   void AddLayouts() {
@@ -125,62 +191,62 @@ class Variations {
       for (size_t i = 0; i < alone_; ++i)
         SetLayout(Add(name, i).call, i, layout);
     }
+  }
+
+  std::vector<int64_t> SomeSizes() const {
+    std::vector<int64_t> sizes = DistinctSizes(dense_);
+    sizes.resize(std::min(sizes.size(), kMostAlone));
+    return sizes;
+  }
+
+  void AddSizes() {
+    for (const int64_t from : SomeSizes()) {
+      for (const int64_t to : {int64_t{0}, int64_t{1}, from + 1, 2 * from}) {
+        Resize(Add(absl::StrCat(to == 0 ? "empty: " : "", "size ", from, " -> ", to)), from, to);
+      }
+    }
+    for (const int64_t dim : {0, 1, -1}) {
+      for (const int64_t size : {0, 1}) AddSize(dim, size, kAllTensors);
+    }
+  }
+
+  void AddLargeSizes() {
+    const int64_t elements = ElementsOf(dense_);
+    for (const int64_t from : SomeSizes()) {
+      for (const int64_t to : kLargeSizes) {
+        if (to <= from || elements / std::max<int64_t>(from, 1) * to > kMostElements) continue;
+        Trial& trial = Add(absl::StrCat("size ", from, " -> ", to));
+        Resize(trial, from, to);
+        trial.light = true;
+        if (trial.doubt == Doubt::kOdd || ElementsOf(trial.call) > kMostElements) trials_.pop_back();
+      }
+    }
+  }
+
+  void AddRanks() {
+    const int64_t highest = HighestRank(dense_);
+    AddRank("0-dim", 0);
+    AddRank("one more dimension", highest + 1);
+    if (highest > 1) AddRank("one dimension fewer", highest - 1);
     // Channels-last needs its rank, and shows only with more than one channel.
     for (const int64_t rank : {4, 5}) {
-      if (HighestRank(dense_) > rank) continue;
+      if (highest > rank) continue;
       for (const bool grown : {false, true}) {
-        ParsedCall& call =
-            AddResized(absl::StrCat(rank, "-dim, channels-last"));
-        SetRank(call, kAllTensors, rank);
-        if (grown) ReplaceSize(call, 1, 2, /*in_arguments=*/false);
+        ParsedCall& call = AddRank(absl::StrCat(rank, "-dim, channels-last"), rank);
+        if (grown) ReplaceSizes(call, {{1, 2}});
         SetLayout(call, kAllTensors, Layout::kChannelsLast);
       }
     }
   }
 
-  void AddSizes() {
-    std::vector<int64_t> sizes = DistinctSizes(dense_);
-    sizes.resize(std::min(sizes.size(), kMostAlone));
-    for (const int64_t from : sizes) {
-      for (const int64_t to : {int64_t{0}, int64_t{1}, from + 1}) {
-        const std::string name =
-            absl::StrCat(to == 0 ? "empty: " : "", "size ", from, " -> ", to);
-        ReplaceSize(AddResized(name), from, to, /*in_arguments=*/false);
-        ReplaceSize(AddResized(name), from, to, /*in_arguments=*/true);
-      }
-    }
-    for (const int64_t dim : {0, 1, -1}) {
-      SetSize(AddResized(absl::StrCat("empty in dimension ", dim)), kAllTensors,
-              dim, 0);
-      SetSize(AddResized(absl::StrCat("size 1 in dimension ", dim)),
-              kAllTensors, dim, 1);
-    }
-    ParsedCall& ones = AddResized("one element");
-    for (const int64_t from : sizes)
-      ReplaceSize(ones, from, 1, /*in_arguments=*/true);
-    const int64_t rank = HighestRank(dense_);
-    SetRank(AddResized("0-dim"), kAllTensors, 0);
-    SetRank(AddResized("one more dimension"), kAllTensors, rank + 1);
-    if (rank > 1)
-      SetRank(AddResized("one dimension fewer"), kAllTensors, rank - 1);
-  }
-
   void AddNearMisses() {
     for (size_t i = 0; i < alone_; ++i) {
       const TensorMeta& meta = tensors_[i]->meta;
-      for (int64_t dim = 0; dim < std::min<int64_t>(meta.dim(), kMostAlone);
-           ++dim) {
-        const int64_t size = meta.sizes[dim].value();
-        for (const int64_t to : {size + 1, int64_t{1}, int64_t{0}}) {
-          SetSize(
-              AddResized(absl::StrCat("size ", to, " in dimension ", dim), i),
-              i, dim, to);
-        }
+      for (int64_t dim = 0; dim < std::min<int64_t>(meta.dim(), kMostAlone); ++dim) {
+        for (const int64_t to : {meta.sizes[dim].value() + 1, int64_t{1}, int64_t{0}}) AddSize(dim, to, i);
       }
-      SetRank(AddResized("one more dimension", i), i, meta.dim() + 1);
-      if (meta.dim() > 1)
-        SetRank(AddResized("one dimension fewer", i), i, meta.dim() - 1);
-      SetRank(AddResized("0-dim", i), i, 0);
+      AddRank("one more dimension", meta.dim() + 1, i);
+      if (meta.dim() > 1) AddRank("one dimension fewer", meta.dim() - 1, i);
     }
   }
 
@@ -189,7 +255,7 @@ class Variations {
       if (!tensors_.empty()) AddCast(kAllTensors, dtype);
     }
     for (size_t i = 0; i < alone_ && tensors_.size() > 1; ++i) {
-      for (const Dtype dtype : {kDouble, kBFloat16, kInt}) {
+      for (const Dtype dtype : {kDouble, kFloat, kBFloat16, kInt}) {
         AddCast(i, dtype);
       }
     }
@@ -198,13 +264,16 @@ class Variations {
   void AddLazy() {
     const Dtype main = MainDtype(dense_).value_or(kFloat);
     const Dtype complex = c10::isComplexType(main) ? main : kComplexFloat;
-    for (size_t i = 0; i <= alone_; ++i) {
+    for (size_t i = 0; i <= std::min<size_t>(alone_, 2); ++i) {
       const Which which = i == 0 ? kAllTensors : Which(i - 1);
       Trial& conj = Add("conj view", which);
       conj.other_dtype = complex != main;
       SetDtype(conj.call, kAllTensors, complex);
       SetLazy(conj.call, which, /*conj=*/true, /*neg=*/false);
-      SetLazy(Add("neg view", which).call, which, /*conj=*/false, /*neg=*/true);
+      conj.doubt = Doubt::kOdd;
+      Trial& neg = Add("neg view", which);
+      SetLazy(neg.call, which, /*conj=*/false, /*neg=*/true);
+      neg.doubt = Doubt::kOdd;
     }
   }
 
@@ -221,7 +290,9 @@ class Variations {
           continue;
         }
         if (meta.sizes == other.sizes) {
-          Alias(Add("the same tensor twice", second).call, first, second, 0);
+          Trial& twice = Add("the same tensor twice", second);
+          Alias(twice.call, first, second, 0);
+          twice.doubt = IsIndexLike(*tensors_[first]) ? Doubt::kOdd : Doubt::kGuessed;
         }
         Alias(Add("aliased inputs", second).call, first, second,
               meta.numel().value());
@@ -241,10 +312,12 @@ class Variations {
     for (const double value : {0.0, -1.5, 3.0}) {
       Trial& flat = Add(absl::StrCat("all values ", value));
       flat.other_values = true;
+      flat.doubt = HasIndices(dense_) ? Doubt::kOdd : Doubt::kGuessed;
       FlattenValues(flat.call, value);
     }
     Trial& drawn = Add("other values");
     drawn.thorough = true;
+    drawn.doubt = Doubt::kGuessed;
     DrawValues(drawn.call, random_);
   }
 
@@ -260,6 +333,10 @@ class Variations {
 
 std::vector<Trial> SingleVariations(const ParsedCall& example, uint64_t seed) {
   return Variations(example, seed).Singles();
+}
+
+std::vector<Trial> LayoutVariationsOfLarge(const ParsedCall& example) {
+  return Variations(example, /*seed=*/0).LayoutsAlone();
 }
 
 std::vector<Trial> GradientVariations(const ParsedCall& example,

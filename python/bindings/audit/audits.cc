@@ -24,6 +24,7 @@
 #include "python/bindings/core/calls.h"
 #include "torch/csrc/Exceptions.h"
 #include "torch/csrc/utils/pybind.h"
+#include "crossref/audit/checks/checks.h"
 
 namespace faux::internal {
 
@@ -103,6 +104,30 @@ std::vector<std::string> ImportedNamespaces() {
   return HostFunction("imported_namespaces")().cast<std::vector<std::string>>();
 }
 
+std::vector<std::string> WordsOf(const Operator& op) {
+  const py::gil_scoped_acquire lock;
+  return HostFunction("words_of")(op.name()).cast<std::vector<std::string>>();
+}
+
+py::object CompilerFunction(const char* name) {
+  return py::module_::import("fauxtensor._audit.tracing").attr(name);
+}
+
+constexpr Compiler kCompiler = {
+    .compiled = [](const Operator& op) -> std::function<void(Stack&)> {
+      return [&op](Stack& stack) {
+        const py::gil_scoped_acquire lock;
+        CallKernel(CompilerFunction("compiled")(op.name()), op.schema(), stack, Defaults::kLeftOut);
+      };
+    },
+    .on_symbols = [](const Operator& op, Values arguments, std::optional<int64_t> unbacked) {
+      const py::gil_scoped_acquire lock;
+      Stack stack = arguments.vec();
+      return Attempt([&] {
+        CallKernel(CompilerFunction("on_symbols")(op.name(), unbacked), op.schema(), stack, Defaults::kLeftOut);
+      });
+    }};
+
 void CheckSignals() {
   const py::gil_scoped_acquire lock;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
@@ -122,6 +147,7 @@ AuditOptions OptionsOf(const Operator& op, const py::object& given) {
   read("pin_values", options.pin_values);
   read("timeout", options.timeout_seconds);
   read("show_output", options.show_output);
+  read("strict", options.strict);
   const auto is = [&](const char* name, const char* word) {
     return given.attr(name).cast<std::string>() == word;
   };
@@ -195,7 +221,7 @@ void BindAudits(py::module_& module) {
              [](py::object make_runner) -> std::shared_ptr<FakeSide> {
                return std::make_shared<TorchSide>(std::move(make_runner));
              });
-  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces};
+  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces, WordsOf, &kCompiler};
   py::class_<AuditTask>(module, "AuditTask")
       .def(py::init<const std::string&, const py::tuple&, const py::dict&,
                     std::shared_ptr<FakeSide>, const py::object&,

@@ -63,6 +63,7 @@ void CallModel(const py::object& model, Stack& stack) {
   }
 }
 
+// The models add to `unchecked` as they run.
 Report CheckPythonModel(const py::object& reference,
                         const py::object& candidate,
                         const std::vector<at::Tensor>& inputs,
@@ -70,14 +71,18 @@ Report CheckPythonModel(const py::object& reference,
                         std::optional<TolerancePair> tolerance,
                         std::optional<c10::ScalarType> low_precision,
                         bool check_strides, bool check_aliasing,
-                        bool check_gradients) {
+                        bool check_gradients, const py::list& unchecked) {
   ModelOptions options = {check_strides, check_aliasing, check_gradients,
                           std::nullopt, low_precision};
   if (tolerance) options.tolerance = {tolerance->first, tolerance->second};
-  const py::gil_scoped_release unlock;
-  return CompareModels([&](Stack& stack) { CallModel(reference, stack); },
-                       [&](Stack& stack) { CallModel(candidate, stack); },
-                       inputs, names, options);
+  Report report = [&] {
+    const py::gil_scoped_release unlock;
+    return CompareModels([&](Stack& stack) { CallModel(reference, stack); },
+                         [&](Stack& stack) { CallModel(candidate, stack); },
+                         inputs, names, options);
+  }();
+  for (const py::handle reason : unchecked) AddSkipped(report, {"model", reason.cast<std::string>(), 1});
+  return report;
 }
 
 }  // namespace

@@ -18,12 +18,20 @@
 #include "pybind11/stl.h"
 #include "python/bindings/audit/audit_parts.h"
 #include "torch/csrc/jit/python/pybind_utils.h"
+#include "absl/cleanup/cleanup.h"
 
 namespace faux::internal {
 
 namespace {
 
 namespace py = pybind11;
+
+void RunUnwatched(absl::FunctionRef<void()> run) {
+  const py::gil_scoped_acquire lock;
+  const py::object set = py::module_::import("torch._C._dynamo.eval_frame").attr("set_eval_frame");
+  const absl::Cleanup restore = [&, earlier = set(py::none())] { set(earlier); };
+  run();
+}
 
 void BindCollector(py::module_& module) {
   py::class_<Sample>(module, "Sample")
@@ -37,8 +45,17 @@ void BindCollector(py::module_& module) {
       });
   py::class_<Collected>(module, "Collected")
       .def_readonly("samples", &Collected::samples)
-      .def_readonly("trouble", &Collected::trouble);
-  module.def("start_collecting", StartCollecting);
+      .def_readonly("trouble", &Collected::trouble)
+      .def_readonly("failing", &Collected::failing)
+      .def("calls", [](const Collected& collected, const std::string& op) {
+        Report report = collected.calls;
+        report.op = op;
+        return report;
+      });
+  module.def("start_collecting", [](std::vector<std::string> namespaces, std::shared_ptr<FakeSide> side,
+                                    std::function<bool()> is_capturing) {
+    StartCollecting({std::move(namespaces), std::move(side), std::move(is_capturing), RunUnwatched});
+  });
   module.def("stop_collecting", StopCollecting);
 }
 
@@ -77,6 +94,9 @@ void BindResults(py::module_& module) {
   py::class_<OperatorResult>(module, "OperatorResult")
       .def_readonly("report", &OperatorResult::report)
       .def_readonly("expected", &OperatorResult::expected)
+      .def("findings_text", [](const OperatorResult& result) {
+        return Printed([&](auto& out) { PrintResult(out, result, /*verbose=*/false); });
+      })
       .def("text", [](const OperatorResult& result) {
         return Printed([&](auto& out) { PrintResult(out, result, true); });
       });

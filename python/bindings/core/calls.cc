@@ -8,6 +8,7 @@
 #include "torch/csrc/DynamicTypes.h"
 #include "torch/csrc/jit/python/pybind_utils.h"
 #include "torch/csrc/utils/tensor_memoryformats.h"
+#include "fake/tensor/call_text.h"
 
 namespace faux::internal {
 namespace {
@@ -53,18 +54,22 @@ Stack StackFor(const c10::FunctionSchema& schema, const py::tuple& args,
 }
 
 void CallKernel(py::handle kernel, const c10::FunctionSchema& schema,
-                Stack& stack) {
+                Stack& stack, Defaults defaults) {
   py::list args;
   py::dict kwargs;
   size_t next = stack.size() - schema.arguments().size();
+  py::ssize_t needed = 0;
   for (const c10::Argument& argument : schema.arguments()) {
+    const bool is_left_out = defaults == Defaults::kLeftOut && IsDefault(argument, stack[next]);
     const py::object value = ToPython(argument, stack[next++]);
-    if (argument.kwarg_only()) {
-      kwargs[argument.name().c_str()] = value;
-    } else {
+    if (!argument.kwarg_only()) {
       args.append(value);
+      if (!is_left_out) needed = static_cast<py::ssize_t>(args.size());
+    } else if (!is_left_out) {
+      kwargs[argument.name().c_str()] = value;
     }
   }
+  args = args[py::slice(0, needed, 1)];
   py::object result;
   try {
     result = kernel(*args, **kwargs);

@@ -20,10 +20,14 @@ SharedObject Share(pybind11::object object);
 Stack StackFor(const c10::FunctionSchema& schema, const pybind11::tuple& args,
                const pybind11::dict& kwargs);
 
+// PyTorch gives a fake kernel no keyword and no last argument that has its
+// default.
+enum class Defaults : uint8_t { kPassed, kLeftOut };
+
 // Replaces the arguments at the top of `stack` with the results. A kernel that
 // returns NotImplemented causes UnsupportedOperatorError.
 void CallKernel(pybind11::handle kernel, const c10::FunctionSchema& schema,
-                Stack& stack);
+                Stack& stack, Defaults defaults = Defaults::kPassed);
 
 }  // namespace faux::internal
 

@@ -49,7 +49,7 @@ constexpr FakeKernels kFakeKernels = {
           const py::gil_scoped_acquire lock;
           const py::object kernel = find_fake_kernel(op.name());
           if (kernel.is_none()) return false;
-          CallKernel(kernel, op.schema(), stack);
+          CallKernel(kernel, op.schema(), stack, Defaults::kLeftOut);
           return true;
         }};
 

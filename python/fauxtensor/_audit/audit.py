@@ -6,7 +6,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit import worker
-from fauxtensor._audit.task import AuditTask, Isolation, Options, Severity
+from fauxtensor._audit.task import AuditTask, Isolation, Options, Laxness
 from fauxtensor._core import subjects
 from fauxtensor._core.operators import Operator, overloads_of
 
@@ -39,10 +39,11 @@ def audit(
     reference: Callable[..., object] | None = None,
     pin: str | Iterable[str] = (),
     pin_values: str | Iterable[str] = (),
-    accepts_invalid: Severity = "finding",
+    accepts_invalid: Laxness = "finding",
     isolation: Isolation = "auto",
     timeout: float = 60,
     show_output: bool = False,
+    strict: bool = False,
 ) -> _engine.Report:
     """Checks `op`'s fake kernel against the real one, and the real one against its contracts.
 
@@ -56,6 +57,9 @@ def audit(
     that takes the operator's arguments. The arguments named in `pin` are not varied, and those in
     `pin_values` keep their values and sizes. `accepts_invalid` says what to make of a fake kernel
     that accepts what the real one rejects.
+
+    A finding is an error if it would hurt a plausible program, and else a warning. The report is
+    `ok` without errors, and `strict` makes each warning one.
 
     The kernels run in another process, so a crash is a finding, and so is a call of over `timeout`
     seconds. With `isolation="spawn"` that is never a fork, and with "none" there is none.
@@ -83,6 +87,7 @@ def audit(
         isolation=isolation,
         timeout=timeout,
         show_output=show_output,
+        strict=strict,
     )
     task = AuditTask(target, given, named, options)
     if worker.is_loading_script():

@@ -8,9 +8,11 @@ from torch.nn.utils.stateless import _reparametrize_module
 from torch.utils import _pytree
 
 from fauxtensor import _engine
+from fauxtensor._audit.model_outputs import Comparable, Outputs
 
 Model = Callable[..., object]
 Tensors = list[torch.Tensor]
+State = dict[str, torch.Tensor]
 
 
 def _module_of(model: Model) -> torch.nn.Module | None:
@@ -18,7 +20,7 @@ def _module_of(model: Model) -> torch.nn.Module | None:
     return model if isinstance(model, torch.nn.Module) else None
 
 
-def _state_of(module: torch.nn.Module | None) -> dict[str, torch.Tensor]:
+def _state_of(module: torch.nn.Module | None) -> State:
     return {} if module is None else dict([*module.named_parameters(), *module.named_buffers()])
 
 
@@ -28,18 +30,25 @@ def _are_alike(a: torch.Tensor, b: torch.Tensor | None) -> bool:
     return (a.dtype, a.device, a.stride()) == (b.dtype, b.device, b.stride()) and torch.equal(a, b)
 
 
-def _comparable(leaf: object) -> torch.Tensor | str:
-    if isinstance(leaf, float):
-        return torch.tensor(leaf, dtype=torch.float32, device="cpu")
-    if isinstance(leaf, torch.Tensor):
-        return leaf
-    return repr(leaf) if isinstance(leaf, int | str | None) else f"a {type(leaf).__name__}"
+def _twins(first: State, second: State) -> dict[str, str]:
+    """For names in `first`, that of the same tensor in `second`, which a wrapper may have changed."""
+    twins = {name: name for name, each in first.items() if _are_alike(each, second.get(name))}
+    ours = [name for name in first if name not in second]
+    theirs = [name for name in second if name not in first]
+    alike = {a: [b for b in theirs if _are_alike(first[a], second[b])] for a in ours}
+    for name, others in alike.items():
+        named = [b for b in others if b.endswith("." + name) or name.endswith("." + b)]
+        # Equal values, such as two biases of zeros, do not tell which is which.
+        is_alone = sum(found == others for found in alike.values()) == 1
+        if len(named) == 1 or (len(others) == 1 and is_alone):
+            twins[name] = (named or others)[0]
+    return twins
 
 
 class _Inputs:
     """The arguments' tensors and the modules' state, as one list.
 
-    State that both modules have, by name and value, has one place in it, and is compared.
+    State that both modules have with the same values has one place in it, and is compared.
     """
 
     def __init__(self, arguments: object, modules: list[torch.nn.Module | None]) -> None:
@@ -51,38 +60,52 @@ class _Inputs:
             if isinstance(leaf, torch.Tensor):
                 name = getattr(head, "key", getattr(head, "idx", ""))
                 self._add(f"{name}{_pytree.keystr(tuple(rest))}", leaf)
-        first, second = (_state_of(module) for module in modules)
-        self._shared = {
-            name: self._add(name, tensor)
-            for name, tensor in first.items()
-            if _are_alike(tensor, second.get(name))
-        }
+        self._states = first, second = [_state_of(module) for module in modules]
+        twins = _twins(first, second)
+        places = {}
+        for name, other in twins.items():
+            needs_gradient = first[name].requires_grad or second[other].requires_grad
+            places[name] = self._add(name, first[name].detach().requires_grad_(needs_gradient))
+        self._shared = [places, {twins[name]: place for name, place in places.items()}]
         self._own = [
-            {n: self._add(n, t.detach()) for n, t in state.items() if n not in self._shared}
-            for state in (first, second)
+            {n: self._add(n, t.detach()) for n, t in state.items() if n not in shared}
+            for state, shared in zip(self._states, self._shared, strict=True)
         ]
         self._modules = modules
+        alone = [name for name in self._own[0] if first[name].requires_grad and second]
+        self.unchecked = [f"the gradient of {name}, which the candidate lacks" for name in alone]
+        self._outputs = Outputs(self.unchecked)
 
     def _add(self, name: str, tensor: torch.Tensor) -> int:
         self.names.append(name)
         self.tensors.append(tensor)
         return len(self.tensors) - 1
 
-    def bind(self, model: Model, side: int) -> Callable[[Tensors], list[torch.Tensor | str]]:
+    def bind(self, model: Model, side: int) -> Callable[[Tensors], list[Comparable]]:
         # A function may call the other side's module.
-        side = side if self._modules[side] is not None else 1 - side
-        module, own = self._modules[side], self._own[side]
+        owner = side if self._modules[side] is not None else 1 - side
+        module, shared, original = self._modules[owner], self._shared[owner], self._states[owner]
 
-        def run(tensors: Tensors) -> list[torch.Tensor | str]:
+        def run(tensors: Tensors) -> list[Comparable]:
             copies = iter(tensors)
             leaves = [next(copies) if isinstance(x, torch.Tensor) else x for x in self._leaves]
             args, kwargs = _pytree.tree_unflatten(leaves, self._structure)
-            state = {name: tensors[place] for name, place in self._shared.items()}
-            state |= {name: tensors[place].clone() for name, place in own.items()}
+            fixed = {name for name in shared if not original[name].requires_grad}
+            state = {name: tensors[place] for name, place in shared.items()}
+            state |= {name: state[name].detach().clone() for name in fixed}
+            state |= {name: tensors[place].clone() for name, place in self._own[owner].items()}
             with contextlib.ExitStack() as stack:
                 if module is not None:
                     stack.enter_context(_reparametrize_module(module, state, tie_weights=True))
-                return [_comparable(leaf) for leaf in _pytree.tree_leaves(model(*args, **kwargs))]
+                results = self._outputs.of(model(*args, **kwargs), is_reference=side == 0)
+            # A buffer's last value counts, whether it was written to or assigned.
+            for name in filter(fixed.__contains__, shared):
+                given, last = tensors[shared[name]], state[name]
+                if last is None or (last.shape, last.dtype) != (given.shape, given.dtype):
+                    results.append("None" if last is None else last.detach())
+                elif not torch.equal(given, last):
+                    given.detach().copy_(last.detach())
+            return results
 
         return run
 
@@ -116,4 +139,5 @@ def check_model(
         check_strides,
         check_aliasing,
         check_gradients,
+        flat.unchecked,
     )

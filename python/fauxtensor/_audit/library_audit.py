@@ -1,5 +1,6 @@
 """Audits the operators of some namespaces on the calls that a program makes to them."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit.audit import audit
-from fauxtensor._core import diversions
+from fauxtensor._core import diversions, subjects
 from fauxtensor._core.operators import overload_named
 from fauxtensor._torch_release import RELEASE
 
@@ -27,11 +28,11 @@ def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
             op._enable_pyobj_dispatch(False)
 
 
-def start(namespaces: Sequence[str]) -> None:
+def start(namespaces: Sequence[str], subject: subjects.Subject) -> None:
     _keep_in_the_dispatcher(namespaces)
     # Not torch.cuda's wrapper, whose frame torch.compile would try to compile.
     is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", bool)
-    _engine.start_collecting(list(namespaces), is_capturing)
+    _engine.start_collecting(list(namespaces), subjects.side_of(subject), is_capturing)
 
 
 def operators_of(namespaces: Sequence[str]) -> list[str]:
@@ -74,6 +75,10 @@ def audit_operator(
     reports = []
     if collected.trouble:
         reports.append(_engine.skipped_audit(op, f"a call was not kept: {collected.trouble}"))
+    for sample in collected.failing:
+        # For a reproducer. If that fails, the finding of the call itself stands.
+        with contextlib.suppress(ValueError, RuntimeError):
+            reports.append(_audit_sample(op, sample, options | {"vary": False, "contracts": False}))
     for sample in _most_distinct_first(collected.samples):
         try:
             reports.append(_audit_sample(op, sample, options))
@@ -85,7 +90,7 @@ def audit_operator(
             reports.append(_engine.failed_audit(op, str(error)))
         if (examples := examples - 1) == 0:
             break
-    return reports
+    return [*reports, collected.calls(op)]
 
 
 def finish(

@@ -43,7 +43,7 @@ class AuditSession:
         self._results: _engine.Results | None = None
         try:
             self._check_options()
-            library_audit.start(self._namespaces)
+            library_audit.start(self._namespaces, option.faux_audit_subject)
         except ValueError as error:
             raise pytest.UsageError(_engine.printable(f"--faux-audit: {error}")) from None
 
@@ -75,7 +75,9 @@ class AuditSession:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
-        if self._option.collectonly or session.shouldfail or session.shouldstop:
+        # With no test, pytest's status must say so.
+        has_tests = session.testscollected > 0
+        if self._option.collectonly or session.shouldfail or session.shouldstop or not has_tests:
             return result
         if not self._config.pluginmanager.has_plugin("dsession"):
             self._audit()
@@ -95,6 +97,7 @@ class AuditSession:
             "accepts_invalid": option.faux_audit_accepts_invalid,
             "timeout": option.faux_audit_timeout,
             "show_output": option.faux_audit_show_output,
+            "strict": option.faux_audit_strict,
         }
         pins = option.faux_audit_pin + option.faux_audit_pin_values
         for op in library_audit.operators_of(self._namespaces) if pins else ():
@@ -148,7 +151,7 @@ class AuditSession:
         **extra: Any,
     ) -> None:
         op, text = _engine.printable(op), _engine.printable(text)
-        node, place = f"{_FOLDER}::{op}", (_FOLDER, None, op)
+        node, place = f"{_FOLDER}::{op}", (_FOLDER, 0, op)
         details: dict[str, Any] = {"failed": text, "skipped": (_FOLDER, 0, text), "passed": None}
         sections = [("Captured stdout call", text)] if outcome == "passed" else []
         hook = self._config.hook
@@ -174,6 +177,8 @@ class AuditSession:
                 unchecked[result.report.skipped[0].reason].append(result.report.op)
             elif self._option.verbose > 0 and result.report.ok:
                 terminalreporter.write(result.text())
+            elif result.report.ok:
+                terminalreporter.write(result.findings_text())
         for reason, ops in unchecked.items():
             line = _engine.printable(f"{reason}: {', '.join(ops)}")
             terminalreporter.write_line(textwrap.fill(line, 100, subsequent_indent="  "))

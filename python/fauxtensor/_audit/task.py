@@ -13,7 +13,7 @@ from fauxtensor._audit import functions
 from fauxtensor._core import diversions, subjects
 
 Isolation = Literal["auto", "spawn", "none"]
-Severity = Literal["finding", "note"]
+Laxness = Literal["finding", "note"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +29,14 @@ class Options:
     reference: Callable[..., object] | None
     pin: list[str]
     pin_values: list[str]
-    accepts_invalid: Severity
+    accepts_invalid: Laxness
     isolation: Isolation
     timeout: float
     show_output: bool
+    strict: bool
 
     def __post_init__(self) -> None:
-        for name, kind in (("accepts_invalid", Severity), ("isolation", Isolation)):
+        for name, kind in (("accepts_invalid", Laxness), ("isolation", Isolation)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
         if self.reference is not None and not callable(self.reference):
