@@ -88,7 +88,9 @@ FAULTY = {
     "the wrong input aliased": define(lambda x, _: x[...], lambda _, y: y[...], VIEW),
     "undeclared mutation": define(scribble, fake_add),
     "only in backward": with_backward(lambda x, y: fake_add(x, y).double()),
-    "shape only past one tile": define(per_tile, lambda x, _: x.new_empty(torch.sym_min(x.size(0), 1))),
+    "shape only past one tile": define(
+        per_tile, lambda x, _: x.new_empty(torch.sym_min(x.size(0), 1))
+    ),
     "fixes a size": define(per_tile, lambda x, _: x.new_empty((len(x) + 127) // 128)),
     "forgets the device": define(per_tile, lambda x, y: per_tile(x, y).cpu()),
     "a view that does not compile": define(lambda x, _: x[...], lambda x, _: x[...], VIEW),

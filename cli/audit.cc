@@ -33,7 +33,8 @@ AuditOptions OptionsOf(const AuditFlags& flags) {
           .pin_values = flags.pin_values,
           .accepts_invalid_is_note = flags.accepts_invalid == "note",
           .timeout_seconds = flags.timeout,
-          .show_output = flags.show_output, .strict = flags.strict};
+          .show_output = flags.show_output,
+          .strict = flags.strict};
 }
 
 void CheckPins(const AuditOptions& options,

@@ -146,7 +146,7 @@ void Declare(CLI::App& command, RunFlags& flags) {
   command.footer(
       "SCRIPT may be a command that is written in Python, such as torchrun. It "
       "changes no file, and has no network. The status is 0 if the job fits, 1 "
-      "if it does not, and 2 if it fails.");
+      "if it does not, and 2 if Faux cannot tell.");
   Add(command, "--gpu", "NAME", flags.gpu,
       "Such as h100, h200, a100-80gb, l4 or rtx4090 (h100)");
   Add(command, "--ranks", "N", flags.ranks,
@@ -154,9 +154,14 @@ void Declare(CLI::App& command, RunFlags& flags) {
       ->check(RefuseAllButPositive);
   Add(command, "--rank", "N", flags.rank,
       "The one to run; by default 0, and the stages of its pipeline");
-  Add(command, "--steps", "N", flags.steps,
-      "Stop after so many optimizer steps (3)")
+  Add(command, "--steps", "N", flags.steps, "Stop after so many training steps")
       ->check(RefuseAllButPositive);
+  Add(command, "--seconds", "N", flags.seconds,
+      "Stop after so many seconds of steps (20, unless there is --steps)")
+      ->check(RefuseAllButPositive);
+  Add(command, "--setup", "FILE", flags.setup,
+      "A Python file that runs first, as for stand-ins");
+  command.add_flag("-v,--verbose", flags.verbose, "Print the whole report");
   Add(command, "--assume", "FILE:LINE=VALUE", flags.assume,
       "What to assume for an unknown value there");
   command

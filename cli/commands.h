@@ -67,7 +67,10 @@ struct RunFlags {
   std::string gpu = "h100";
   std::optional<int64_t> ranks;
   std::optional<int64_t> rank;
-  int64_t steps = 3;
+  std::optional<int64_t> steps;
+  std::optional<double> seconds;
+  std::optional<std::string> setup;
+  bool verbose = false;
   Words assume;
   std::optional<std::string> largest;
   bool network = false;

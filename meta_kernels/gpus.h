@@ -24,6 +24,9 @@ struct Gpu {
   int multiprocessors;
   int memory_megahertz;
   int memory_bus_bits;
+  int cache_mebibytes;
+  // Whether NVLink joins all GPUs of a usual machine.
+  bool has_nvlink = false;
 };
 
 // The name may have capitals and spaces, as in "RTX 4090". Null if there is

@@ -55,9 +55,12 @@ bool IsTransparent(const Operator& op) {
 bool IsTraced(Values arguments) {
   return std::ranges::any_of(arguments, [](const c10::IValue& value) {
     if (value.isTensor())
-      return value.toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides();
-    return value.isList() ? IsTraced(value.toListRef())
-                          : value.isSymInt() || value.isSymFloat() || value.isSymBool();
+      return value.toTensor()
+          .unsafeGetTensorImpl()
+          ->has_symbolic_sizes_strides();
+    return value.isList()
+               ? IsTraced(value.toListRef())
+               : value.isSymInt() || value.isSymFloat() || value.isSymBool();
   });
 }
 

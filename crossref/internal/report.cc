@@ -100,7 +100,8 @@ std::ostream& PrintSummary(std::ostream& out, const Report& report) {
   const int64_t warnings = std::ssize(report.findings) - errors;
   out << report.checked << " calls checked, " << errors
       << (errors == 1 ? " mismatch, " : " mismatches, ");
-  if (warnings > 0) out << warnings << (warnings == 1 ? " warning, " : " warnings, ");
+  if (warnings > 0)
+    out << warnings << (warnings == 1 ? " warning, " : " warnings, ");
   return out << report.unchecked() << " unchecked";
 }
 
@@ -155,7 +156,8 @@ std::ostream& PrintBySeverity(std::ostream& out, const Finding& finding) {
   constexpr size_t kLongest = 120;
   PrintHeading(out << "warning: ", finding);
   out << ": " << Printable(finding.fake.substr(0, kLongest));
-  if (!finding.variations.empty()) out << " (" << Printable(finding.variations[0]) << ")";
+  if (!finding.variations.empty())
+    out << " (" << Printable(finding.variations[0]) << ")";
   return out;
 }
 
@@ -164,7 +166,8 @@ int RankOf(const Finding& finding) {
   if (finding.field == "crash" || finding.field == "hang") return 1;
   const bool loud = finding.field == "error" || finding.field == "kernel" ||
                     finding.check == "sweep" || finding.check == "dtypes" ||
-                    finding.check == "compliance" || finding.check == "symbols" || finding.check == "tags";
+                    finding.check == "compliance" ||
+                    finding.check == "symbols" || finding.check == "tags";
   return loud ? 2 : 0;
 }
 

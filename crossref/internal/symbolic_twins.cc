@@ -18,7 +18,8 @@
 
 namespace faux::internal {
 
-SymbolicTwins::SymbolicTwins(Values arguments, int64_t min, std::optional<int64_t> hintless)
+SymbolicTwins::SymbolicTwins(Values arguments, int64_t min,
+                             std::optional<int64_t> hintless)
     : min_(min), hintless_(hintless), twins_(FakeTwinsOf(arguments)) {
   absl::flat_hash_set<const void*> seen;
   ForEachTensor(Values(twins_), [&](const at::Tensor& twin) {
@@ -61,8 +62,11 @@ Size SymbolicTwins::SymbolFor(Size number) {
   if (number < 2 || number > INT32_MAX) return number;
   const auto [entry, is_new] = by_number_.try_emplace(number.value());
   if (is_new) {
-    entry->second = symbols_.New(absl::StrCat("s", by_number_.size() - 1),
-                                 number.value() == hintless_ ? SymbolOptions{.min = 0} : SymbolOptions{.min = min_, .hint = number.value()});
+    entry->second =
+        symbols_.New(absl::StrCat("s", by_number_.size() - 1),
+                     number.value() == hintless_
+                         ? SymbolOptions{.min = 0}
+                         : SymbolOptions{.min = min_, .hint = number.value()});
   }
   return Size(entry->second);
 }

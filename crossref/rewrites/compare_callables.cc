@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "c10/core/GradMode.h"
 #include "crossref/internal/copies.h"
 #include "crossref/internal/fake_side.h"
@@ -14,7 +15,6 @@
 #include "crossref/values/repeatable.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
-#include "absl/strings/str_cat.h"
 
 namespace faux::internal {
 
@@ -144,13 +144,16 @@ class CallableComparison {
   // Where sums cancel, as before a batch norm, the reference is itself far from
   // the truth. A run in float64 shows that, or else one on inputs a few
   // roundings away.
-  bool IsRounding(bool backward, absl::FunctionRef<bool(const Passes&)> explains) {
+  bool IsRounding(bool backward,
+                  absl::FunctionRef<bool(const Passes&)> explains) {
     if (checks_.tolerance) return false;
     if (!explains(InFloat64(backward)) &&
-        (HasHalfFloats(arguments_) || !explains(Start(reference_, NudgedCopies(arguments_), backward))))
+        (HasHalfFloats(arguments_) ||
+         !explains(Start(reference_, NudgedCopies(arguments_), backward))))
       return false;
-    verdict_.skip_reason = absl::StrCat("the ", backward ? "gradients" : "values",
-                                        " differ, but by no more than the reference's own rounding explains");
+    verdict_.skip_reason = absl::StrCat(
+        "the ", backward ? "gradients" : "values",
+        " differ, but by no more than the reference's own rounding explains");
     return true;
   }
 
@@ -162,11 +165,15 @@ class CallableComparison {
     std::vector<Finding> findings =
         CompareValues(callee_, expected, actual, judging);
     if (HasResultWithoutValues(expected))
-      verdict_.skip_reason = "the values of a nested, quantized or meta result are not compared";
+      verdict_.skip_reason =
+          "the values of a nested, quantized or meta result are not compared";
     const auto explains = [&](const Passes& other) {
-      return CompareValues(callee_, expected, actual, {.precise = &other.forward, .allows_rounding = true}).empty();
+      return CompareValues(callee_, expected, actual,
+                           {.precise = &other.forward, .allows_rounding = true})
+          .empty();
     };
-    if (!findings.empty() && IsRounding(/*backward=*/false, explains)) findings.clear();
+    if (!findings.empty() && IsRounding(/*backward=*/false, explains))
+      findings.clear();
     const bool agree = findings.empty();
     std::ranges::move(findings, std::back_inserter(verdict_.findings));
     return agree;
@@ -198,8 +205,10 @@ class CallableComparison {
         callee_, expected.inputs, expected.backward, actual.backward,
         {checks_.tolerance, precise ? &precise->backward : nullptr});
     const auto explains = [&](const Passes& other) {
-      return CompareGradients(callee_, expected.inputs, expected.backward, actual.backward,
-                              {.precise = &other.backward, .allows_rounding = true}).empty();
+      return CompareGradients(
+                 callee_, expected.inputs, expected.backward, actual.backward,
+                 {.precise = &other.backward, .allows_rounding = true})
+          .empty();
     };
     if (!findings.empty() && IsRounding(/*backward=*/true, explains)) return;
     // At a kink or a tie, either side's gradient is right.

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "c10/core/InferenceMode.h"
+#include "crossref/internal/checker.h"
 #include "crossref/rewrites/compare_callables.h"
 #include "fake/dispatch/autograd_engine.h"
 #include "fake/tensor/call_text.h"
-#include "crossref/internal/checker.h"
 
 namespace faux::internal {
 
@@ -36,7 +36,9 @@ void DecompositionChecker::Around(const Operator& op, Stack& stack,
     return real(stack);
   }
   const Values arguments = torch::jit::last(stack, op.plan().arguments.size());
-  Verdict verdict = IsTraced(arguments) ? NotCompared("PyTorch is tracing it on symbols") : Judge(op, entry->second, arguments);
+  Verdict verdict = IsTraced(arguments)
+                        ? NotCompared("PyTorch is tracing it on symbols")
+                        : Judge(op, entry->second, arguments);
   for (Finding& finding : verdict.findings) {
     finding.check = "decomposition";
     finding.call = DescribeCall(op.schema(), arguments);

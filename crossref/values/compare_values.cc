@@ -103,8 +103,10 @@ double ScaleOf(c10::ArrayRef<double> values) {
   }
   const double largest = LargestFinite(values);
   if (sizes.empty()) return largest > 0 ? largest : 1;
-  const size_t rank = std::max(sizes.size() / 10, std::min<size_t>(3, (sizes.size() - 1) / 2));
-  return std::min(largest, 32 * *std::next(sizes.begin(), static_cast<int64_t>(rank)));
+  const size_t rank =
+      std::max(sizes.size() / 10, std::min<size_t>(3, (sizes.size() - 1) / 2));
+  return std::min(largest,
+                  32 * *std::next(sizes.begin(), static_cast<int64_t>(rank)));
 }
 
 // NaNs are equal, and infinitely far from all else.
@@ -151,7 +153,8 @@ std::optional<Difference> FirstDifference(const at::Tensor& expected,
 class Rounding {
  public:
   // Errors above `most` come from an overflow, or from other random draws.
-  Rounding(c10::ArrayRef<double> values, c10::ArrayRef<double> precise, double most)
+  Rounding(c10::ArrayRef<double> values, c10::ArrayRef<double> precise,
+           double most)
       : scale_(ScaleOf(values)) {
     for (size_t i = 0; i < values.size(); ++i) {
       const double error = Distance(values[i], precise[i]);
@@ -160,7 +163,8 @@ class Rounding {
       largest = std::max(largest, error);
     }
     double so_far = 0;
-    for (auto& [exponent, error] : by_exponent_) error = so_far = std::max(so_far, error);
+    for (auto& [exponent, error] : by_exponent_)
+      error = so_far = std::max(so_far, error);
   }
 
   double scale() const { return scale_; }
@@ -171,7 +175,9 @@ class Rounding {
   }
 
  private:
-  int ExponentOf(double value) const { return std::ilogb(std::max(std::abs(value), scale_)); }
+  int ExponentOf(double value) const {
+    return std::ilogb(std::max(std::abs(value), scale_));
+  }
 
   const double scale_;
   std::map<int, double> by_exponent_;
@@ -192,11 +198,13 @@ std::optional<Difference> ByDistance(const at::Tensor& expected,
     const double error = Distance(given[i], exact[i]);
     const double usual = rounding.At(wanted[i]);
     if (std::isfinite(error) &&
-        error <= 2 * usual + epsilon * std::max(std::abs(exact[i]), rounding.scale()))
+        error <= 2 * usual +
+                     epsilon * std::max(std::abs(exact[i]), rounding.scale()))
       continue;
-    return Difference{absl::StrCat("at most ", usual, " from a float64 run",
-                                   IndexText(static_cast<int64_t>(i), expected.sizes())),
-                      absl::StrCat(error, " from it")};
+    return Difference{
+        absl::StrCat("at most ", usual, " from a float64 run",
+                     IndexText(static_cast<int64_t>(i), expected.sizes())),
+        absl::StrCat(error, " from it")};
   }
   return std::nullopt;
 }
@@ -224,7 +232,9 @@ std::optional<Difference> Differ(const at::Tensor& expected,
                RelativeTolerance(IsIntegralOrBool(actual.scalar_type())
                                      ? dtype
                                      : actual.scalar_type()));
-  const Tolerance limit = tolerance ? *tolerance : Tolerance{usual, usual / 10 * ScaleOf(Doubles(wanted))};
+  const Tolerance limit =
+      tolerance ? *tolerance
+                : Tolerance{usual, usual / 10 * ScaleOf(Doubles(wanted))};
   std::optional<Rounding> rounding;
   if (judging.allows_rounding && AreComparable(expected, precise)) {
     rounding.emplace(Doubles(wanted), Doubles(Widened(precise, false)),
@@ -277,9 +287,10 @@ std::string IndexText(int64_t flat, at::IntArrayRef sizes) {
 }
 
 bool HasResultWithoutValues(const Run& run) {
-  return std::ranges::any_of(TensorsIn(run.results), [](const at::Tensor& tensor) {
-    return tensor.defined() && !HasValues(tensor);
-  });
+  return std::ranges::any_of(TensorsIn(run.results),
+                             [](const at::Tensor& tensor) {
+                               return tensor.defined() && !HasValues(tensor);
+                             });
 }
 
 std::vector<Finding> CompareValues(const Callee& callee, const Run& expected,

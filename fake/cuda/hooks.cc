@@ -85,6 +85,8 @@ void OverrideHooks() {
   hooks.Override<&Hooks::hasCuBLASLt>(yes);
   hooks.Override<&Hooks::hasPrimaryContext>(yes);
   hooks.Override<&Hooks::getNewGenerator>(NewGenerator);
+  hooks.Override<&Hooks::showConfig>(
+      [](Gpu) { return std::string("  - CUDA is fake\n"); });
 
   const auto has_cudnn = [](Gpu gpu) { return gpu.cudnn_version > 0; };
   const auto version = [](Gpu gpu) { return gpu.cudnn_version; };

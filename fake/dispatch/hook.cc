@@ -93,8 +93,9 @@ class OperatorTable {
         TakeKey(key, std::move(kernel));
       Wiring::Get().install();
       if (const std::string notice = release::NoticeFor(release::kMinor);
-          !notice.empty())
+          !notice.empty()) {
         TORCH_WARN(notice);
+      }
       registrations_.push_back(
           c10::Dispatcher::singleton().addRegistrationListener(
               std::make_unique<Listener>(*this)));

@@ -121,13 +121,14 @@ bool HasComposite(const c10::OperatorHandle& op) {
 }
 
 // Where the results of a kernel that does not know devices belong.
-c10::Device ResultDevice(Values arguments) {
+// A library's kernel may take some `host_inputs` beside those on a GPU.
+c10::Device ResultDevice(Values arguments, bool host_inputs = true) {
   std::optional<c10::Device> device;
   for (const c10::IValue& argument : arguments) {
     if (argument.isDevice()) return ResolveDevice(argument.toDevice());
   }
   ForEachTensor(arguments, [&](const at::Tensor& tensor) {
-    if (tensor.is_cpu() && tensor.dim() == 0) return;
+    if (tensor.is_cpu() && (host_inputs || tensor.dim() == 0)) return;
     FAUX_CHECK(device.value_or(tensor.device()) == tensor.device(),
                "tensors must be on one device, but are on ", *device, " and ",
                tensor.device());
@@ -175,7 +176,9 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
   Twins to_meta(c10::kMeta);
   // One meta tensor chooses this kernel in a real call too, beside any others.
   bool any_meta = false;
-  ForEachTensor(arguments, [&](const at::Tensor& tensor) { any_meta |= tensor.is_meta(); });
+  ForEachTensor(arguments, [&](const at::Tensor& tensor) {
+    any_meta |= tensor.is_meta();
+  });
   Twins from_meta(any_meta ? c10::Device(c10::kMeta) : ResultDevice(arguments));
   Twins as_they_are;
   std::vector<std::pair<at::Tensor, at::Tensor>> inputs;
@@ -193,7 +196,8 @@ void RunMetaKernel(const Operator& op, Values arguments, Stack& stack) {
   const Stack originals = stack;
   MapTop(stack, op.plan().returns_written.size(),
          [&](const at::Tensor& result) {
- return (result.is_meta() ? from_meta : as_they_are).Of(result); });
+           return (result.is_meta() ? from_meta : as_they_are).Of(result);
+         });
   for (const auto& [input, twin] : inputs) {
     const c10::Storage storage = from_meta.Of(twin.storage());
     storage.set_nbytes(twin.storage().sym_nbytes());
@@ -212,7 +216,7 @@ void RunComposite(const Operator& op, Stack& stack) {
       return;
     // Unlike a composite, a device's kernel is wrapped in a check of devices.
     if (op.handle().hasKernelForDispatchKey(DispatchKey::CPU)) {
-      ResultDevice(arguments);
+      ResultDevice(arguments, /*host_inputs=*/false);
     }
     // With no CPU kernel, that entry of the table is the composite.
     op.handle().redispatchBoxed(DispatchKeySet(DispatchKey::CPU), &stack);

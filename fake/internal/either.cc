@@ -52,10 +52,9 @@ class Merger {
   [[noreturn]] static c10::IValue Refuse(const c10::IValue& a,
                                          const c10::IValue& b) {
     ThrowDataDependent({"the condition of ", OperatorScope::OutermostName(),
-                        " depends on values, which a fake tensor does not "
-                        "have, and its result may be ",
-                        DescribeValue(a), " or ", DescribeValue(b),
-                        "; a mode with symbols can tell"});
+                        " depends on values, which a fake tensor lacks,",
+                        " and its result may be ", DescribeValue(a), " or ",
+                        DescribeValue(b), "; a mode with symbols can tell"});
   }
 
   static bool Equal(Size a, Size b) {

@@ -72,9 +72,10 @@ std::shared_ptr<Mode> MakeDefaultMode(ModeOwner owner, bool allow_real_inputs) {
 
 }  // namespace
 
-std::shared_ptr<FakeState> MakeFakeState(
-    const FakeModeOptions& options, ModeOwner owner,
-    std::shared_ptr<const Answerer> first) {
+std::shared_ptr<FakeState> MakeFakeState(const FakeModeOptions& options,
+                                         ModeOwner owner,
+                                         std::shared_ptr<const Answerer> first,
+                                         bool keeps_data) {
   using enum RealInputs::Allowed;
   const auto otherwise = owner == ModeOwner::kCall ? kIndices : kNone;
   FakeState::Options state = {
@@ -83,6 +84,7 @@ std::shared_ptr<FakeState> MakeFakeState(
       .observable = owner == ModeOwner::kUser};
   KnownValues known = owner == ModeOwner::kEngine ? KnownValues::kOfLiterals
                                                   : KnownValues::kAll;
+  if (keeps_data) known = KnownValues::kOfData;
   if (options.symbols != nullptr) {
     state.symbols = options.symbols->internal_table();
     known = KnownValues::kBesideSymbols;

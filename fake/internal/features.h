@@ -11,10 +11,11 @@
 
 namespace faux::internal {
 
-// `first` goes before the features' own answerers.
+// `first` goes before the features' own answerers. For `keeps_data`, see
+// KnownValues::kOfData.
 std::shared_ptr<FakeState> MakeFakeState(
     const FakeModeOptions& options = {}, ModeOwner owner = ModeOwner::kEngine,
-    std::shared_ptr<const Answerer> first = nullptr);
+    std::shared_ptr<const Answerer> first = nullptr, bool keeps_data = false);
 
 }  // namespace faux::internal
 

@@ -8,11 +8,13 @@
 
 #include "ATen/ExpandUtils.h"
 #include "ATen/ops/_sparse_compressed_tensor_unsafe.h"
+#include "ATen/ops/_sparse_coo_tensor_unsafe.h"
 #include "ATen/ops/copy_sparse_to_sparse.h"
 #include "ATen/ops/result_type.h"
 #include "absl/strings/strip.h"
 #include "base/check.h"
 #include "c10/util/accumulate.h"
+#include "fake/dispatch/thread_caller.h"
 #include "fake/sparse/sparse_tensor.h"
 #include "meta_kernels/core/dtypes.h"
 #include "meta_kernels/core/validate.h"
@@ -79,10 +81,24 @@ Tensor NnzDependsOnIndices(Values /*arguments*/) {
       {"the nnz of the sparse result depends on the values of indices"});
 }
 
+// A COO tensor like `like` with up to `most` elements, if the mode chooses how
+// many.
+Tensor WithChosenNnz(const Tensor& like, int64_t most) {
+  const std::optional<Size> nnz =
+      ThreadCaller().ChooseSize({.low = 1, .high = most});
+  if (!nnz) return NnzDependsOnIndices({});
+  std::vector<int64_t> sizes = like._values().sizes().vec();
+  sizes[0] = nnz->value();
+  return at::_sparse_coo_tensor_unsafe(
+      like._indices().new_empty({like.sparse_dim(), sizes[0]}),
+      like._values().new_empty(sizes), like.sizes(), like.options());
+}
+
 Tensor Coalesce(Values arguments) {
   const Tensor& self = arguments[0].toTensor();
   if (self.is_coalesced()) return self;
-  if (self._nnz() >= 2) return NnzDependsOnIndices(arguments);
+  if (self._nnz() >= 2)
+    return WithChosenNnz(self, self._nnz())._coalesced_(true);
   return self.clone()._coalesced_(true);
 }
 
@@ -101,11 +117,13 @@ Tensor AddSparseToSparse(Values arguments) {
       self.layout() == c10::kSparseCsc || self.layout() == c10::kSparseBsc;
   FAUX_CHECK(!by_columns || self.is_cuda() || self.is_same(other), "two ",
              self.layout(), " tensors cannot be added; convert them");
-  if (!self.is_sparse() || !other.is_sparse() || !out.is_sparse() ||
-      other._nnz() != 0) {
+  if (!self.is_sparse() || !other.is_sparse() || !out.is_sparse())
     return NnzDependsOnIndices(arguments);
-  }
-  return at::copy_sparse_to_sparse_(out, self);
+  if (other._nnz() == 0) return at::copy_sparse_to_sparse_(out, self);
+  const Tensor sum = WithChosenNnz(self, self._nnz() + other._nnz());
+  SetCooMembers(out, self.sizes(), sum._indices(),
+                sum._values().to(out.scalar_type()));
+  return out._coalesced_(false);
 }
 
 Tensor AddOut(Values arguments) {

@@ -3,9 +3,12 @@
 #include <string_view>
 #include <utility>
 
+#include "ATen/ops/_embedding_bag_sparse_backward.h"
+#include "ATen/ops/empty_like.h"
 #include "absl/strings/strip.h"
 #include "base/check.h"
 #include "c10/core/DeviceGuard.h"
+#include "fake/dispatch/hook.h"
 #include "fake/dispatch/operator.h"
 #include "fake/dispatch/run_rule.h"
 #include "fake/sparse/operators.h"
@@ -78,10 +81,30 @@ void RunSparseCall(const Operator& op, DispatchKeySet keys, Stack& stack) {
                 AdoptByMembers);
 }
 
+// A rule has no way to give a sparse result.
+bool AnswerSparseBagGradient(const Operator& op, Stack& stack) {
+  static const Operator& kBackward =
+      FindOperator("aten::_embedding_bag_backward");
+  if (&op != &kBackward) return false;
+  const Values given = torch::jit::last(stack, op.plan().arguments.size());
+  if (!given[9].toBool()) return false;
+  const at::Tensor& indices = given[1].toTensor();
+  const at::Tensor& bags = given[3].toTensor();
+  at::Tensor gradient = at::_embedding_bag_sparse_backward_symint(
+      given[0].toTensor(), indices, given[2].toTensor(),
+      bags.sym_numel() == 0 ? at::empty_like(indices) : bags,
+      given[4].toTensor(), given[6].toSymInt(), given[7].toBool(),
+      given[8].toInt(), given[10].toOptional<at::Tensor>(), given[11].toInt());
+  torch::jit::drop(stack, given.size());
+  stack.emplace_back(std::move(gradient));
+  return true;
+}
+
 class SparseCalls final : public Answerer {
  public:
   void Answer(const FakeCall& call, Stack& stack,
               absl::FunctionRef<void()> next) const override {
+    if (AnswerSparseBagGradient(call.op, stack)) return;
     if (call.route != FakeCall::Route::kOtherLayout) return next();
     const Plan& plan = call.op.plan();
     const DispatchKeySet keys =

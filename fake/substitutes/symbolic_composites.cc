@@ -107,8 +107,8 @@ MaybeResults ViewScatter(const Operator& op, Values arguments) {
   const char* view = name == "aten::select_scatter"  ? "select.int"
                      : name == "aten::slice_scatter" ? "slice.Tensor"
                                                      : "diagonal";
-  return WrittenInto(IsExpanded(self) ? self.clone() : CopyWithStrides(self), view,
-                     arguments.slice(2), arguments[1].toTensor(),
+  return WrittenInto(IsExpanded(self) ? self.clone() : CopyWithStrides(self),
+                     view, arguments.slice(2), arguments[1].toTensor(),
                      /*same_sizes=*/true);
 }
 

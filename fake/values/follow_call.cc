@@ -90,15 +90,18 @@ std::optional<Origin> UnknownInput(const Operator& op, Values arguments,
   return origin;
 }
 
-// One coin, or the order in which a loader takes its samples.
-bool IsKnownDraw(const Operator& op, Values arguments, Values results) {
+// One coin, the order in which a loader takes its samples, or a job's data.
+bool IsKnownDraw(const Operator& op, KnownValues level, Values arguments,
+                 Values results) {
   bool known = std::ranges::none_of(arguments, [](const c10::IValue& value) {
     return value.isGenerator() && !value.toGenerator().device().is_cpu();
   });
   ForEachTensor(results, [&](const at::Tensor& result) {
     known &= CanHaveValues(*result.unsafeGetTensorImpl()) &&
              (result.numel() == 1 ||
-              (result.is_cpu() && op.schema().name() == "aten::randperm"));
+              (result.is_cpu() &&
+               (op.schema().name() == "aten::randperm" ||
+                (level == KnownValues::kOfData && MayBeData(result)))));
   });
   return known && op.plan().returns_tensors;
 }
@@ -133,10 +136,11 @@ void AnswerFromValues(const Operator& op, Values arguments, Stack& stack,
 }
 
 // Why the results of a call on known inputs are unknown, if they are.
-std::optional<Reason> Follow(const Operator& op, bool from_constants,
+std::optional<Reason> Follow(const Operator& op, KnownValues level,
                              bool selects, Values arguments, Values results) {
   if (op.plan().source == Source::kRandom &&
-      !(from_constants && IsKnownDraw(op, arguments, results))) {
+      !(level >= KnownValues::kAll &&
+        IsKnownDraw(op, level, arguments, results))) {
     return Reason::kRandom;
   }
   if (!selects) return WriteRecipe(op, arguments, results);
@@ -150,12 +154,13 @@ std::optional<Reason> Follow(const Operator& op, bool from_constants,
 }
 
 // For a call that has an input with contents, or that makes values of its own.
-// Those count only with `from_constants`.
-void RunRuleWithValues(const Operator& op, bool from_constants, Stack& stack,
+// Those count only from kAll on.
+void RunRuleWithValues(const Operator& op, KnownValues level, Stack& stack,
                        absl::FunctionRef<void()> rule) {
   const Plan& plan = op.plan();
   const size_t first = stack.size() - plan.arguments.size();
   const c10::SmallVector<c10::IValue, 8> arguments(Values(stack).slice(first));
+  const bool from_constants = level >= KnownValues::kAll;
   const bool selects = from_constants && FillsSelectively(op, arguments);
   std::optional<Origin> unknown =
       plan.source == Source::kNowhere
@@ -173,10 +178,9 @@ void RunRuleWithValues(const Operator& op, bool from_constants, Stack& stack,
   if (plan.changes_layout_only) return;
   const Values results = Values(stack).slice(first);
   if (!unknown) {
-    const auto reason =
-        sizes == SizesRead(op, arguments)
-            ? Follow(op, from_constants, selects, arguments, results)
-            : Reason::kResized;
+    const auto reason = sizes == SizesRead(op, arguments)
+                            ? Follow(op, level, selects, arguments, results)
+                            : Reason::kResized;
     if (reason) unknown = OriginHere(op, *reason);
   }
   if (unknown) Forget(op, arguments, results, *unknown);
@@ -205,12 +209,12 @@ class Follower final : public Answerer {
   void Answer(const FakeCall& call, Stack& stack,
               absl::FunctionRef<void()> next) const override {
     using enum FakeCall::Route;
-    const bool all = known_ == KnownValues::kAll;
+    const bool all = known_ >= KnownValues::kAll;
     if (call.route == kStandIn || call.route == kOtherLayout) {
       RunOpaque(call.op, stack, next);
     } else if (call.route == kRule &&
                (call.any_attachment || (all && StartsValues(call)))) {
-      RunRuleWithValues(call.op, all, stack, next);
+      RunRuleWithValues(call.op, known_, stack, next);
     } else {
       next();
     }
@@ -224,8 +228,8 @@ class Follower final : public Answerer {
 
   std::shared_ptr<const Attachment> AttachmentFor(const at::Tensor& real,
                                                   bool literal) const override {
-    return literal || known_ == KnownValues::kAll
-               ? ContentsOfReal(real, literal)
+    return literal || known_ >= KnownValues::kAll
+               ? ContentsOfReal(real, literal, known_ == KnownValues::kOfData)
                : nullptr;
   }
 
@@ -241,8 +245,9 @@ class Follower final : public Answerer {
 
 const Answerer& ValuesAnswerer(KnownValues known) {
   using enum KnownValues;
-  static const auto* const followers = new Follower[3]{
-      Follower(kOfLiterals), Follower(kBesideSymbols), Follower(kAll)};
+  static const auto* const followers =
+      new Follower[4]{Follower(kOfLiterals), Follower(kBesideSymbols),
+                      Follower(kAll), Follower(kOfData)};
   return followers[static_cast<size_t>(known)];
 }
 

@@ -16,6 +16,9 @@ enum class KnownValues : uint8_t {
   kBesideSymbols,
   // Also those of constants and of small real tensors.
   kAll,
+  // Also those of a job's data: larger real tensors, and the CPU's random
+  // draws.
+  kOfData,
 };
 
 // It lives as long as the process.

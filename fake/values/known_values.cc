@@ -82,14 +82,23 @@ Stack CallOnValues(const Operator& op, Values arguments) {
   return CallOnCpu(op, std::move(real));
 }
 
+bool MayBeData(const at::Tensor& tensor) {
+  constexpr size_t kMostFloatBytes = size_t{1} << 20;
+  return CanHaveValues(*tensor.unsafeGetTensorImpl()) &&
+         !tensor.requires_grad() &&
+         (c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/true) ||
+          tensor.storage().nbytes() <= kMostFloatBytes);
+}
+
 std::shared_ptr<const Attachment> ContentsOfReal(const at::Tensor& real,
-                                                 bool literal) {
+                                                 bool literal,
+                                                 bool keeps_data) {
   if (HasOtherLayout(real.key_set()) || !real.has_storage()) return nullptr;
   const c10::Storage& storage = real.storage();
   // A literal has memory of its own, unless torch.from_numpy made it.
   const bool borrowed = literal && real.is_cpu() && !storage.resizable();
   Knowledge known;
-  if (IsSmall(real)) {
+  if (IsSmall(real) || (keeps_data && MayBeData(real))) {
     known.on_weights = literal && storage.nbytes() <= kTinyBytes;
     known.contents = Contents::TryCopy(OnCpu(storage));
     if (borrowed) known.outside = OutsideMemory::OfBorrowed(storage);

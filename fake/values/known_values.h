@@ -37,10 +37,14 @@ at::Tensor ValuesOf(const at::Tensor& tensor);
 // The real results of a call whose inputs are all known, and that writes none.
 Stack CallOnValues(const Operator& op, Values arguments);
 
+// Whether it is small enough for labels, lengths or a mask.
+bool MayBeData(const at::Tensor& tensor);
+
 // The values of a real tensor's storage, which follow later writes to it. Null
-// unless that is small.
+// unless that is small, or with `keeps_data` if it may be data.
 std::shared_ptr<const Attachment> ContentsOfReal(const at::Tensor& real,
-                                                 bool literal);
+                                                 bool literal,
+                                                 bool keeps_data = false);
 
 }  // namespace faux::internal
 

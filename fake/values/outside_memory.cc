@@ -24,8 +24,7 @@ class OutsideMemory::Registry {
     const std::scoped_lock lock(mutex_);
     longest_ = std::max(longest_, outside.nbytes_);
     outside.place_ = places_.emplace(
-        reinterpret_cast<uintptr_t>(outside.held_.data()),
-        &outside);
+        reinterpret_cast<uintptr_t>(outside.held_.data()), &outside);
     if (notable_ > 0) {
       ForEachOverlap(outside, [&](const OutsideMemory& other) {
         outside.writable_ |= other.writable_;
@@ -39,8 +38,7 @@ class OutsideMemory::Registry {
     const std::scoped_lock lock(mutex_);
     if (outside.diverged_.exchange(true)) return;
     if (!outside.writable_) ++notable_;
-    ForEachOverlap(outside,
-                   [](OutsideMemory& other) { other.lost_ = true; });
+    ForEachOverlap(outside, [](OutsideMemory& other) { other.lost_ = true; });
   }
 
   void Remove(const OutsideMemory& outside, Places::iterator place) {
@@ -57,8 +55,7 @@ class OutsideMemory::Registry {
          each != places_.end() && each->first < begin + outside.nbytes_;
          ++each) {
       const auto [start, other] = *each;
-      if (other != &outside && start + other->nbytes_ > begin)
-        visit(*other);
+      if (other != &outside && start + other->nbytes_ > begin) visit(*other);
     }
   }
 

@@ -382,6 +382,10 @@ TensorMeta ScaledMmV2(const TensorMeta& self, const TensorMeta& mat2,
                    "recipes ", recipe_a, " and ", recipe_b, " do not combine");
   FAUX_CHECK_IMPLEMENTED(scalings.first < kBlock1x128 || capability / 10 == 9,
                          "blocks of 128 need compute capability 9");
+  FAUX_CHECK_IMPLEMENTED(self.dtype != kFloat4 ||
+                             scalings.first != kBlock1x32 ||
+                             capability / 10 == 10,
+                         "float4 in blocks of 32 needs compute capability 10");
   CheckScaleV2(self, scale_a[0], scalings.first, /*second_operand=*/false);
   CheckScaleV2(Transpose(mat2, 0, 1), scale_b[0], scalings.second,
                /*second_operand=*/true);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <iterator>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "base/check.h"
@@ -30,6 +32,7 @@ int64_t RoundUp(int64_t bytes, int64_t step) {
 
 void CachingAllocator::Level::Add(int64_t change) {
   current += change;
+  (change > 0 ? added : removed) += std::abs(change);
   peak = std::max(peak, current);
   recent_peak = std::max(recent_peak, current);
 }
@@ -39,29 +42,38 @@ CachingAllocator::CachingAllocator(int64_t capacity, AllocatorSettings settings)
 
 int64_t CachingAllocator::Allocate(int64_t bytes, int64_t stream,
                                    std::string_view source) {
-  FAUX_CHECK_VALUE(bytes > 0 && bytes < kMostBytes - allocated_.current,
+  FAUX_CHECK_VALUE(bytes > 0 && bytes < kMostBytes - allocated().current,
                    "the allocator cannot simulate ", bytes,
                    " more bytes; its limit is 4 PiB");
   const int64_t size = Rounded(bytes);
-  const Block wanted = {
-      .size = size, .stream = stream, .small = size <= kMostSmallBytes};
   const bool expands = settings_.expandable_segments;
+  last_request_failed_ = false;
+  const Block wanted = {.size = size,
+                        .stream = stream,
+                        .small = size <= kMostSmallBytes,
+                        .expandable = expands,
+                        .source = source};
   Place block = FindCached(wanted);
   if (block == blocks_.end())
     block = expands ? MapPages(wanted) : AddSegment(wanted);
-  cached_.erase(KeyOf(block));
+  if (block == blocks_.end()) return 0;
+  RemoveCached(block);
 
   const int64_t rest = block->second.size - size;
   if (wanted.small || expands
           ? rest >= kSmallestBlock
           : rest > kMostSmallBytes && size < settings_.max_split_size) {
-    cached_.insert(KeyOf(Split(block, size)));
+    AddCached(Split(block, size));
   }
   block->second.state = kAllocated;
   block->second.requested = bytes;
   block->second.source = source;
-  allocated_.Add(block->second.size);
-  Note("alloc", block, bytes);
+  for (const Statistic blocks : {kAllocations, kActive})
+    Count(blocks, wanted, 1);
+  for (const Statistic sum : {kAllocatedBytes, kActiveBytes})
+    Count(sum, wanted, block->second.size);
+  Count(kRequestedBytes, wanted, bytes);
+  Note("alloc", block->first, block->second, bytes);
   return block->first;
 }
 
@@ -69,12 +81,16 @@ CachingAllocator::Place CachingAllocator::Retire(int64_t address) {
   const auto block = blocks_.find(address);
   FAUX_CHECK_VALUE(block != blocks_.end() && block->second.state == kAllocated,
                    "no block is allocated at ", address);
-  allocated_.Add(-block->second.size);
+  Count(kAllocations, block->second, -1);
+  Count(kAllocatedBytes, block->second, -block->second.size);
   return block;
 }
 
 void CachingAllocator::Cache(Place block) {
-  Note("free_completed", block, block->second.requested);
+  Note("free_completed", block->first, block->second, block->second.requested);
+  Count(kActive, block->second, -1);
+  Count(kActiveBytes, block->second, -block->second.size);
+  Count(kRequestedBytes, block->second, -block->second.requested);
   block->second.state = kCached;
   block->second.source = {};
   Merge(block);
@@ -95,23 +111,17 @@ void CachingAllocator::Reach(int64_t moment) {
 
 void CachingAllocator::ReleaseCached() {
   Reach(std::numeric_limits<int64_t>::max());
-  for (const Key& key : std::set(cached_)) {
+  for (const Key& key : std::exchange(untried_, {})) {
     const auto block = blocks_.find(std::get<3>(key));
-    const auto after = std::next(block);
-    if (settings_.expandable_segments) {
-      UnmapPages(block);
-    } else if (block->second.segment == block->first &&
-               (after == blocks_.end() ||
-                after->second.segment != block->first)) {
-      ReleaseSegment(block);
-    }
+    block->second.expandable ? UnmapPages(block) : ReleaseSegment(block);
   }
 }
 
 void CachingAllocator::ReleaseSegment(Place block) {
-  Note("segment_free", block, block->second.size);
-  reserved_.Add(-block->second.size);
-  cached_.erase(KeyOf(block));
+  Note("segment_free", block->first, block->second, block->second.size);
+  Count(kSegments, block->second, -1);
+  Count(kReservedBytes, block->second, -block->second.size);
+  RemoveCached(block);
   blocks_.erase(block);
 }
 
@@ -125,6 +135,8 @@ bool CachingAllocator::ReleaseOversized(const Block& wanted) {
   auto key = from(missing);
   while (missing > 0 && from(settings_.max_split_size) != end) {
     if (key == end) --key;
+    // The settings may have changed since it was split.
+    if (!IsWholeSegment(blocks_.find(std::get<3>(*key)))) return false;
     missing -= std::get<2>(*key);
     ReleaseSegment(blocks_.find(std::get<3>(*key)));
     key = end;
@@ -133,8 +145,41 @@ bool CachingAllocator::ReleaseOversized(const Block& wanted) {
 }
 
 void CachingAllocator::ResetPeaks() {
-  allocated_.recent_peak = allocated_.current;
-  reserved_.recent_peak = reserved_.current;
+  for (Level& level : statistics_ | std::views::join)
+    level.recent_peak = level.current;
+}
+
+void CachingAllocator::ResetSums() {
+  for (Level& level : statistics_ | std::views::join)
+    level.added = level.removed = 0;
+}
+
+void CachingAllocator::Count(Statistic statistic, const Block& block,
+                             int64_t change) {
+  statistics_[statistic][0].Add(change);
+  statistics_[statistic][block.small ? 1 : 2].Add(change);
+}
+
+bool CachingAllocator::IsWholeSegment(Place block) const {
+  const auto after = std::next(block);
+  return block->second.segment == block->first &&
+         (after == blocks_.end() || after->second.segment != block->first);
+}
+
+void CachingAllocator::AddCached(Place block) {
+  Block& facts = block->second;
+  cached_.insert(KeyOf(block));
+  facts.is_part = !facts.expandable && !IsWholeSegment(block);
+  if (!facts.is_part) return void(untried_.insert(KeyOf(block)));
+  Count(kInactiveParts, facts, 1);
+  Count(kInactivePartBytes, facts, facts.size);
+}
+
+void CachingAllocator::RemoveCached(Place block) {
+  if (cached_.erase(KeyOf(block)) == 0) return;
+  if (!block->second.is_part) return void(untried_.erase(KeyOf(block)));
+  Count(kInactiveParts, block->second, -1);
+  Count(kInactivePartBytes, block->second, -block->second.size);
 }
 
 CachingAllocator::Key CachingAllocator::KeyOf(Place block) {
@@ -143,7 +188,7 @@ CachingAllocator::Key CachingAllocator::KeyOf(Place block) {
 }
 
 int64_t CachingAllocator::Rounded(int64_t bytes) const {
-  const int64_t divisions = settings_.power2_divisions;
+  const int64_t divisions = settings_.DivisionsAt(bytes);
   if (divisions == 1 || bytes <= kSmallestBlock * divisions)
     return RoundUp(bytes, kSmallestBlock);
   const auto power = std::bit_floor(static_cast<uint64_t>(bytes));
@@ -180,7 +225,7 @@ CachingAllocator::Place CachingAllocator::Merge(Place block) {
   const Block::State state = block->second.state;
   const auto join = [&](Place first, Place second) {
     for (const Place each : {first, second}) {
-      cached_.erase(KeyOf(each));
+      RemoveCached(each);
       gaps_.erase({each->second.small, each->second.stream, each->first});
     }
     first->second.size += second->second.size;
@@ -192,7 +237,7 @@ CachingAllocator::Place CachingAllocator::Merge(Place block) {
   if (const auto previous = Previous(block, state); previous != blocks_.end())
     block = join(previous, block);
   if (state == kCached) {
-    cached_.insert(KeyOf(block));
+    AddCached(block);
   } else {
     gaps_.emplace(block->second.small, block->second.stream, block->first);
   }
@@ -234,6 +279,7 @@ CachingAllocator::Place CachingAllocator::NewSegment(const Block& wanted,
   lowest_address_ -= size;
   Block block = wanted;
   block.size = size;
+  block.source = {};
   block.segment =
       given_segment_ != 0 ? std::exchange(given_segment_, 0) : lowest_address_;
   return blocks_.emplace(block.segment, block).first;
@@ -243,16 +289,17 @@ CachingAllocator::Place CachingAllocator::AddSegment(const Block& wanted) {
   const int64_t size = wanted.size < kLeastOwnSegment
                            ? PageOf(wanted)
                            : RoundUp(wanted.size, kSmallSegment);
-  if (reserved_.current + size > capacity_ && !ReleaseOversized(wanted)) {
+  if (reserved().current + size > capacity_ && !ReleaseOversized(wanted)) {
     ++retries_;
     ReleaseCached();
   } else {
     MakeRoom(size);
   }
-  failures_ += reserved_.current + size > capacity_ ? 1 : 0;
+  if (Refuses(wanted, size)) return blocks_.end();
   const auto block = NewSegment(wanted, size);
-  reserved_.Add(size);
-  Note("segment_alloc", block, size);
+  Count(kSegments, wanted, 1);
+  Count(kReservedBytes, wanted, size);
+  Note("segment_alloc", block->first, block->second, size);
   return block;
 }
 
@@ -287,7 +334,7 @@ CachingAllocator::Place CachingAllocator::MapPages(const Block& wanted) {
   };
   auto block = GapFor(wanted);
   if (MakeRoom(missing(block))) block = GapFor(wanted);
-  failures_ += reserved_.current + missing(block) > capacity_ ? 1 : 0;
+  if (Refuses(wanted, missing(block))) return blocks_.end();
 
   while (block->second.state == kUnmapped || block->second.size < wanted.size) {
     const bool is_gap = block->second.state == kUnmapped;
@@ -298,8 +345,8 @@ CachingAllocator::Place CachingAllocator::MapPages(const Block& wanted) {
     if (size < gap->second.size)
       gaps_.emplace(wanted.small, wanted.stream, Split(gap, size)->first);
     gap->second.state = kCached;
-    reserved_.Add(gap->second.size);
-    Note("segment_map", gap, gap->second.size);
+    Count(kReservedBytes, wanted, gap->second.size);
+    Note("segment_map", gap->first, gap->second, gap->second.size);
     block = Merge(gap);
   }
   return block;
@@ -311,30 +358,40 @@ void CachingAllocator::UnmapPages(Place block) {
   const int64_t begin = RoundUp(offset, page) - offset;
   const int64_t size = (block->second.size - begin) / page * page;
   if (size <= 0) return;
-  cached_.erase(KeyOf(block));
+  RemoveCached(block);
   if (begin > 0) {
     const auto before = std::exchange(block, Split(block, begin));
-    cached_.insert(KeyOf(before));
+    AddCached(before);
   }
-  if (size < block->second.size) cached_.insert(KeyOf(Split(block, size)));
+  if (size < block->second.size) AddCached(Split(block, size));
   block->second.state = kUnmapped;
-  reserved_.Add(-size);
-  Note("segment_unmap", block, size);
+  Count(kReservedBytes, block->second, -size);
+  Note("segment_unmap", block->first, block->second, size);
   Merge(block);
 }
 
 bool CachingAllocator::MakeRoom(int64_t bytes) {
-  if (reserved_.current + bytes <= capacity_) return false;
+  if (reserved().current + bytes <= capacity_) return false;
   ++retries_;
   ReleaseCached();
   return true;
 }
 
-void CachingAllocator::Note(std::string_view action, Place block,
-                            int64_t size) {
+bool CachingAllocator::Refuses(const Block& wanted, int64_t bytes) {
+  if (reserved().current + bytes <= capacity_) return false;
+  // Past the first, a job that goes on would fill the history with these.
+  if (refuses_ || failures_ == 0)
+    Note("oom", std::max<int64_t>(capacity_ - reserved().current, 0), wanted,
+         wanted.size);
+  ++failures_;
+  last_request_failed_ = true;
+  return refuses_;
+}
+
+void CachingAllocator::Note(std::string_view action, int64_t address,
+                            const Block& block, int64_t size) {
   if (history_.size() == kMostEvents) history_.pop_front();
-  history_.push_back(
-      {action, block->first, size, block->second.stream, block->second.source});
+  history_.push_back({action, address, size, block.stream, block.source});
 }
 
 }  // namespace faux::internal

@@ -5,34 +5,19 @@
 #ifndef FAUX_PROFILE_ALLOCATOR_CACHING_ALLOCATOR_H_
 #define FAUX_PROFILE_ALLOCATOR_CACHING_ALLOCATOR_H_
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <limits>
 #include <map>
 #include <set>
-#include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
-#include <vector>
+
+#include "profile/allocator/allocator_settings.h"
 
 namespace faux::internal {
-
-struct AllocatorSettings {
-  // Of a text such as "expandable_segments:True,max_split_size_mb:512". Throws
-  // c10::ValueError for a value that makes no sense.
-  static AllocatorSettings Parse(std::string_view text);
-  // Of PYTORCH_CUDA_ALLOC_CONF, or else PYTORCH_ALLOC_CONF.
-  static AllocatorSettings Read();
-
-  bool expandable_segments = false;
-  int64_t max_split_size = std::numeric_limits<int64_t>::max();
-  int64_t max_non_split_rounding = int64_t{20} << 20;
-  int64_t large_segment_size = int64_t{20} << 20;
-  int64_t power2_divisions = 1;
-  // The options that are not simulated.
-  std::vector<std::string> ignored;
-};
 
 class CachingAllocator {
  public:
@@ -45,6 +30,9 @@ class CachingAllocator {
     int64_t segment = 0;
     int64_t stream = 0;
     bool small = false;
+    bool expandable = false;
+    // Of a cached one: whether its segment has other blocks.
+    bool is_part = false;
     int64_t requested = 0;
     std::string_view source;
   };
@@ -65,7 +53,25 @@ class CachingAllocator {
     int64_t peak = 0;
     // Since ResetPeaks.
     int64_t recent_peak = 0;
+    // The sums of all rises and of all falls.
+    int64_t added = 0;
+    int64_t removed = 0;
   };
+
+  // Those of torch.cuda.memory_stats.
+  enum Statistic : uint8_t {
+    kAllocations,
+    kSegments,
+    kActive,
+    kInactiveParts,
+    kAllocatedBytes,
+    kReservedBytes,
+    kActiveBytes,
+    kInactivePartBytes,
+    kRequestedBytes,
+  };
+  // For each statistic: of both pools, of the small one and of the large one.
+  using Statistics = std::array<std::array<Level, 3>, kRequestedBytes + 1>;
 
   // The history keeps the latest ones.
   static constexpr size_t kMostEvents = 200'000;
@@ -73,7 +79,8 @@ class CachingAllocator {
   CachingAllocator(int64_t capacity, AllocatorSettings settings);
 
   // The block's address. Where the real allocator would fail, this one counts
-  // the failure and goes beyond its capacity. `source` must outlive it.
+  // the failure. It then gives 0 if it refuses, and else goes beyond its
+  // capacity. `source` must outlive it.
   int64_t Allocate(int64_t bytes, int64_t stream, std::string_view source = {});
   void Free(int64_t address);
   // For a block that another stream uses: it serves no request until the GPU
@@ -83,6 +90,13 @@ class CachingAllocator {
   // As torch.cuda.empty_cache does.
   void ReleaseCached();
   void ResetPeaks();
+  void ResetSums();
+
+  void set_capacity(int64_t bytes) { capacity_ = bytes; }
+  void set_settings(AllocatorSettings settings) {
+    settings_ = std::move(settings);
+  }
+  void set_refuses(bool refuses) { refuses_ = refuses; }
 
   // The driver's addresses decide between blocks of one size. A test that
   // follows a real run gives them here.
@@ -91,11 +105,14 @@ class CachingAllocator {
   const AllocatorSettings& settings() const { return settings_; }
   const std::map<int64_t, Block>& blocks() const { return blocks_; }
   const std::deque<Event>& history() const { return history_; }
-  const Level& allocated() const { return allocated_; }
-  const Level& reserved() const { return reserved_; }
+  int64_t capacity() const { return capacity_; }
+  const Statistics& statistics() const { return statistics_; }
+  const Level& allocated() const { return statistics_[kAllocatedBytes][0]; }
+  const Level& reserved() const { return statistics_[kReservedBytes][0]; }
   // The times that it released its cache for room, and that this did not help.
   int64_t retries() const { return retries_; }
   int64_t failures() const { return failures_; }
+  bool last_request_failed() const { return last_request_failed_; }
 
  private:
   using Place = std::map<int64_t, Block>::iterator;
@@ -103,6 +120,10 @@ class CachingAllocator {
   using Key = std::tuple<bool, int64_t, int64_t, int64_t>;
 
   static Key KeyOf(Place block);
+  void Count(Statistic statistic, const Block& block, int64_t change);
+  void AddCached(Place block);
+  void RemoveCached(Place block);
+  bool IsWholeSegment(Place block) const;
   int64_t Rounded(int64_t bytes) const;
   int64_t PageOf(const Block& block) const;
   // The neighbour in the same segment, if it has that state; or else the end.
@@ -128,20 +149,27 @@ class CachingAllocator {
   bool ReleaseOversized(const Block& wanted);
   // Whether it had to release the cache, to have `bytes` more.
   bool MakeRoom(int64_t bytes);
-  void Note(std::string_view action, Place block, int64_t size);
+  // Whether the request must end here, if `bytes` more do not fit.
+  bool Refuses(const Block& wanted, int64_t bytes);
+  void Note(std::string_view action, int64_t address, const Block& block,
+            int64_t size);
 
-  const int64_t capacity_;
-  const AllocatorSettings settings_;
+  int64_t capacity_;
+  AllocatorSettings settings_;
+  bool refuses_ = false;
+  bool last_request_failed_ = false;
   std::map<int64_t, Block> blocks_;
   std::set<Key> cached_;
+  // Those that ReleaseCached has not tried yet, so that it takes no longer than
+  // the work since its last call.
+  std::set<Key> untried_;
   std::deque<std::pair<int64_t, Place>> waiting_;
   // Of expandable segments: whether it is small, its stream and its address.
   std::set<std::tuple<bool, int64_t, int64_t>> gaps_;
   int64_t lowest_address_ = std::numeric_limits<int64_t>::max() >> 21 << 21;
   int64_t given_segment_ = 0;
   std::deque<Event> history_;
-  Level allocated_;
-  Level reserved_;
+  Statistics statistics_ = {};
   int64_t retries_ = 0;
   int64_t failures_ = 0;
 };

@@ -8,6 +8,8 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,12 +25,27 @@ class SimulatedGpus {
   struct One {
     CachingAllocator allocator;
     std::optional<Shortage> shortage;
+    // What libraries have taken from the driver themselves.
+    int64_t outside_bytes = 0;
+    // Of all its memory, the most that the allocator may take.
+    double fraction = 1;
   };
 
   explicit SimulatedGpus(const Gpu& model) : model_(model) {}
 
   const Gpu& model() const { return model_; }
-  const AllocatorSettings& settings() const { return settings_; }
+  // The environment's are read at the first use, as PyTorch does.
+  const AllocatorSettings& settings();
+  void ChangeSettings(std::string_view text);
+  std::vector<std::string> ignored_options() const;
+  // Whether Allocate throws c10::OutOfMemoryError where a real GPU would.
+  void set_raises(bool raises);
+  void SetFraction(c10::DeviceIndex index, double fraction);
+  // Takes memory from the allocator's reach. `need` names who asks, and how
+  // much.
+  void HoldOutside(c10::DeviceIndex index, Shortage need);
+  // Keeps so much free on each GPU that is not yet in use.
+  void set_margin(int64_t bytes) { margin_ = bytes; }
   One& operator[](c10::DeviceIndex index);
   std::vector<int> indices() const;
 
@@ -51,8 +68,12 @@ class SimulatedGpus {
   void Complete(DeviceMemory& memory);
 
  private:
+  void UpdateCapacity(One& gpu) const;
+
   const Gpu& model_;
-  const AllocatorSettings settings_ = AllocatorSettings::Read();
+  std::optional<AllocatorSettings> settings_;
+  bool raises_ = false;
+  int64_t margin_ = 0;
   std::map<c10::DeviceIndex, One> gpus_;
   Listener listener_;
   int64_t launches_ = 0;

@@ -52,11 +52,8 @@ Recorder::Recorder(Options options) : options_(options) {
   const Mode* mode = CurrentMode();
   FAUX_CHECK(mode != nullptr && mode->storages() != nullptr,
              "a profile must start inside a FakeMode");
-  if (const DeviceProfile* gpu = mode->device_profile(); !gpu->model.empty()) {
-    for (const std::string& option :
-         gpus_.emplace(GpuOf(*gpu)).settings().ignored)
-      AddNote("the allocator's option " + option + " is not simulated");
-  }
+  if (const DeviceProfile* gpu = mode->device_profile(); !gpu->model.empty())
+    gpus_.emplace(GpuOf(*gpu));
   absl::Cleanup give_up = [&] { StopWatching(); };
   StartWatching();
   NoteMode();
@@ -104,7 +101,9 @@ void Recorder::Allocate(Ledger& ledger, Block& block) {
   ledger.Add(block);
   if (!gpus_) return;
   block.stream = Here().streams[ledger.device().index()];
+  absl::Cleanup undo = [&] { ledger.Remove(block); };
   gpus_->Allocate(ledger.device(), block);
+  std::move(undo).Cancel();
 }
 
 void Recorder::Free(Ledger& ledger, const Block& block) {
@@ -176,11 +175,10 @@ void Recorder::NoteMode() {
 Recorder::Entry& Recorder::Add(FakeStorage& storage, Block block) {
   Watch(storage);
   block.bytes = estimate_(storage.sym_nbytes());
-  Entry& entry = entries_[&storage] = {
-      .block = block,
-      .ledger = Here().borrowing ? nullptr : LedgerOf(storage.device()),
-      .nbytes = block.bytes};
-  if (entry.ledger != nullptr) Allocate(*entry.ledger, entry.block);
+  Entry& entry = entries_[&storage] = {.block = block, .nbytes = block.bytes};
+  Ledger* ledger = Here().borrowing ? nullptr : LedgerOf(storage.device());
+  if (ledger != nullptr) Allocate(*ledger, entry.block);
+  entry.ledger = ledger;
   return entry;
 }
 
@@ -202,9 +200,10 @@ void Recorder::AddNew(FakeStorage& storage) {
                             .source = context.place.source}});
     return;
   }
-  Add(storage, {.birth = call_,
-                .kind = context.update ? kOther : kActivations,
-                .place = context.place})
+  Add(storage,
+      {.birth = call_,
+       .kind = context.update || Here().loading ? kOther : kActivations,
+       .place = context.place})
       .from_update = context.update;
 }
 
@@ -250,6 +249,17 @@ void Recorder::NoteParameter(const at::Tensor& tensor) {
   }
 }
 
+void Recorder::NoteUpdate(const Operator& op, Values arguments) {
+  awaits_update_ |= Here().context.backward;
+  if (!awaits_update_ || Here().context.backward || !op.plan().writes) return;
+  ForEachInput(op, arguments, [&](const at::Tensor& tensor, Effect effect) {
+    const Entry* entry = effect != Effect::kRead ? EntryOf(tensor) : nullptr;
+    if (entry != nullptr && entry->block.kind == kParameters &&
+        std::exchange(awaits_update_, false))
+      ++updates_;
+  });
+}
+
 void Recorder::Begin(const Operator& op, Values arguments) {
   ForgetEnded();
   NoteMode();
@@ -272,6 +282,7 @@ void Recorder::Begin(const Operator& op, Values arguments) {
       NoteParameter(tensor);
     }
   });
+  NoteUpdate(op, arguments);
   if (!may_update || !reads_gradient) return;
   // An optimizer folds gradients into its state.
   ForEachInput(op, arguments, [&](const at::Tensor& tensor, Effect effect) {
@@ -314,14 +325,15 @@ void Recorder::KeepWorkspace(std::string_view library, Ledger& ledger,
   if (bytes == 0) return;
   const Context& context = Here().context;
   const int64_t stream = gpus_ ? Here().streams[ledger.device().index()] : 0;
-  const auto [kept, is_new] =
-      workspaces_.try_emplace({library, &ledger, context.backward, stream},
-                              Block{bytes,
-                                    call_,
-                                    kWorkspace,
-                                    /*estimated=*/true,
-                                    {library, {}, context.place.source}});
-  if (is_new) Allocate(ledger, kept->second);
+  const WorkspaceKey key = {library, &ledger, context.backward, stream};
+  if (workspaces_.contains(key)) return;
+  Block block = {bytes,
+                 call_,
+                 kWorkspace,
+                 /*estimated=*/true,
+                 {library, {}, context.place.source}};
+  Allocate(ledger, block);
+  workspaces_.emplace(key, block);
 }
 
 void Recorder::FollowQueue(const Operator& op, Values arguments) {
@@ -359,6 +371,7 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   (context.backward ? total.backward_flops : total.forward_flops) +=
       cost.flops.value_or(0);
   flops_of_step_ += cost.flops.value_or(0);
+  backward_flops_ += context.backward ? cost.flops.value_or(0) : 0;
   total.calls_without_formula += cost.flops ? 0 : 1;
 
   ForgetEnded();
@@ -366,9 +379,12 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   Ledger* gpu = cost.device.is_cuda() ? LedgerOf(cost.device) : nullptr;
   Block temporaries = {cost.temporary_bytes, call_, kWorkspace,
                        /*estimated=*/true, context.place};
+  // A kernel copies its operands before it calls a library.
+  if (gpu != nullptr) Allocate(*gpu, temporaries);
+  absl::Cleanup free_temporaries = [&] {
+    if (gpu != nullptr) Free(*gpu, temporaries);
+  };
   if (gpu != nullptr) {
-    // A kernel copies its operands before it calls a library.
-    Allocate(*gpu, temporaries);
     const auto [blas, blas_lt] = cost.workspaces;
     if (blas > 0)
       KeepWorkspace("cuBLAS workspace", *gpu, settings_.blas.value_or(blas));
@@ -378,7 +394,7 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   }
   for (Ledger& ledger : ledgers_)
     ledger.Sample(call_, context.place, ReservedOn(ledger));
-  if (gpu != nullptr) Free(*gpu, temporaries);
+  std::move(free_temporaries).Invoke();
   if (gpus_) FollowQueue(op, arguments);
   ++call_;
 }

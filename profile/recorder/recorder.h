@@ -55,6 +55,8 @@ class Recorder final : public Observer {
   // Whether this thread's new storages stand for another process's memory, and
   // so do not count.
   void SetBorrowing(bool borrowing) { Here().borrowing = borrowing; }
+  // Whether they hold what is read from a file, and so are no activations.
+  void SetLoading(bool loading) { Here().loading = loading; }
   void SetStream(c10::DeviceIndex index, int64_t stream);
   void Label(const at::Tensor& tensor, MemoryKind kind,
              std::string_view module);
@@ -62,6 +64,8 @@ class Recorder final : public Observer {
   SimulatedGpus* gpus();
   void AddNote(const std::string& text);
   void AddCollective(const std::string& name, int64_t bytes);
+  void HoldOutside(c10::DeviceIndex index, const std::string& holder,
+                   int64_t bytes);
   void EndStep();
   ProfileReport Report();
 
@@ -70,6 +74,10 @@ class Recorder final : public Observer {
   int64_t PeakBytes(c10::Device device);
   std::vector<OperatorCost> Operators() const;
   std::vector<std::string> Notes() const;
+  double backward_flops() const { return backward_flops_; }
+  // How often a parameter was written to, for the first time since a backward
+  // pass.
+  int64_t updates() const { return updates_; }
 
   void Observe(const Operator& op, Stack& stack,
                absl::FunctionRef<void()> run) override;
@@ -97,6 +105,7 @@ class Recorder final : public Observer {
     Modules modules;
     std::map<c10::DeviceIndex, int64_t> streams;
     bool borrowing = false;
+    bool loading = false;
   };
   struct Row {
     CostModel model;
@@ -125,6 +134,7 @@ class Recorder final : public Observer {
   void Begin(const Operator& op, Values arguments);
   void NoteShape(const at::Tensor& tensor, Entry& entry);
   void NoteParameter(const at::Tensor& tensor);
+  void NoteUpdate(const Operator& op, Values arguments);
   void NoteResults(const Operator& op, Values results);
   void FollowQueue(const Operator& op, Values arguments);
   void Finish(const Operator& op, Values arguments, Values results);
@@ -150,6 +160,9 @@ class Recorder final : public Observer {
   std::map<std::string, Collective> collectives_;
   std::vector<TrainingStep> steps_;
   double flops_of_step_ = 0;
+  double backward_flops_ = 0;
+  int64_t updates_ = 0;
+  bool awaits_update_ = false;
 };
 
 }  // namespace faux::internal

@@ -23,6 +23,17 @@ void Recorder::AddCollective(const std::string& name, int64_t bytes) {
   all.bytes += bytes;
 }
 
+void Recorder::HoldOutside(c10::DeviceIndex index, const std::string& holder,
+                           int64_t bytes) {
+  if (gpus() == nullptr) return;
+  const std::string_view source =
+      options_.find_source != nullptr ? options_.find_source() : "";
+  gpus()->HoldOutside(index, {.call = call_,
+                              .op = holder,
+                              .source = std::string(source),
+                              .requested_bytes = bytes});
+}
+
 void Recorder::EndStep() {
   steps_.push_back({call_ - 1, std::exchange(flops_of_step_, 0)});
 }
@@ -67,6 +78,9 @@ std::vector<std::string> Recorder::Notes() const {
   std::vector<std::string> notes(notes_.size());
   for (const auto& [text, index] : notes_) notes[index] = text;
   notes.insert(notes.end(), assumptions.begin(), assumptions.end());
+  for (const std::string& option :
+       gpus_ ? gpus_->ignored_options() : std::vector<std::string>())
+    notes.push_back("the allocator's option " + option + " is not simulated");
   if (estimate_.used_hint()) {
     notes.emplace_back("symbolic sizes count as their hints");
   }

@@ -35,14 +35,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceMemory, device, peak, peak_op,
                                    peak_module, at_peak, peak_tensor_bytes,
                                    live, timeline, tensors_at_peak,
                                    capacity_bytes, peak_reserved_bytes,
-                                   shortage)
+                                   shortage, outside_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, name, calls, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingStep, last_call, flops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorCost, op, forward_calls,
                                    backward_calls, forward_flops,
                                    backward_flops, calls_without_formula)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport, devices, operators, notes,
-                                   gpu, collectives, steps)
+                                   gpu, collectives, steps, doubts, forecast,
+                                   remarks, process_bytes)
 
 }  // namespace faux
 
@@ -118,6 +119,7 @@ void ShareGpu(ProfileReport& report, const Gpu& model, c10::DeviceIndex index,
   const int64_t held = std::reduce(reserved.begin(), reserved.end());
   const int64_t total = held + (std::ssize(reserved) - 1) *
                                    (model.total_bytes - model.usable_bytes());
+  if (memory.capacity_bytes == 0) memory.capacity_bytes = model.usable_bytes();
   if (total > memory.peak_reserved_bytes) {
     const int64_t others = held - memory.peak_reserved_bytes;
     if (others > 0) {
@@ -126,7 +128,6 @@ void ShareGpu(ProfileReport& report, const Gpu& model, c10::DeviceIndex index,
       std::ranges::stable_sort(memory.at_peak, std::greater(),
                                &Allocations::bytes);
     }
-    memory.capacity_bytes = model.usable_bytes();
     memory.peak_reserved_bytes = total;
   }
   if (total > model.usable_bytes() && !memory.shortage) {

@@ -58,11 +58,14 @@ int64_t ProfileReport::peak_reserved_bytes(c10::Device device) const {
   return highest;
 }
 
-bool ProfileReport::fits() const {
+bool ProfileReport::fits() const { return !runs_out() && doubts.empty(); }
+
+bool ProfileReport::runs_out() const {
   CheckIsSimulated(*this);
-  return std::ranges::none_of(devices, [](const DeviceMemory& memory) {
-    return memory.shortage.has_value();
-  });
+  return !forecast.empty() ||
+         std::ranges::any_of(devices, [](const DeviceMemory& memory) {
+           return memory.shortage.has_value();
+         });
 }
 
 double ProfileReport::forward_flops() const {

@@ -104,6 +104,8 @@ struct DeviceMemory {
   // Past a shortage, this is what the job would need.
   int64_t peak_reserved_bytes = 0;
   std::optional<Shortage> shortage = {};
+  // What the context and NCCL hold, beside the allocator.
+  int64_t outside_bytes = 0;
 };
 
 // All calls of one kind, such as "all_reduce".
@@ -142,8 +144,13 @@ struct ProfileReport {
   // These two need a `gpu`, and throw c10::Error without one.
   int64_t peak_reserved_bytes(c10::Device device) const;
   bool fits() const;
+  // Whether memory ran out, or would. If not, and it does not fit, it has
+  // doubts.
+  bool runs_out() const;
 
   std::string ToText() const;
+  // The verdict, what holds the memory and the first notes, on one screen.
+  std::string ToSummary() const;
   // See docs/reference/formats.md.
   std::string ToJson() const;
   // One page that needs no other file.
@@ -160,6 +167,15 @@ struct ProfileReport {
   // Most bytes first.
   std::vector<Collective> collectives = {};
   std::vector<TrainingStep> steps = {};
+
+  // The rest is for dry runs. Clauses that tell why it may not fit after all:
+  std::vector<std::string> doubts = {};
+  // A sentence on when memory would run out, if the run has stopped before.
+  std::string forecast = {};
+  // More sentences of the verdict, such as on how far the job ran.
+  std::vector<std::string> remarks = {};
+  // The peak of the process's own memory, which holds no fake tensor's data.
+  int64_t process_bytes = 0;
 };
 
 }  // namespace faux

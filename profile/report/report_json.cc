@@ -4,6 +4,7 @@
 
 #include "nlohmann/json.hpp"
 #include "profile/report/profile_report.h"
+#include "profile/report/summaries.h"
 
 namespace faux {
 namespace {
@@ -87,6 +88,7 @@ Json Described(const DeviceMemory& memory) {
                  {"timeline", Described(memory.timeline)}};
   if (memory.capacity_bytes > 0) {
     object["capacity_bytes"] = memory.capacity_bytes;
+    object["outside_bytes"] = memory.outside_bytes;
     object["peak_reserved_bytes"] = memory.peak_reserved_bytes;
     object["shortage"] = memory.shortage ? Described(*memory.shortage) : Json();
   }
@@ -96,18 +98,22 @@ Json Described(const DeviceMemory& memory) {
 }  // namespace
 
 std::string ProfileReport::ToJson() const {
-  const Json report = {{"format", "faux-profile"},
-                       {"version", kVersion},
-                       {"gpu", gpu.empty() ? Json() : Json(gpu)},
-                       {"fits", gpu.empty() ? Json() : Json(fits())},
-                       {"flops", Whole(flops())},
-                       {"forward_flops", Whole(forward_flops())},
-                       {"backward_flops", Whole(backward_flops())},
-                       {"notes", notes},
-                       {"steps", Described(steps)},
-                       {"collectives", Described(collectives)},
-                       {"operators", Described(operators)},
-                       {"devices", Described(devices)}};
+  const Json report = {
+      {"format", "faux-profile"},
+      {"version", kVersion},
+      {"gpu", gpu.empty() ? Json() : Json(gpu)},
+      {"fits", gpu.empty() || fits() == runs_out() ? Json() : Json(fits())},
+      {"verdict", internal::VerdictOf(*this)},
+      {"doubts", doubts},
+      {"process_bytes", process_bytes},
+      {"flops", Whole(flops())},
+      {"forward_flops", Whole(forward_flops())},
+      {"backward_flops", Whole(backward_flops())},
+      {"notes", notes},
+      {"steps", Described(steps)},
+      {"collectives", Described(collectives)},
+      {"operators", Described(operators)},
+      {"devices", Described(devices)}};
   return report.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -1,4 +1,5 @@
 #include <cstddef>
+#include <map>
 #include <ranges>
 #include <string>
 #include <string_view>
@@ -23,6 +24,14 @@ using internal::TitleOf;
 
 constexpr size_t kLargestShown = 10;
 
+void AppendRow(int64_t bytes, std::string_view what, std::string_view more,
+               std::string& text) {
+  const std::string line =
+      absl::StrFormat("  %12s  %-22s%s", BytesText(bytes), what, more);
+  absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(Printable(line)),
+                  "\n");
+}
+
 void AppendMemory(const DeviceMemory& memory, std::string& text) {
   absl::StrAppendFormat(&text, "%s: peak %s %s\n  %-22s%12s%12s\n",
                         memory.device.str(), BytesText(memory.peak.total()),
@@ -35,17 +44,74 @@ void AppendMemory(const DeviceMemory& memory, std::string& text) {
   absl::StrAppend(&text, "  Largest at the peak:\n");
   for (const Allocations& group :
        memory.at_peak | std::views::take(kLargestShown)) {
-    const std::string line = absl::StrFormat(
-        "  %12s  %-22s%s%s%s", BytesText(group.bytes), TitleOf(group.kind),
-        group.op, group.op.empty() || group.module.empty() ? "" : " in ",
-        group.module);
-    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(Printable(line)),
-                    "\n");
+    AppendRow(
+        group.bytes, TitleOf(group.kind),
+        absl::StrCat(group.op,
+                     group.op.empty() || group.module.empty() ? "" : " in ",
+                     group.module),
+        text);
   }
   text += '\n';
 }
 
+// Like "bfloat16, float32", for the dtypes that have a tenth of that kind.
+std::string DtypesOf(const DeviceMemory& memory, MemoryKind kind) {
+  std::map<std::string, int64_t> bytes;
+  for (const LiveTensors& tensors : memory.tensors_at_peak) {
+    if (tensors.kind == kind && !tensors.shape.empty())
+      bytes[tensors.shape.substr(0, tensors.shape.find('['))] += tensors.bytes;
+  }
+  std::erase_if(bytes, [&](const auto& each) {
+    return each.second < memory.peak[kind] / 10;
+  });
+  return absl::StrJoin(std::views::keys(bytes), ", ");
+}
+
+void AppendHolders(const DeviceMemory& memory, std::string& text) {
+  constexpr size_t kTensorsShown = 3;
+  absl::StrAppend(&text, memory.device.str(), " has its peak ",
+                  internal::PlaceOfPeak(memory), "\n");
+  for (const MemoryKind kind : kMemoryKinds) {
+    if (memory.peak[kind] > 0)
+      AppendRow(memory.peak[kind], TitleOf(kind), DtypesOf(memory, kind), text);
+  }
+  AppendRow(memory.outside_bytes, "context and NCCL", "outside the allocator",
+            text);
+  text += "The largest tensors there:\n";
+  for (const LiveTensors& tensors :
+       memory.tensors_at_peak | std::views::take(kTensorsShown)) {
+    AppendRow(
+        tensors.bytes, TitleOf(tensors.kind),
+        absl::StrCat(tensors.count, " x ",
+                     tensors.shape.empty() ? tensors.op : tensors.shape, " ",
+                     tensors.module.empty() ? tensors.source : tensors.module),
+        text);
+  }
+}
+
+std::string HostText(const ProfileReport& report) {
+  if (report.process_bytes == 0) return "";
+  return absl::StrCat("The host holds up to ",
+                      BytesText(report.peak_bytes(c10::kCPU)),
+                      " of tensors, and ", BytesText(report.process_bytes),
+                      " for the process itself.\n");
+}
+
 }  // namespace
+
+std::string ProfileReport::ToSummary() const {
+  constexpr size_t kNotesShown = 8;
+  std::string text = internal::VerdictOf(*this) + "\n\n";
+  if (const DeviceMemory* memory = internal::FullestGpu(*this))
+    AppendHolders(*memory, text);
+  text += HostText(*this);
+  for (const std::string& note : notes | std::views::take(kNotesShown))
+    absl::StrAppend(&text, "Note: ", Printable(note), "\n");
+  if (notes.size() > kNotesShown)
+    absl::StrAppend(&text, "There are ", notes.size() - kNotesShown,
+                    " more notes.\n");
+  return text;
+}
 
 std::string ProfileReport::ToText() const {
   std::string text = internal::VerdictOf(*this);
@@ -58,6 +124,7 @@ std::string ProfileReport::ToText() const {
                       "\n\n");
     }
   }
+  text += HostText(*this);
   constexpr std::string_view kRow = "  %14s%14s%8s  %s\n";
   absl::StrAppend(&text, "Total: ", FlopsText(flops()),
                   steps.empty() ? "" : ", with ", internal::StepsText(*this),

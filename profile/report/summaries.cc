@@ -10,10 +10,35 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/printable.h"
 #include "profile/report/units.h"
 
 namespace faux::internal {
+namespace {
+
+std::string ShortageText(const ProfileReport& report,
+                         const DeviceMemory& memory, const Shortage& shortage) {
+  const auto& [call, op, module, source, requested, allocated] = shortage;
+  const int64_t before = std::ranges::lower_bound(report.steps, call, {},
+                                                  &TrainingStep::last_call) -
+                         report.steps.begin();
+  std::string when;
+  if (before < std::ssize(report.steps)) {
+    when = absl::StrCat(", in step ", before + 1);
+  } else if (before > 0) {
+    when = absl::StrCat(", after step ", before);
+  }
+  return absl::StrFormat(
+      "%s%s%s%s%s asks for %s while %s is in use%s. The job would reserve %s, "
+      "and the GPU has %s.",
+      source, source.empty() ? "" : ": ", op.empty() ? "A tensor" : op,
+      module.empty() ? "" : " in ", module, BytesText(requested),
+      BytesText(allocated), when, BytesText(memory.peak_reserved_bytes),
+      BytesText(memory.capacity_bytes));
+}
+
+}  // namespace
 
 void SortByFlops(std::vector<OperatorCost>& costs) {
   std::ranges::sort(costs, {}, [](const OperatorCost& cost) {
@@ -31,30 +56,46 @@ void SortLists(ProfileReport& report) {
                            &Collective::bytes);
 }
 
-std::string VerdictOf(const ProfileReport& report) {
-  if (report.gpu.empty()) return "";
+const DeviceMemory* FullestGpu(const ProfileReport& report) {
   const auto fullest = std::ranges::max_element(
       report.devices, {}, [](const DeviceMemory& memory) {
         return std::pair(memory.shortage.has_value(),
                          memory.peak_reserved_bytes);
       });
-  if (fullest == report.devices.end() || fullest->peak_reserved_bytes == 0)
-    return absl::StrCat("Fits on ", report.gpu, ". It puts nothing on a GPU.");
-  const std::string reserved = BytesText(fullest->peak_reserved_bytes);
-  const std::string capacity = BytesText(fullest->capacity_bytes);
-  if (!fullest->shortage) {
-    return absl::StrFormat(
-        "Fits on %s. It reserves %s of %s, and allocates %s at its peak.",
-        report.gpu, reserved, capacity, BytesText(fullest->peak.total()));
+  return fullest != report.devices.end() && fullest->peak_reserved_bytes > 0
+             ? &*fullest
+             : nullptr;
+}
+
+std::string VerdictOf(const ProfileReport& report) {
+  if (report.gpu.empty()) return "";
+  const DeviceMemory* fullest = FullestGpu(report);
+  std::vector<std::string> sentences;
+  if (fullest != nullptr && fullest->shortage) {
+    sentences = {absl::StrCat("Does not fit on ", report.gpu, "."),
+                 ShortageText(report, *fullest, *fullest->shortage)};
+  } else if (!report.forecast.empty()) {
+    sentences = {absl::StrCat("Does not fit on ", report.gpu, "."),
+                 report.forecast};
+  } else if (!report.doubts.empty()) {
+    sentences = {absl::StrCat("Cannot tell whether it fits on ", report.gpu,
+                              ", since ",
+                              absl::StrJoin(report.doubts, ", and "), ".")};
+  } else {
+    sentences = {
+        absl::StrCat("Fits on ", report.gpu,
+                     fullest != nullptr ? "." : ". It puts nothing on a GPU.")};
   }
-  const auto& [call, op, module, source, requested, allocated] =
-      *fullest->shortage;
-  return Printable(absl::StrFormat(
-      "Does not fit on %s. %s%s%s%s%s asks for %s while %s is in use. The job "
-      "would reserve %s, and the GPU has %s.",
-      report.gpu, source, source.empty() ? "" : ": ",
-      op.empty() ? "A tensor" : op, module.empty() ? "" : " in ", module,
-      BytesText(requested), BytesText(allocated), reserved, capacity));
+  if (fullest != nullptr && !fullest->shortage) {
+    sentences.push_back(absl::StrFormat(
+        "%s reserves %s of %s, and allocates %s at its peak.",
+        report.fits() ? "It" : "So far it",
+        BytesText(fullest->peak_reserved_bytes),
+        BytesText(fullest->capacity_bytes), BytesText(fullest->peak.total())));
+  }
+  sentences.insert(sentences.end(), report.remarks.begin(),
+                   report.remarks.end());
+  return Printable(absl::StrJoin(sentences, " "));
 }
 
 std::string PlaceOfPeak(const DeviceMemory& memory) {

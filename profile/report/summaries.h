@@ -14,6 +14,9 @@ namespace faux::internal {
 void SortByFlops(std::vector<OperatorCost>& costs);
 void SortLists(ProfileReport& report);
 
+// Null if nothing was on one.
+const DeviceMemory* FullestGpu(const ProfileReport& report);
+
 // Like "Fits on h100. It reserves ...". Empty if the report has no GPU.
 std::string VerdictOf(const ProfileReport& report);
 

@@ -6,7 +6,10 @@ class RunFlags:
     gpu: str
     ranks: int | None
     rank: int | None
-    steps: int
+    steps: int | None
+    seconds: float | None
+    setup: str | None
+    verbose: bool
     assume: list[str]
     largest: str | None
     network: bool

@@ -115,14 +115,17 @@ TEST(AuditTest, SurvivesTheKernelInAForkOrANewProcess) {
     EXPECT_EQ(report.findings[0].fake, "died: Aborted");
     EXPECT_EQ(report.findings[0].cpp_reproducer,
               "EXPECT_THAT(faux::AuditCall(R\"(audit_test::fragile(float32[]"
-              "{values=[-2]}))\", {.vary = false, .strict = true}), faux::IsClean());");
+              "{values=[-2]}))\", {.vary = false, .strict = true}), "
+              "faux::IsClean());");
     EXPECT_GT(report.checked, 50);
   }
   EXPECT_THAT("audit_test::fragile(float32[3])", PassesAudit());
-  EXPECT_THAT("audit_test::fragile(float32[3])", Not(PassesAudit({.strict = true})));
-  EXPECT_THAT(
-      "audit_test::fragile(float32[3])",
-      PassesAudit({.pin_values = {"x"}, .isolation = Isolation::kSpawn, .strict = true}));
+  EXPECT_THAT("audit_test::fragile(float32[3])",
+              Not(PassesAudit({.strict = true})));
+  EXPECT_THAT("audit_test::fragile(float32[3])",
+              PassesAudit({.pin_values = {"x"},
+                           .isolation = Isolation::kSpawn,
+                           .strict = true}));
 }
 
 TEST(AuditTest, SurvivesTheKernelOnAGpu) {

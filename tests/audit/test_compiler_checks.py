@@ -28,7 +28,10 @@ def errors(op, *args):
     for finding in found:
         assert "faux" not in finding.python_reproducer
         torch._dynamo.reset()
-        with torch._dynamo.config.patch(capture_scalar_outputs=False), pytest.raises(Exception) as e:
+        with (
+            torch._dynamo.config.patch(capture_scalar_outputs=False),
+            pytest.raises(Exception) as e,
+        ):
             exec(finding.python_reproducer, {})
         assert e.type not in {NameError, SyntaxError, ImportError}
     return [(f.check, f.field) for f in found]
@@ -75,7 +78,12 @@ def shared_size(x):
     [
         (positive, lambda x: x.new_empty(dynamic(max=3)), UNARY, "bounds"),
         (lambda x: (positive(x), positive(-x)), shared_size, PAIR, "sizes"),
-        (lambda x: torch.stack([positive(x)] * 2).t(), lambda x: x.new_empty(dynamic(), 2), UNARY, "strides"),
+        (
+            lambda x: torch.stack([positive(x)] * 2).t(),
+            lambda x: x.new_empty(dynamic(), 2),
+            UNARY,
+            "strides",
+        ),
     ],
 )
 def test_a_dynamic_size(real, fake, schema, field):

@@ -87,7 +87,8 @@ def test_expected_failures_can_be_written(tmp_path):
     assert faux(*flags, "--update-expected").returncode == 0
     assert (tmp_path / "known.txt").read_text().splitlines() == [
         "unruly::crashes strides (fake, output 0): output 0: expected [1, 2], found [2, 1]",
-        "unruly::crashes crash (sweep, call): call: expected returns or raises, found died: Aborted",
+        "unruly::crashes crash (sweep, call): call: expected returns or raises, "
+        "found died: Aborted",
     ]
     assert "0 new, 2 expected" in faux(*flags).stdout
 

@@ -47,7 +47,7 @@ WAYS = {
 
 
 def results_of(ended):
-    assert ended.status == 0, ended
+    assert ended.ran_well, ended
     return [line for line in (ended.out + ended.err).split("\n") if line.startswith("> ")]
 
 

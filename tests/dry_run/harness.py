@@ -70,6 +70,11 @@ class Ended:
     out: str
     err: str
 
+    @property
+    def ran_well(self):
+        """Also for a script that has no use for a GPU."""
+        return self.status == 0 or "since no work reached a GPU." in self.out
+
 
 class Fork:
     """`body` runs in a process group of its own, and gives the exit status."""

@@ -213,7 +213,7 @@ def test_a_distributed_checkpoint_saves_and_loads(rank):
     with dry_run():
         model = nn.Sequential(nn.Linear(64, 64, bias=False, device="cuda"))
         if rank is not None:
-            dist.init_process_group("nccl", rank=rank, world_size=4)
+            dist.init_process_group("cpu:gloo,cuda:nccl", rank=rank, world_size=4)
             torch.cuda.set_device(0)
             dist.fsdp.fully_shard(model)
         dcp.load(model.state_dict(), checkpoint_id="old")

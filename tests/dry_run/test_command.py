@@ -43,14 +43,14 @@ def test_a_script_stops_after_its_steps_and_the_verdict_comes_first(run, tmp_pat
 
 
 def test_a_job_that_does_not_fit_exits_with_1(run):
-    done = run(TRAINING, "--gpu=t4", "-m", arguments=["--batch", "4"])
+    done = run(TRAINING, "--gpu=t4", "--steps=1", "-m", arguments=["--batch", "4"])
     assert done.status == 1, done.err
     assert done.out.startswith("Does not fit on t4. train.py:13: aten::mm")
 
 
 def test_the_largest_batch_is_found(run):
     done = run(TRAINING, "--gpu=t4", "--steps=1", "--largest=--batch")
-    assert done.out.startswith("The largest that fits is --batch=3.\nFits"), done.err
+    assert done.out.startswith("The largest that fits is --batch=3. It leaves 1%"), done.err
 
 
 def test_the_fullest_stage_of_a_pipeline_is_found(run):
@@ -60,5 +60,5 @@ def test_the_fullest_stage_of_a_pipeline_is_found(run):
 
 def test_a_script_that_fails_exits_with_2(run):
     done = run("raise KeyError('own')")
-    assert (done.status, done.out) == (2, "")
+    assert (done.status, done.out.startswith("Cannot tell")) == (2, True)
     assert "KeyError: 'own'" in done.err

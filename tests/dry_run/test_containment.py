@@ -46,7 +46,7 @@ def tracker():
 @with_overlay
 def test_changes_work_and_vanish_and_are_named(run, results, kernel):
     ended = run(ROTATION, kernel=kernel)
-    assert ended.status == 0, ended.err
+    assert ended.ran_well, ended.err
     note = (
         "a real run would have overwritten 'log.txt', 'out' and 'out/model.pt'; removed 'best.pt'\n"
     )
@@ -87,12 +87,12 @@ def test_a_file_that_is_only_read_is_not_copied(run, kernel):
     ended = run(
         "import numpy; assert numpy.memmap('data.bin', mode='r').sum() == 4096", kernel=kernel
     )
-    assert ended.status == 0 and "a real run" not in ended.out, ended
+    assert ended.ran_well and "a real run" not in ended.out, ended
 
 
 def test_without_an_overlay_a_write_is_denied_by_name(run, results, folder):
     ended = run("open('log.txt', 'w')", kernel=harness.as_in_docker)
-    assert ended.status == 2
+    assert "since the script failed" in ended.out
     assert "--writable=DIR lets those in a folder through: 'log.txt'" in ended.err
     ended = run("import torch; torch.save(1, 'out/model.pt')", kernel=harness.as_in_docker)
     assert "faux: writing 'out/model.pt' was refused" in ended.err and "--writable" in ended.err
@@ -112,7 +112,7 @@ def test_a_program_that_escapes_the_interception_changes_nothing(run, results, t
             with interception.under(None), contextlib.suppress(OSError):
                 change()
     """
-    assert run(script, kernel=kernel).status == 0
+    assert run(script, kernel=kernel).ran_well
     with pytest.raises(BlockingIOError):
         tracker.accept()
 
@@ -122,7 +122,7 @@ def test_with_no_protection_nothing_runs_until_the_user_asks(run):
     ended = run(script, kernel=harness.without_protection)
     assert (ended.status, ended.out) == (2, "")
     assert "was not started" in ended.err and "--writable=/ --network" in ended.err
-    assert run(script, "--writable=/", "--network", kernel=harness.without_protection).status == 0
+    assert run(script, "--writable=/", "--network", kernel=harness.without_protection).ran_well
     assert os.path.exists("made")
 
 
@@ -136,7 +136,7 @@ def test_temporary_files_and_shared_memory_work(run, kernel):
         open("/dev/shm/left_by_a_dry_run", "w")
     """
     ended = run(script, kernel=kernel)
-    assert ended.status == 0 and not os.path.exists("/dev/shm/left_by_a_dry_run"), ended.err
+    assert ended.ran_well and not os.path.exists("/dev/shm/left_by_a_dry_run"), ended.err
 
 
 @at_each_level
@@ -167,7 +167,7 @@ def test_the_only_copy_cannot_leave_a_writable_folder(run, results, kernel):
 def test_no_connection_leaves_and_the_flag_is_named(run, tracker, kernel):
     script = f"import socket; socket.create_connection({tracker.getsockname()}).send(b'1.0')"
     ended = run(script, kernel=kernel)
-    assert ended.status == 2 and ended.err.count("--network gives it one") == 2, ended.err
+    assert not ended.ran_well and ended.err.count("--network gives it one") == 2, ended.err
     native = f"exec 3<>/dev/tcp/127.0.0.1/{tracker.getsockname()[1]}"
     ended = run(
         f"import subprocess; subprocess.check_call(['bash', '-c', {native!r}])", kernel=kernel
@@ -175,7 +175,7 @@ def test_no_connection_leaves_and_the_flag_is_named(run, tracker, kernel):
     assert "--network gives it one" in ended.err
     with pytest.raises(BlockingIOError):
         tracker.accept()
-    assert run(script, "--network", kernel=kernel).status == 0
+    assert run(script, "--network", kernel=kernel).ran_well
     with tracker.accept()[0] as connection:
         assert connection.recv(9) == b"1.0"
 
@@ -191,7 +191,7 @@ def test_a_run_reaches_its_own_sockets_and_no_local_one(run, kernel):
     """
     with socket.create_server("service", family=socket.AF_UNIX):
         ended = run(script, kernel=kernel)
-    assert ended.status == 0, ended.err
+    assert ended.ran_well, ended.err
 
 
 @at_each_level
@@ -204,7 +204,7 @@ def test_with_the_network_only_the_caches_of_the_hubs_stay(folder, monkeypatch, 
         "for name in 'hf/hub/a', 'torch/hub/checkpoints', 'hf/datasets':\n"
         "    with contextlib.suppress(OSError): os.makedirs(name)"
     )
-    assert harness.faux_run("--network", "train.py", kernel=kernel).finish().status == 0
+    assert harness.faux_run("--network", "train.py", kernel=kernel).finish().ran_well
     made = sorted(str(path.relative_to(folder)) for path in folder.glob("*/*/*"))
     assert made == ["hf/hub/a", "torch/hub/checkpoints"] and not os.path.exists("hf/datasets")
 
@@ -227,7 +227,7 @@ def test_only_harmless_devices_can_be_opened(run, kernel):
 def test_a_file_that_the_caller_left_open_is_not_written(run, results, kernel):
     with open("log.txt", "a") as log:
         os.set_inheritable(log.fileno(), True)
-        assert run(f"import os; os.write({log.fileno()}, b'1.0')", kernel=kernel).status == 0
+        assert run(f"import os; os.write({log.fileno()}, b'1.0')", kernel=kernel).ran_well
 
 
 @at_each_level

@@ -110,7 +110,7 @@ def test_a_plain_mode_knows_nothing_of_other_ranks(fake_group):
 
 def test_only_a_single_integer_keeps_its_value_through_recv():
     with dry_run() as run:
-        dist.init_process_group("nccl", rank=1, world_size=4)
+        dist.init_process_group("gloo", rank=1, world_size=4)
         flag, number, pair = torch.tensor([0]), torch.tensor([0.0]), torch.tensor([0, 0])
         for buffer in flag, number, pair:
             dist.recv(buffer, src=0)

@@ -33,7 +33,7 @@ def test_the_verdict_follows_the_card_and_names_the_line():
         (True, 100 * GIB),
     ]
     assert str(runs[0]).startswith(f"Does not fit on h100. {line_of('# Allocates.')}: aten::empty")
-    assert str(runs[1]).startswith("Fits on h200. It reserves 100.00 GiB of 139.19 GiB")
+    assert str(runs[1]).startswith("Fits on h200. It reserves 100.00 GiB of 138.98 GiB")
     assert json.loads(runs[0].to_json())["devices"][0]["shortage"]["requested_bytes"] == 100 * GIB
     with pytest.raises(ValueError, match=r"unknown device profile 'h300'.*a100-80gb"):
         dry_run("h300")
@@ -114,7 +114,7 @@ def test_unknown_values_are_assumed_and_noted():
 
 def test_a_slice_at_a_random_place_keeps_its_length():
     with dry_run() as run:
-        data, starts = torch.zeros(9000), torch.randint(100, (2,))
+        data, starts = torch.zeros(9000), torch.randint(100, (2,), device="cuda")
         assert [len(data[i : i + 64]) + len(data[8 * i : 8 * (i + 1)]) for i in starts] == [72] * 2
         nn.Identity()(data[starts[0] : starts[1]])  # Is empty.
     assert any(f"{line_of('# Is empty.')}: the model gets an empty" in note for note in run.notes)
@@ -123,7 +123,7 @@ def test_a_slice_at_a_random_place_keeps_its_length():
 def test_the_user_overrides_an_assumption():
     assume = {line_of("# Given."): 0.25, line_of("# Kept."): 3, "other.py:1": 0}
     with dry_run(assume=assume) as run:
-        x = torch.randn(9)
+        x = torch.randn(9, device="cuda")
         assert x.sum().item() == 0.25  # Given.
         assert len(x.nonzero()) == 3  # Kept.
     assert any(note.startswith("other.py:1: nothing was assumed") for note in run.notes)
@@ -162,7 +162,7 @@ def test_the_page_and_the_snapshot(tmp_path):
     page = run.to_html()
     assert page.index("Fits on l4") < page.index("<svg") and page.count("<svg") == 1
     for text in (
-        "capacity 21.42 GiB",
+        "capacity 21.21 GiB",
         ">step 2<",
         ">4 GiB<",
         "Sequential.0-11",
@@ -194,3 +194,32 @@ def test_a_loop_that_an_assumption_keeps_going_is_an_error():
         error = torch.randn(4, device="cuda").sum()
         while error.item() > 1e-6:
             pass
+
+
+def test_a_script_changes_the_allocator():
+    def fragment():
+        torch.empty(10 << 28, device="cuda")
+        return torch.empty(1 << 28, device="cuda"), torch.empty(11 << 28, device="cuda")
+
+    with dry_run("t4") as run:
+        fragment()
+    assert not run.fits
+    with dry_run("t4") as run:
+        torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
+        fragment()
+        assert torch.cuda.memory_stats()["requested_bytes.all.peak"] == 12 << 30
+    assert run.fits
+    with dry_run("t4") as run:
+        torch.cuda.set_per_process_memory_fraction(0.5)
+        torch.empty(8 << 28, device="cuda")
+    assert not run.fits
+
+
+def test_data_parallel_spreads_a_batch(monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with dry_run() as run:
+        model = torch.nn.DataParallel(torch.nn.Linear(4, 3).cuda())
+        result = model(torch.ones(8, 4, device="cuda"))
+        result.sum().backward()
+    assert (result.shape, model.module.weight.grad.shape) == ((8, 3), (3, 4))
+    assert run.peak_bytes("cuda:1") > 0

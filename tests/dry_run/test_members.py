@@ -98,7 +98,7 @@ def test_a_fork_adds_only_its_own_memory(before, fits):
         assert run.peak_bytes("cuda") == kept.nbytes + 40 * GIB
     assert run.fits == fits
     second_context = run.peak_reserved_bytes("cuda") / GIB - before - 40
-    assert round(second_context, 2) == 0.61
+    assert round(second_context, 2) == 0.82
 
 
 def test_a_program_of_a_block_joins_it(folder):
@@ -115,10 +115,10 @@ def test_a_program_of_a_block_joins_it(folder):
 
 @pytest.mark.parametrize("kernel", [harness.as_it_is, harness.as_in_docker])
 def test_spawn_runs_one_rank(run, kernel):
-    ended = run(job("mp.spawn(train, [64], nprocs=64)"), "--writable=.", kernel=kernel)
+    ended = run(job("mp.spawn(train, [64], nprocs=64)"), "--writable=.", "--steps=3", kernel=kernel)
     assert ended.out.startswith("Fits on h100. It reserves 50.0"), ended.err
     assert ended.err.count("running as") == 1 and "running as 0 of 64" in ended.err
-    assert "stopped after 3 optimizer steps" in ended.out and "others are simulated" in ended.out
+    assert "stopped after 3 steps" in ended.out and "others are simulated" in ended.out
 
 
 def test_torchrun_runs_one_rank(run):
@@ -127,9 +127,9 @@ def test_torchrun_runs_one_rank(run):
     launch = (
         f"import os; assert os.system('{sys.executable} -m torch.distributed.run {words}') == 0"
     )
-    ended = run(launch, "--gpu=l4")
+    ended = run(launch, "--gpu=l4", "--steps=3")
     assert ended.status == 1 and "running as 0 of 32" in ended.err, ended.err
-    ended = harness.faux_run("--json=out.json", "torchrun", *words.split()).finish()
+    ended = harness.faux_run("--json=out.json", "--steps=3", "torchrun", *words.split()).finish()
     report = json.loads(pathlib.Path("out.json").read_text())
     assert (report["fits"], len(report["steps"])) == (True, 3), ended.err
 
@@ -145,7 +145,7 @@ def test_workers_with_no_group_all_run(run, sizes, devices, status):
 
 def test_a_tensor_that_is_sent_to_a_worker_counts_once(run):
     ended = run(job("kept = hold(50); mp.spawn(torch.mul, [kept[:1]])"))
-    assert ended.out.startswith("Fits on h100. It reserves 50.6"), ended
+    assert ended.out.startswith("Fits on h100. It reserves 50.8"), ended
 
 
 def test_a_program_joins_with_an_environment_of_its_own_and_is_waited_for(run, folder):
@@ -171,7 +171,7 @@ def test_an_isolated_python_joins_or_leaves_no_verdict(run, kernel, status):
     ended = run(
         f"import subprocess; subprocess.run({[sys.executable, '-Ic', code]})", kernel=kernel
     )
-    assert (ended.status, "could not join" in ended.err) == (status, status == 2), ended
+    assert (ended.status, "could not join" in ended.out) == (status, status == 2), ended
 
 
 def test_a_worker_that_is_stopped_does_not_hang_up_the_callers_session(folder):
@@ -181,7 +181,7 @@ def test_a_worker_that_is_stopped_does_not_hang_up_the_callers_session(folder):
         if leader := os.fork():
             return os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
         os.setsid()
-        return main(["run", "--writable=.", "train.py"])
+        return main(["run", "--steps=3", "--writable=.", "train.py"])
 
     assert harness.Fork(in_a_session, harness.as_in_docker).finish().status == 0
 
@@ -227,11 +227,13 @@ def test_the_stop_waits_for_a_thread_that_is_still_at_work(run):
         threading.Thread(target=lambda: sum(i for i in range(10**7)) and hold(50)).start()
         train(0, 1)
     """)
-    assert run(script).status == 1
+    assert run(script, "--steps=3").status == 1
 
 
 def test_steps_on_a_thread_stop_the_script(run):
-    ended = run(job("import threading; threading.Thread(target=train, args=[0, 1]).start()"))
+    ended = run(
+        job("import threading; threading.Thread(target=train, args=[0, 1]).start()"), "--steps=3"
+    )
     assert ended.out.startswith("Fits on h100. It reserves 50.0"), ended.err
 
 
@@ -240,4 +242,6 @@ def test_steps_on_a_thread_stop_the_script(run):
 )
 def test_a_worker_that_fails_unseen_gives_no_verdict(run, worker):
     ended = run(job(f"(worker := {worker}(target=lambda: hold(1).view(7))).start(); worker.join()"))
-    assert (ended.status, ended.out) == (2, "") and "faux: cannot tell, since a" in ended.err
+    assert ended.status == 2 and ended.out.startswith(
+        "Cannot tell whether it fits on h100, since a"
+    )

@@ -3,6 +3,7 @@
 import huggingface_hub
 import pytest
 import torch
+import torchvision
 import transformers
 import zoo
 
@@ -20,6 +21,15 @@ def test_a_pretrained_model_saves_over_a_real_one_and_loads_back(tmp_path):
         assert {each.dtype for each in loaded.parameters()} == {torch.bfloat16}
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     assert any("small tensors are assumed to be 0" in note for note in run.notes)
+
+
+def test_a_decoder_runs_on_the_true_bytes(tmp_path):
+    image = torch.arange(3 * 30 * 40).view(3, 30, 40).byte()
+    torchvision.io.write_png(image, str(tmp_path / "a.png"))
+    with fauxtensor.dry_run():
+        decoded = torchvision.io.decode_image(tmp_path / "a.png")
+        assert fauxtensor.is_fake(decoded)
+        assert decoded.tolist() == image.tolist()
 
 
 def test_the_hub_is_offline_and_the_error_says_what_to_do():

@@ -51,3 +51,9 @@ def test_holes_between_live_blocks_cause_a_failure():
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=settings.replace(":", ".*")):
         _engine.CachingAllocator(MIB, settings)
+
+
+@pytest.mark.parametrize("settings", ["no_such_option:1", "roundup_power2_divisions:[256:3]"])
+def test_what_pytorch_refuses_is_refused(settings):
+    with pytest.raises(ValueError, match=settings.partition(":")[0]):
+        _engine.CachingAllocator(MIB, settings)

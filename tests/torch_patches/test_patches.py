@@ -93,7 +93,7 @@ def test_pytorch_fake_tensor():
 
 
 def test_direct_python_calls():
-    library_audit.start(["collected"])
+    library_audit.start(["collected"], "faux")
     try:
 
         @torch.library.custom_op("collected::twice", mutates_args=())

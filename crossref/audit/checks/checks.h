@@ -28,7 +28,8 @@ struct Compiler {
   // The operator under AOT autograd, with dynamic sizes.
   std::function<void(Stack&)> (*compiled)(const Operator& op);
   // Only the error of a call on symbols. The size `unbacked` has no hint.
-  Outcome (*on_symbols)(const Operator& op, Values arguments, std::optional<int64_t> unbacked);
+  Outcome (*on_symbols)(const Operator& op, Values arguments,
+                        std::optional<int64_t> unbacked);
 };
 
 struct AuditContext {
@@ -58,7 +59,8 @@ void DropConsequences(std::vector<Finding>& findings);
 
 // The bounds, identities and strides of the sizes that depend on values, for a
 // call that has had the outcome `real`.
-Verdict CompareUnknownSizes(const Operator& op, Values arguments, const Outcome& real);
+Verdict CompareUnknownSizes(const Operator& op, Values arguments,
+                            const Outcome& real);
 
 // The fake kernel on symbols, with hints and without.
 Report CheckSymbols(const Trial& trial, AuditContext& context);

@@ -28,10 +28,12 @@ CrossRefOptions OptionsFor(const Operator& op, const FakeSide& side) {
 // A stand-in for a size shows neither its bounds nor the strides.
 void CheckUnknownSizes(const Trial& trial, Report& report) {
   const Operator& op = trial.op();
-  const auto skipped = std::ranges::find_if(report.skipped, [&](const Skipped& each) {
-    return each.op == op.name() && each.reason == "depends on values";
-  });
-  if (skipped == report.skipped.end() || IsAten(op) || !report.findings.empty()) return;
+  const auto skipped =
+      std::ranges::find_if(report.skipped, [&](const Skipped& each) {
+        return each.op == op.name() && each.reason == "depends on values";
+      });
+  if (skipped == report.skipped.end() || IsAten(op) || !report.findings.empty())
+    return;
   ParsedCall call = trial.call;
   SetRequiresGrad(call, kAllTensors, false);
   const TrialScope modes(trial);

@@ -1,24 +1,23 @@
 #include "crossref/audit/checks/gradient_point.h"
 
 #include <algorithm>
-#include <numeric>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <utility>
 #include <vector>
 
 #include "ATen/ops/from_blob.h"
+#include "crossref/audit/variations/edits.h"
 #include "crossref/audit/variations/trial.h"
 #include "crossref/internal/compare.h"
 #include "crossref/internal/copies.h"
+#include "crossref/values/altered_copies.h"
 #include "fake/dispatch/operator.h"
 #include "fake/tensor/layouts.h"
 #include "torch/csrc/autograd/autograd.h"
-#include "crossref/audit/variations/edits.h"
-#include "crossref/audit/variations/trial.h"
-#include "crossref/values/altered_copies.h"
 
 namespace faux::internal {
 
@@ -112,9 +111,11 @@ Stack DenseArguments(ParsedCall call, std::optional<Dtype> precision) {
     TensorLiteral& tensor = *TensorsOf(call)[i];
     tensor.storage.reset();
     if (precision && tensor.meta.is_floating()) SetDtype(call, i, *precision);
-    if (precision && tensor.meta.is_complex()) SetDtype(call, i, c10::toComplexType(*precision));
+    if (precision && tensor.meta.is_complex())
+      SetDtype(call, i, c10::toComplexType(*precision));
   }
-  return precision ? CastCopies(call.op, Materialize(call), *precision) : Materialize(call);
+  return precision ? CastCopies(call.op, Materialize(call), *precision)
+                   : Materialize(call);
 }
 
 bool AllUndefined(const std::vector<at::Tensor>& gradients) {
@@ -192,14 +193,16 @@ std::optional<std::vector<at::Tensor>> GradientPoint::Gradients(
   return gradients;
 }
 
-std::optional<double> GradientPoint::WeightedSum(size_t output, size_t input, const Numbers& numbers) const {
+std::optional<double> GradientPoint::WeightedSum(size_t output, size_t input,
+                                                 const Numbers& numbers) const {
   const Named& to = outputs_[output];
   const std::vector<Named> all = OutputsWith(inputs_[input], numbers);
   if (to.index >= all.size() || !all[to.index].tensor.defined() ||
       all[to.index].tensor.sizes() != to.tensor.sizes())
     return std::nullopt;
   const Numbers values = NumbersOf(all[to.index].tensor);
-  return std::inner_product(values.begin(), values.end(), WeightsFor(to.tensor).begin(), 0.0);
+  return std::inner_product(values.begin(), values.end(),
+                            WeightsFor(to.tensor).begin(), 0.0);
 }
 
 Slopes GradientPoint::SlopesOf(size_t output, size_t input,

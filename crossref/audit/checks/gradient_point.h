@@ -63,7 +63,8 @@ class GradientPoint {
 
   // The sum of an output under the weights that Gradients takes, with other
   // numbers in one input. Nothing if the kernel refuses them.
-  std::optional<double> WeightedSum(size_t output, size_t input, const Numbers& numbers) const;
+  std::optional<double> WeightedSum(size_t output, size_t input,
+                                    const Numbers& numbers) const;
 
   Slopes SlopesOf(size_t output, size_t input,
                   const at::Tensor& gradient) const;

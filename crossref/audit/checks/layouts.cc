@@ -88,8 +88,8 @@ std::vector<Finding> VaryIncomingGradients(const Operator& op,
   return {};
 }
 
-void ReportBackwardError(const Trial& trial, const Outcome& outcome, bool is_demanded,
-                         Report& report) {
+void ReportBackwardError(const Trial& trial, const Outcome& outcome,
+                         bool is_demanded, Report& report) {
   const Operator& op = trial.op();
   if (LacksDerivative(outcome)) {
     AddSkipped(report, {op.name(), "the backward pass is not implemented", 1});
@@ -128,7 +128,8 @@ Report CheckLayouts(const Trial& trial, AuditContext& context) {
   if (dense.forward.raised()) return report;
   const bool differentiates = dense.backward && !dense.backward->raised();
   if (dense.backward && !differentiates)
-    ReportBackwardError(trial, dense.backward->outcome, !context.demanded_gradients.empty(), report);
+    ReportBackwardError(trial, dense.backward->outcome,
+                        !context.demanded_gradients.empty(), report);
   if (random.Advanced()) {
     AddSkipped(report, {op.name(), "random values are not compared", 1});
     return report;

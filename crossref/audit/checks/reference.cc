@@ -93,7 +93,9 @@ Report CheckReference(const Trial& trial, AuditContext& context) {
     if (check.Differences(check.Reference(nearby), nearby).empty())
       return skip("gradients are not compared at a kink or a tie");
     const Passes nudged = check.Reference(NudgedCopies(arguments));
-    if (!CompareGradients(op, expected.forward, expected.backward, nudged.backward).empty())
+    if (!CompareGradients(op, expected.forward, expected.backward,
+                          nudged.backward)
+             .empty())
       return skip("rounding errors change the values too much to compare");
   } else if (!report.ok()) {
     const Passes nudged = check.Reference(NudgedCopies(arguments));

@@ -19,10 +19,10 @@
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/plausibility.h"
 #include "crossref/audit/process/shrink.h"
-#include "crossref/audit/variations/relations.h"
 #include "crossref/audit/report/reproducer.h"
 #include "crossref/audit/variations/edits.h"
 #include "crossref/audit/variations/guess_example.h"
+#include "crossref/audit/variations/relations.h"
 #include "crossref/audit/variations/variations.h"
 #include "crossref/values/repeatable.h"
 #include "fake/dispatch/mode.h"
@@ -76,7 +76,7 @@ class Auditor {
                      },
                  .evidence = journal.shared().evidence,
                  .imports = setup.imports,
- .compiler = CurrentHost().compiler},
+                 .compiler = CurrentHost().compiler},
         runner_(journal, setup.poll, supervised),
         causes_(context_, runner_) {}
 
@@ -125,14 +125,16 @@ class Auditor {
                    "an example with a sparse tensor or a storage is not "
                    "varied, and contracts are not checked");
     } else {
-      const ParsedCall base = setup_.options.vary ? Smaller(example.call) : example.call;
+      const ParsedCall base =
+          setup_.options.vary ? Smaller(example.call) : example.call;
       if (works) CheckForCompilers({.call = base});
       if (setup_.options.vary) Vary(example.call, base);
     }
     if (works && Contracts(example)) {
       for (const Check check : kOnTheExample) {
         // Wrong sizes already say that.
-        if (check.run != CheckDynamicSizes || !HasError("fake", "sizes")) causes_.Collect(example, check);
+        if (check.run != CheckDynamicSizes || !HasError("fake", "sizes"))
+          causes_.Collect(example, check);
       }
     }
     if (!op.HasDerivative())
@@ -190,7 +192,8 @@ class Auditor {
     const bool survives = causes_.Collect(trial, kFake);
     if (!refusal->empty()) return false;
     if (trial.light || trial.doubt == Doubt::kOdd) {
-      if (Contracts(trial) && HasLazyBit(trial.call)) causes_.Collect(WithGradients(trial), kLayout);
+      if (Contracts(trial) && HasLazyBit(trial.call))
+        causes_.Collect(WithGradients(trial), kLayout);
       return entry->second = true;
     }
     Trial full = WithGradients(trial);
@@ -223,25 +226,31 @@ class Auditor {
 
   // An empty `field` stands for any.
   bool HasError(std::string_view check, std::string_view field = "") const {
-    return std::ranges::any_of(causes_.report().findings, [&](const Finding& finding) {
-      return IsError(finding) && finding.check == check && (field.empty() || finding.field == field);
-    });
+    return std::ranges::any_of(
+        causes_.report().findings, [&](const Finding& finding) {
+          return IsError(finding) && finding.check == check &&
+                 (field.empty() || finding.field == field);
+        });
   }
 
   // A fake kernel that is wrong for the example would fail all of these again.
   void CheckForCompilers(const Trial& trial) {
     const Operator& op = trial.op();
     if (IsAten(op) || IsFunction(op)) return;
-    constexpr char kNotCompiled[] = "it is not compiled, since tracing it already goes wrong";
-    if (HasError("fake") || HasError("compliance")) return causes_.Skip(op, kNotCompiled);
+    constexpr char kNotCompiled[] =
+        "it is not compiled, since tracing it already goes wrong";
+    if (HasError("fake") || HasError("compliance"))
+      return causes_.Skip(op, kNotCompiled);
     // These try other sizes too.
     Trial resized = trial;
     resized.doubt = Doubt::kGuessed;
     causes_.Collect(resized, kSymbols);
     causes_.Collect(trial, kDevice);
     if (!Contracts(trial)) return;
-    if (HasError("schema") || HasError("symbols") || HasError("backward")) return causes_.Skip(op, kNotCompiled);
-    causes_.Collect(trial.op().HasDerivative() ? WithGradients(trial) : trial, kCompile);
+    if (HasError("schema") || HasError("symbols") || HasError("backward"))
+      return causes_.Skip(op, kNotCompiled);
+    causes_.Collect(trial.op().HasDerivative() ? WithGradients(trial) : trial,
+                    kCompile);
   }
 
   ParsedCall Smaller(const ParsedCall& example) {
@@ -249,7 +258,8 @@ class Auditor {
       return runner_.Accepts({.call = call, .other_sizes = true});
     });
     if (DistinctSizes(base) != DistinctSizes(example)) {
-      causes_.Note(*example.op, "the variations start from the smaller " + TextOf(base, false));
+      causes_.Note(*example.op, "the variations start from the smaller " +
+                                    TextOf(base, false));
     }
     return base;
   }
@@ -257,13 +267,14 @@ class Auditor {
   // From the kernels' code, and from the real one's error for another string.
   std::vector<std::string> WordsFor(const ParsedCall& example) {
     const auto of_host = CurrentHost().words;
-    std::vector<std::string> words = of_host != nullptr ? of_host(*example.op) : std::vector<std::string>();
+    std::vector<std::string> words =
+        of_host != nullptr ? of_host(*example.op) : std::vector<std::string>();
     for (const Trial& trial : ArgumentVariations(example, {})) {
       if (trial.name.find(kUnknownWord) == std::string::npos) continue;
       const std::string refusal = runner_.Rehearse(trial).text;
-      const std::vector<std::string> named =
-          absl::StrSplit(refusal.substr(std::min(refusal.find(':'), refusal.size())),
-                         absl::ByAnyChar(" ,.:;'\"`()[]{}|="), absl::SkipEmpty());
+      const std::vector<std::string> named = absl::StrSplit(
+          refusal.substr(std::min(refusal.find(':'), refusal.size())),
+          absl::ByAnyChar(" ,.:;'\"`()[]{}|="), absl::SkipEmpty());
       words.insert(words.end(), named.begin(), named.end());
     }
     std::erase(words, kUnknownWord);
@@ -283,13 +294,17 @@ class Auditor {
   }
 
   bool MayRun(const Trial& trial) {
-    if (trial.doubt == Doubt::kNone || causes_.odd_deaths() < kMostOddDeaths) return true;
-    causes_.Skip(trial.op(), "a doubtful call is not run, since several others have crashed");
+    if (trial.doubt == Doubt::kNone || causes_.odd_deaths() < kMostOddDeaths)
+      return true;
+    causes_.Skip(
+        trial.op(),
+        "a doubtful call is not run, since several others have crashed");
     return false;
   }
 
   void ExamineOdd(const ParsedCall& base) {
-    std::ranges::stable_partition(odd_, [](const Trial& trial) { return trial.proof != Proof::kNone; });
+    std::ranges::stable_partition(
+        odd_, [](const Trial& trial) { return trial.proof != Proof::kNone; });
     for (Trial& trial : odd_) {
       if (!MayRun(trial)) continue;
       const auto proves = [&] { return IsProven(trial, base) ? "yes" : ""; };
@@ -302,8 +317,10 @@ class Auditor {
 
   void NoteDtype(const Trial& trial, bool works) {
     if (!trial.uniform_dtype) return;
-    if (works && trial.doubt != Doubt::kOdd) working_.push_back(*trial.uniform_dtype);
-    if (!works && runner_.Rehearse(trial).done()) refused_.emplace_back(DtypeName(*trial.uniform_dtype));
+    if (works && trial.doubt != Doubt::kOdd)
+      working_.push_back(*trial.uniform_dtype);
+    if (!works && runner_.Rehearse(trial).done())
+      refused_.emplace_back(DtypeName(*trial.uniform_dtype));
   }
 
   void Vary(const ParsedCall& example, const ParsedCall& base) {
@@ -315,15 +332,18 @@ class Auditor {
         ElementsOf(example) <= kMostElementsForLayouts)
       ExamineAll(LayoutVariationsOfLarge(example));
     if (is_large) {
-      return causes_.Skip(op, "little is varied, since no smaller call is known to be valid");
+      return causes_.Skip(
+          op, "little is varied, since no smaller call is known to be valid");
     }
-    for (const Trial& trial : GradientVariations(base, seed)) CheckValues(trial);
+    for (const Trial& trial : GradientVariations(base, seed))
+      CheckValues(trial);
     ExamineAll(SingleVariations(base, seed));
     ExamineAll(ArgumentVariations(base, WordsFor(base)));
     ExamineAll(CombinedVariations(base, working_, seed));
     ExamineOdd(base);
     if (!refused_.empty()) {
-      causes_.Note(op, absl::StrCat("the real kernel does not implement ", absl::StrJoin(refused_, ", ")));
+      causes_.Note(op, absl::StrCat("the real kernel does not implement ",
+                                    absl::StrJoin(refused_, ", ")));
     }
   }
 

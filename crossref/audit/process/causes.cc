@@ -45,7 +45,8 @@ Finding FindingOfDeath(const Operator& op, const Ending& ending) {
 // They are too many to print.
 void DropLongValues(ParsedCall& call) {
   for (TensorLiteral* tensor : TensorsOf(call)) {
-    if (tensor->values.size() <= kMostValuesWritten || IsIndexLike(*tensor)) continue;
+    if (tensor->values.size() <= kMostValuesWritten || IsIndexLike(*tensor))
+      continue;
     tensor->values.resize(251);
     tensor->imag.resize(std::min<size_t>(tensor->imag.size(), 251));
   }
@@ -104,7 +105,8 @@ void Causes::AddDeath(Trial trial, const Ending& ending, Phase phase) {
   finding.phase = phase;
   finding.severity = SeverityOf(finding, trial, context_.options);
   odd_deaths_ += IsError(finding) ? 0 : 1;
-  const auto [entry, is_new] = known_.try_emplace(KeyOf(finding), report_.findings.size());
+  const auto [entry, is_new] =
+      known_.try_emplace(KeyOf(finding), report_.findings.size());
   if (is_new) {
     // It is not shrunk, since a smaller call may be an invalid one.
     DropLongValues(trial.call);
@@ -210,7 +212,8 @@ std::optional<Finding> Causes::Investigate(Trial trial, Check check,
     });
   }
   // A warning is not shrunk, and its values would fill pages.
-  if (severity != Severity::kError && ElementsOf(trial.call) > 256) ForgetValues(trial.call, kAllTensors);
+  if (severity != Severity::kError && ElementsOf(trial.call) > 256)
+    ForgetValues(trial.call, kAllTensors);
   DropLongValues(trial.call);
   finding.phase = phase;
   finding.severity = severity;

@@ -12,7 +12,8 @@ namespace {
 
 bool Batches(const Trial& trial, const ParsedCall& example) {
   const std::vector<at::Tensor> before = TensorsIn(RunPlainly(example).results);
-  const std::vector<at::Tensor> after = TensorsIn(RunPlainly(trial.call).results);
+  const std::vector<at::Tensor> after =
+      TensorsIn(RunPlainly(trial.call).results);
   for (size_t i = 0; i < std::min(before.size(), after.size()); ++i) {
     if (before[i].dim() != after[i].dim()) return true;
   }
@@ -36,47 +37,61 @@ bool Broadcasts(const Trial& trial, const ParsedCall& example) {
     return a.sizes() == b.sizes();
   };
   return !whole.raised() && !TensorsIn(whole.results).empty() &&
-         std::ranges::equal(TensorsIn(narrow.results), TensorsIn(whole.results), same_sizes) &&
+         std::ranges::equal(TensorsIn(narrow.results), TensorsIn(whole.results),
+                            same_sizes) &&
          CompareValues(trial.op(), whole, narrow).empty();
 }
 
 // Nobody writes a check that raises one of these.
 bool IsSlip(std::string_view ending) {
   return std::ranges::any_of(
-      std::initializer_list<const char*>{"TypeError", "AttributeError", "NameError",
-                                         "UnboundLocalError", "ZeroDivisionError"},
-      [&](const char* type) { return ending.starts_with(std::string("raised ") + type); });
+      std::initializer_list<const char*>{"TypeError", "AttributeError",
+                                         "NameError", "UnboundLocalError",
+                                         "ZeroDivisionError"},
+      [&](const char* type) {
+        return ending.starts_with(std::string("raised ") + type);
+      });
 }
 
 // No compiler relies on these.
 bool IsHarmless(const Finding& finding) {
-  const bool is_convention = (finding.check == "out" || finding.check == "forms") &&
-                             finding.field != "values" && finding.field != "sizes";
-  return AcceptsInvalid(finding) || finding.field == "storage_bytes" || is_convention ||
-         finding.check == "device" || finding.phase == Phase::kForwardAd ||
+  const bool is_convention =
+      (finding.check == "out" || finding.check == "forms") &&
+      finding.field != "values" && finding.field != "sizes";
+  return AcceptsInvalid(finding) || finding.field == "storage_bytes" ||
+         is_convention || finding.check == "device" ||
+         finding.phase == Phase::kForwardAd ||
          finding.fake == "always has its own storage";
 }
 
-bool Hurts(const Finding& finding, const Trial& trial, const AuditOptions& options) {
-  const bool is_claimed = std::ranges::count(options.claimed_dtypes, trial.uniform_dtype) > 0;
+bool Hurts(const Finding& finding, const Trial& trial,
+           const AuditOptions& options) {
+  const bool is_claimed =
+      std::ranges::count(options.claimed_dtypes, trial.uniform_dtype) > 0;
   const Doubt doubt = is_claimed ? Doubt::kNone : trial.doubt;
-  if (!IsError(finding) || IsHarmless(finding) || doubt == Doubt::kOdd) return false;
+  if (!IsError(finding) || IsHarmless(finding) || doubt == Doubt::kOdd)
+    return false;
   if (finding.field == "hang" && trial.light) return false;
-  if (finding.field == "crash" || finding.field == "hang") return doubt == Doubt::kNone;
+  if (finding.field == "crash" || finding.field == "hang")
+    return doubt == Doubt::kNone;
   if (finding.field != "error" || is_claimed) return true;
   // A kernel may refuse on purpose what its author never meant to support.
-  const bool is_other_call = doubt != Doubt::kNone || trial.other_dtype || trial.other_sizes;
+  const bool is_other_call =
+      doubt != Doubt::kNone || trial.other_dtype || trial.other_sizes;
   return !is_other_call || (finding.check == "fake" && IsSlip(finding.fake));
 }
 
 }  // namespace
 
 bool IsProven(const Trial& trial, const ParsedCall& example) {
-  return trial.proof == Proof::kBatches ? Batches(trial, example) : Broadcasts(trial, example);
+  return trial.proof == Proof::kBatches ? Batches(trial, example)
+                                        : Broadcasts(trial, example);
 }
 
-Severity SeverityOf(const Finding& finding, const Trial& trial, const AuditOptions& options) {
-  return options.strict || Hurts(finding, trial, options) ? Severity::kError : Severity::kWarning;
+Severity SeverityOf(const Finding& finding, const Trial& trial,
+                    const AuditOptions& options) {
+  return options.strict || Hurts(finding, trial, options) ? Severity::kError
+                                                          : Severity::kWarning;
 }
 
 }  // namespace faux::internal

@@ -21,6 +21,11 @@ constexpr int64_t kMostElements = 1 << 14;
 
 // So that the call stays one that a program would make.
 bool ChangeIfSafe(ParsedCall& call, int64_t from, int64_t to) {
+  // Such as that of a table, which bytes index.
+  constexpr int64_t kMostOwnSize = 256;
+  const Sizes first = TensorsOf(call)[0]->meta.sizes;
+  if (from <= kMostOwnSize && std::ranges::count(first, Size(from)) == 0)
+    return false;
   ParsedCall changed = call;
   const Resizing resizing = ChangeSize(changed, from, to);
   if (resizing.doubt == Doubt::kOdd || resizing.changed_number) return false;
@@ -81,9 +86,8 @@ class Shrinker {
     for (const int64_t from : DistinctSizes(best_.call)) {
       for (const int64_t to : {int64_t{2}, int64_t{3}, from / 2}) {
         // A small size may be fixed, as the four numbers of a box are.
-        if (to >= 2 && to < from && (from > 8 || HasOneShape()) && Try([&](Trial& trial) {
-              ChangeIfSafe(trial.call, from, to);
-            })) {
+        if (to >= 2 && to < from && (from > 8 || HasOneShape()) &&
+            Try([&](Trial& trial) { ChangeIfSafe(trial.call, from, to); })) {
           break;
         }
       }
@@ -121,7 +125,9 @@ ParsedCall ScaledDown(ParsedCall call,
     if (ElementsOf(call) <= kMostElements || from <= to) break;
     ParsedCall smaller = call;
     // Blocks and segments may need the sizes to keep their ratios.
-    if (!ChangeIfSafe(smaller, from, to) && !ChangeIfSafe(smaller, from, from / 8)) continue;
+    if (!ChangeIfSafe(smaller, from, to) &&
+        !ChangeIfSafe(smaller, from, from / 8))
+      continue;
     for (TensorLiteral* tensor : TensorsOf(smaller)) {
       const auto count = static_cast<size_t>(tensor->meta.numel().value());
       if (tensor->values.size() > count) tensor->values.resize(count);

@@ -50,14 +50,16 @@ std::optional<Ending> RunChild(const Launcher& launcher, Journal& journal,
     }
     if (const int64_t now = shared.begun + shared.ended;
         std::exchange(beats, now) != now) {
-      if (now > 1) slowest = std::max(slowest, Seconds(Clock::now() - last_beat).count());
+      if (now > 1)
+        slowest = std::max(slowest, Seconds(Clock::now() - last_beat).count());
       last_beat = Clock::now();
     }
     double limit = timeout;
     if (shared.running == Journal::kNoStep) {
       limit = std::max(timeout, kSecondsOutsideSteps);
     } else if (shared.is_doubtful && launcher.cheap) {
-      limit = std::min(timeout, std::ceil(kSecondsOfDoubtfulStep + 10 * slowest));
+      limit =
+          std::min(timeout, std::ceil(kSecondsOfDoubtfulStep + 10 * slowest));
     }
     if (Clock::now() - last_beat > Seconds(limit))
       return {{kHang, absl::StrCat("was still running after ", limit, " s")}};
@@ -105,7 +107,8 @@ Ending Supervise(const Launcher& launcher, double timeout,
     } else {
       journal.Record(step, *death);
     }
-    hangs_left -= death->kind == kHang ? 1 : 0;
+    // Only that of a doubtful call ends early.
+    if (death->kind == kHang) hangs_left -= shared.is_doubtful ? 1 : kMostHangs;
     --restarts_left;
     shared.winding_up = (restarts_left <= 0 && !doubted) || restarts_left < 0 ||
                         hangs_left <= 0;

@@ -50,9 +50,9 @@ Ending TrialRunner::Run(std::string_view what, const Trial& trial,
     if (assertions_ >= kMostAssertions) return {Ending::Kind::kNotRun};
     if (cpu_helps_ && CpuRefuses(trial)) return {Ending::Kind::kAssertion};
   }
-  const std::string name =
-      absl::StrCat(what, " ", KeyOf(trial), " ", trial.thorough,
-                   trial.other_dtype, trial.other_sizes, trial.other_values, static_cast<int>(trial.doubt));
+  const std::string name = absl::StrCat(
+      what, " ", KeyOf(trial), " ", trial.thorough, trial.other_dtype,
+      trial.other_sizes, trial.other_values, static_cast<int>(trial.doubt));
   journal_.shared().is_doubtful = trial.doubt != Doubt::kNone;
   Ending ending = journal_.Step(name, [&] {
     std::string result;

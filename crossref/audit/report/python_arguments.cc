@@ -1,7 +1,7 @@
 #include "crossref/audit/report/python_arguments.h"
 
-#include <cstddef>
 #include <algorithm>
+#include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
@@ -130,10 +130,15 @@ class ArgumentWriter : public PythonArguments {
                           options);
     }
     const int64_t count = tensor.numel();
-    const auto period = static_cast<int64_t>(std::max<size_t>(literal.values.size(), 1));
-    if (sizes.starts_with("[") && count > 2 * period && !meta.is_complex() && !literal.eye && meta.dtype != kBool) {
-      return absl::StrCat("torch.tensor(", ValuesCode(WholeStorage(tensor).slice(0, 0, period)), options,
-                          absl::StrCat(".repeat(", count / period + 1, ")[:", count, "].view(", sizes, ").clone()"));
+    const auto period =
+        static_cast<int64_t>(std::max<size_t>(literal.values.size(), 1));
+    if (sizes.starts_with("[") && count > 2 * period && !meta.is_complex() &&
+        !literal.eye && meta.dtype != kBool) {
+      return absl::StrCat(
+          "torch.tensor(", ValuesCode(WholeStorage(tensor).slice(0, 0, period)),
+          options,
+          absl::StrCat(".repeat(", count / period + 1, ")[:", count, "].view(",
+                       sizes, ").clone()"));
     }
     // A copy, since FakeTensorMode would compute on a literal's values.
     return absl::StrCat("torch.empty(", sizes, options, ".copy_(torch.tensor(",

@@ -97,13 +97,18 @@ class Standalone {
     if (check == "fake") return OnFakeTensors();
     if (check == "symbols") return Exported();
     if (check == "gpu") return OnFakeGpu();
-    if (check == "compile" || (check == "compliance" && field == "data")) return Compiled();
+    if (check == "compile" || (check == "compliance" && field == "data"))
+      return Compiled();
     // The call alone would not reach what a check has run.
-    if (finding_.phase == Phase::kForward && absl::StrContains(trial_.name, ", in the ")) return "";
+    if (finding_.phase == Phase::kForward &&
+        absl::StrContains(trial_.name, ", in the "))
+      return "";
     if (field == "crash" || field == "hang" || check == "backward")
       return Script({Call(), Backward()});
     if (check == "gradient")
-      return absl::StrContains(finding_.real, "finite differences of") ? Gradcheck() : "";
+      return absl::StrContains(finding_.real, "finite differences of")
+                 ? Gradcheck()
+                 : "";
     if (check == "layout" || check == "lazy") return BesideContiguous();
     if (check != "schema") return "";
     const std::string subject = Subject();
@@ -182,56 +187,79 @@ class Standalone {
   }
 
   std::string Compiled() const {
-    return Script({"\n" + Function(),
-                   absl::StrCat("def observe(function):\n"
-                   "    inputs = [t.detach().clone().requires_grad_(t.requires_grad) for t in ", Tensors(), "]\n"
-                   "    copies = [t.clone() for t in inputs]\n"
-                   "    out = [t for t in tree_leaves(function(*copies)) if torch.is_tensor(t)]\n"
-                   "    if losses := [t.sum().real for t in out if t.requires_grad]:\n"
-                   "        sum(losses).backward()\n"
-                   "    return out, copies, [t.grad for t in inputs]\n"),
-                   "torch._dynamo.config.capture_dynamic_output_shape_ops = True",
-                   "torch._dynamo.config.capture_scalar_outputs = True",
-                   "compiled = torch.compile(run, backend=\"aot_eager\", fullgraph=True, dynamic=True)",
-                   "torch.testing.assert_close(observe(compiled), observe(run), equal_nan=True)"});
+    return Script(
+        {"\n" + Function(),
+         absl::StrCat(
+             "def observe(function):\n"
+             "    inputs = [t.detach().clone().requires_grad_(t.requires_grad) "
+             "for t in ",
+             Tensors(),
+             "]\n"
+             "    copies = [t.clone() for t in inputs]\n"
+             "    out = [t for t in tree_leaves(function(*copies)) if "
+             "torch.is_tensor(t)]\n"
+             "    if losses := [t.sum().real for t in out if "
+             "t.requires_grad]:\n"
+             "        sum(losses).backward()\n"
+             "    return out, copies, [t.grad for t in inputs]\n"),
+         "torch._dynamo.config.capture_dynamic_output_shape_ops = True",
+         "torch._dynamo.config.capture_scalar_outputs = True",
+         "compiled = torch.compile(run, backend=\"aot_eager\", fullgraph=True, "
+         "dynamic=True)",
+         "torch.testing.assert_close(observe(compiled), observe(run), "
+         "equal_nan=True)"});
   }
 
   std::string OnFakeGpu() const {
-    return Script({"\n" + Function(), "with FakeTensorMode(shape_env=ShapeEnv()):",
-                   "    out = run(*[torch.empty_strided(t.shape, t.stride(), dtype=t.dtype, "
-                   "device=\"cuda\" if t.dim() else \"cpu\") for t in " + Tensors() + "])",
+    return Script({"\n" + Function(),
+                   "with FakeTensorMode(shape_env=ShapeEnv()):",
+                   "    out = run(*[torch.empty_strided(t.shape, t.stride(), "
+                   "dtype=t.dtype, "
+                   "device=\"cuda\" if t.dim() else \"cpu\") for t in " +
+                       Tensors() + "])",
                    "assert " + Subject() + ".is_cuda"});
   }
 
   // `forward` is the body of a model that takes `inputs`.
-  std::string Exporting(std::string setup, const std::string& forward, const std::string& rest) const {
-    return Script({"\n" + Function(), "inputs = tuple(" + Tensors() + ")", std::move(setup),
-                   "\nclass Model(torch.nn.Module):\n    def forward(self, *inputs):\n" +
-                       Indented(Indented(forward)) + "\n", rest});
+  std::string Exporting(std::string setup, const std::string& forward,
+                        const std::string& rest) const {
+    return Script(
+        {"\n" + Function(), "inputs = tuple(" + Tensors() + ")",
+         std::move(setup),
+         "\nclass Model(torch.nn.Module):\n    def forward(self, *inputs):\n" +
+             Indented(Indented(forward)) + "\n",
+         rest});
   }
 
   std::string Exported() const {
     const std::string& field = finding_.field;
     if (field == "symbols" || field == "values") return Compiled();
     // Like "dimension 0 of x".
-    const std::vector<std::string> words = absl::StrSplit(finding_.subject, ' ');
+    const std::vector<std::string> words =
+        absl::StrSplit(finding_.subject, ' ');
     if (words[0] != "dimension") {
-      return Exporting("", "return [(*t.shape, *t.stride()) for t in tree_leaves(run(*inputs))]",
-                       "exported = torch.export.export(Model(), inputs).module()\n"
-                       "assert exported(*inputs) == Model()(*inputs)");
+      return Exporting(
+          "",
+          "return [(*t.shape, *t.stride()) for t in tree_leaves(run(*inputs))]",
+          "exported = torch.export.export(Model(), inputs).module()\n"
+          "assert exported(*inputs) == Model()(*inputs)");
     }
-    const std::string size = absl::StrCat("size = tree_leaves(", arguments_.by_argument.at(words[3]),
-                                          ")[0].size(", words[1], ")");
+    const std::string size =
+        absl::StrCat("size = tree_leaves(", arguments_.by_argument.at(words[3]),
+                     ")[0].size(", words[1], ")");
     if (field == "unbacked") {
       return Exporting(size,
                        "n = inputs[0].new_empty(size).nonzero().size(0)\n"
-                       "return run(*[t.new_empty([n if s == size else s for s in t.shape]) for t in inputs])",
+                       "return run(*[t.new_empty([n if s == size else s for s "
+                       "in t.shape]) for t in inputs])",
                        "torch.export.export(Model(), inputs)");
     }
-    return Exporting(size, "return run(*inputs)",
-                     "n = torch.export.Dim(\"n\", min=2, max=max(size, 8192))\n"
-                     "dims = tuple({d: n for d in range(t.dim()) if t.size(d) == size} for t in inputs)\n"
-                     "torch.export.export(Model(), inputs, dynamic_shapes=(dims,))");
+    return Exporting(
+        size, "return run(*inputs)",
+        "n = torch.export.Dim(\"n\", min=2, max=max(size, 8192))\n"
+        "dims = tuple({d: n for d in range(t.dim()) if t.size(d) == size} for "
+        "t in inputs)\n"
+        "torch.export.export(Model(), inputs, dynamic_shapes=(dims,))");
   }
 
   std::string OnFakeTensors() const {
@@ -246,7 +274,9 @@ class Standalone {
     return absl::StrCat("def observe():\n", Indented(body),
                         "\n\nreal = observe()\nwith FakeTensorMode(",
                         missing ? "allow_fallback_kernels=False"
-                        : trial_.op().name().starts_with("aten::") ? "" : "shape_env=ShapeEnv()",
+                        : trial_.op().name().starts_with("aten::")
+                            ? ""
+                            : "shape_env=ShapeEnv()",
                         "):\n    fake = observe()\n"
                         "assert fake == real, (real, fake)");
   }
@@ -304,9 +334,12 @@ std::string PythonReproducer(const Trial& trial, const Finding& finding,
                              std::string_view imports) {
   if (HasOpaqueTensor(trial.call)) return "";
   const PythonArguments arguments = WriteArguments(trial.call);
-  // PyTorch runs the same fake kernel, unless the answer is one of Faux's rules.
-  const bool is_shared = !trial.op().name().starts_with("aten::") && !trial.op().has_user_rules() &&
-                         trial.op().plan().rule == nullptr && subject != "symbolic";
+  // PyTorch runs the same fake kernel, unless the answer is one of Faux's
+  // rules.
+  const bool is_shared = !trial.op().name().starts_with("aten::") &&
+                         !trial.op().has_user_rules() &&
+                         trial.op().plan().rule == nullptr &&
+                         subject != "symbolic";
   if ((subject == "torch" || is_shared) && !options.vary) {
     const std::string code = Standalone(trial, finding, arguments).Code();
     if (!code.empty())

@@ -75,12 +75,12 @@ SweepResults FromJson(std::string_view text, std::string_view source) {
                      " has format version ", file.at("version").dump(),
                      ", and this release reads version ", kVersion);
     SweepResults results;
-    for (Json entry :
-         file.at("operators").get_ref<const Json::array_t&>()) {
+    for (Json entry : file.at("operators").get_ref<const Json::array_t&>()) {
       OperatorResult& result = results.emplace_back();
       // Before findings had a severity, each was an error.
       for (const char* list : {"findings", "expected"}) {
-        for (Json& finding : entry.at(list)) finding.emplace("severity", "error");
+        for (Json& finding : entry.at(list))
+          finding.emplace("severity", "error");
       }
       entry.get_to(result.report);
       entry.at("expected").get_to(result.expected);

@@ -147,9 +147,11 @@ std::string CppReproducer(const Trial& trial, const Finding& finding,
   const std::string call = TextOf(trial.call, /*values=*/true);
   std::string fence;
   while (call.find(")" + fence + "\"") != std::string::npos) fence += "x";
-  absl::StrAppend(&code, "EXPECT_THAT(faux::AuditCall(R\"", fence, "(", call, ")", fence);
+  absl::StrAppend(&code, "EXPECT_THAT(faux::AuditCall(R\"", fence, "(", call,
+                  ")", fence);
   absl::StrAppend(
-      &code, "\", {", subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
+      &code, "\", {",
+      subject == "meta" ? ".subject = faux::Subject::kMeta, " : "",
       subject == "symbolic" ? ".subject = faux::Subject::kSymbolic, " : "",
       options.vary ? ".vary = true" : ".vary = false");
   if (finding.check == "dtypes") {

@@ -13,15 +13,15 @@
 #include <vector>
 
 #include "ATen/record_function.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/check.h"
 #include "c10/core/InferenceMode.h"
+#include "crossref/audit/suite/live_check.h"
 #include "crossref/internal/copies.h"
 #include "crossref/internal/outcome.h"
-#include "fake/tensor/call_text.h"
-#include "absl/container/flat_hash_set.h"
-#include "crossref/audit/suite/live_check.h"
 #include "fake/dispatch/hook.h"
+#include "fake/tensor/call_text.h"
 
 namespace faux::internal {
 
@@ -138,7 +138,8 @@ bool Keep(Values arguments, PendingCall& call, bool in_any_case) {
   {
     const std::scoped_lock lock(mutex);
     if (collection == nullptr ||
-        !(in_any_case || PlaceFor(call.sample, collection->operators[call.op]))) {
+        !(in_any_case ||
+          PlaceFor(call.sample, collection->operators[call.op]))) {
       return false;
     }
     const int64_t bytes = call.sample.cost.second;
@@ -166,8 +167,8 @@ std::unique_ptr<at::ObserverContext> BeforeCall(
   auto call = std::make_unique<PendingCall>();
   call->op = c10::toString(*function.operator_name());
   call->trouble = Attempt([&] {
-    call->gains = Keep(arguments, *call, /*in_any_case=*/false);
-  }).error_message;
+                    call->gains = Keep(arguments, *call, /*in_any_case=*/false);
+                  }).error_message;
   call->arguments = call->before = WithOwnLists(arguments);
   if (FindOperator(call->op).plan().writes)
     Attempt([&] { call->before = FakeTwinsOf(arguments); });
@@ -178,7 +179,8 @@ std::unique_ptr<at::ObserverContext> BeforeCall(
 bool Record(const Operator& op, size_t signature, Verdict verdict) {
   const std::scoped_lock lock(mutex);
   if (collection == nullptr) return false;
-  if (verdict.findings.empty() && verdict.skip_reason.empty()) collection->passed.insert(signature);
+  if (verdict.findings.empty() && verdict.skip_reason.empty())
+    collection->passed.insert(signature);
   // The audit reports a missing kernel.
   if (verdict.skip_reason == "unsupported") return false;
   Report& calls = collection->operators[op.name()].calls;
@@ -190,7 +192,8 @@ bool Record(const Operator& op, size_t signature, Verdict verdict) {
 }
 
 void Check(const Operator& op, PendingCall& call, Values results) {
-  const size_t signature = std::hash<std::string>()(SignatureOf(op, call.before, results));
+  const size_t signature =
+      std::hash<std::string>()(SignatureOf(op, call.before, results));
   std::shared_ptr<const CollectionSetup> setup;
   {
     const std::scoped_lock lock(mutex);
@@ -203,15 +206,23 @@ void Check(const Operator& op, PendingCall& call, Values results) {
   }
   Verdict verdict;
   const Outcome outcome = Attempt([&] {
-    setup->unwatched([&] { verdict = CheckLive(op, *setup->side, call.before, call.arguments, results); });
+    setup->unwatched([&] {
+      verdict =
+          CheckLive(op, *setup->side, call.before, call.arguments, results);
+    });
   });
-  if (outcome.raised()) verdict = NotCompared("a call of the tests has no fake twin");
+  if (outcome.raised())
+    verdict = NotCompared("a call of the tests has no fake twin");
   if (!Record(op, signature, std::move(verdict))) return;
   PendingCall failing;
   failing.op = call.op;
-  if (Attempt([&] { Keep(call.arguments, failing, /*in_any_case=*/true); }).raised()) return;
+  if (Attempt([&] {
+        Keep(call.arguments, failing, /*in_any_case=*/true);
+      }).raised())
+    return;
   const std::scoped_lock lock(mutex);
-  if (collection != nullptr) collection->operators[call.op].failing.push_back(std::move(failing.sample));
+  if (collection != nullptr)
+    collection->operators[call.op].failing.push_back(std::move(failing.sample));
 }
 
 void AfterCall(const at::RecordFunction& function,
@@ -257,7 +268,8 @@ void StartCollecting(CollectionSetup setup) {
   collection = new Collection{
       std::make_shared<CollectionSetup>(std::move(setup)),
       at::addGlobalCallback(at::RecordFunctionCallback(BeforeCall, AfterCall)
-                                .needsInputs(true).needsOutputs(true)
+                                .needsInputs(true)
+                                .needsOutputs(true)
                                 .scopes({at::RecordScope::FUNCTION}))};
 }
 

@@ -1,5 +1,6 @@
 // Checks each call that a program makes to some operators against the fake
-// kernel, and keeps copies of some as examples for audits. It watches through the profiler's hook, so it changes no call.
+// kernel, and keeps copies of some as examples for audits. It watches through
+// the profiler's hook, so it changes no call.
 
 #ifndef FAUX_CROSSREF_AUDIT_SUITE_COLLECTOR_H_
 #define FAUX_CROSSREF_AUDIT_SUITE_COLLECTOR_H_
@@ -11,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "fake/tensor/stack.h"
 #include "absl/functional/function_ref.h"
 #include "crossref/internal/fake_side.h"
 #include "crossref/report.h"
+#include "fake/tensor/stack.h"
 
 namespace faux::internal {
 

@@ -22,16 +22,18 @@ ExpectedFailure EntryOf(const std::string& path, const Line& line) {
   const size_t name_end = std::min(text.find_first_of(" \t"), text.size());
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(text.substr(name_end), absl::MaxSplits(':', 1));
-  const std::pair<std::string_view, std::string_view> what =
-      absl::StrSplit(absl::StripAsciiWhitespace(parts.first), absl::MaxSplits(" (", 1));
+  const std::pair<std::string_view, std::string_view> what = absl::StrSplit(
+      absl::StripAsciiWhitespace(parts.first), absl::MaxSplits(" (", 1));
   ExpectedFailure entry = {
       std::string(absl::StripSuffix(text.substr(0, name_end), ".default")),
       std::string(what.first), std::string(absl::StripSuffix(what.second, ")")),
       std::string(absl::StripAsciiWhitespace(parts.second)),
       absl::StrCat(path, ":", line.number)};
-  FAUX_CHECK_VALUE(!entry.field.empty() && entry.field.find(' ') == std::string::npos &&
+  FAUX_CHECK_VALUE(!entry.field.empty() &&
+                       entry.field.find(' ') == std::string::npos &&
                        !entry.reason.empty(),
-                   entry.source, ": expected 'OP FIELD: REASON', not '", text.substr(0, 400), "'");
+                   entry.source, ": expected 'OP FIELD: REASON', not '",
+                   text.substr(0, 400), "'");
   return entry;
 }
 
@@ -44,20 +46,24 @@ std::string ReasonFor(const Finding& finding) {
 // A backward pass may have a finding of another operator.
 std::string PlaceIn(const std::string& op, const Finding& finding) {
   const std::string_view other = finding.op;
-  return Printable(other == op ? PlaceOf(finding)
-                               : absl::StrCat(PlaceOf(finding), ", of ",
-                                              other.substr(other.rfind(':') + 1)));
+  return Printable(other == op
+                       ? PlaceOf(finding)
+                       : absl::StrCat(PlaceOf(finding), ", of ",
+                                      other.substr(other.rfind(':') + 1)));
 }
 
 // Takes the one finding that the line is about. A line with no place may show
 // it by its reason. Else it takes a warning first, which hides nothing.
-std::optional<Finding> Take(const ExpectedFailure& entry, std::vector<Finding>& findings) {
+std::optional<Finding> Take(const ExpectedFailure& entry,
+                            std::vector<Finding>& findings) {
   const bool says_lax = entry.reason == "accepts what the real kernel rejects";
   const auto fit = [&](const Finding& finding) {
     if (finding.field != entry.field) return 0;
-    if (!entry.place.empty()) return entry.place == PlaceIn(entry.op, finding) ? 1 : 0;
+    if (!entry.place.empty())
+      return entry.place == PlaceIn(entry.op, finding) ? 1 : 0;
     if (says_lax) return AcceptsInvalid(finding) ? 1 : 0;
-    if (entry.reason.starts_with(finding.subject + ": expected ") && !AcceptsInvalid(finding))
+    if (entry.reason.starts_with(finding.subject + ": expected ") &&
+        !AcceptsInvalid(finding))
       return 3;
     return IsError(finding) ? 1 : 2;
   };
@@ -81,7 +87,9 @@ void ExpectedFailures::Read(const std::string& path) {
     if (!line.text.starts_with("#")) entries_.push_back(EntryOf(path, line));
   }
   // Those that name their finding choose first.
-  std::ranges::stable_partition(entries_, [](const ExpectedFailure& entry) { return !entry.place.empty(); });
+  std::ranges::stable_partition(entries_, [](const ExpectedFailure& entry) {
+    return !entry.place.empty();
+  });
 }
 
 void ExpectedFailures::CheckOperators(
@@ -110,14 +118,16 @@ void ExpectedFailures::Apply(OperatorResult& result) const {
                     .fake = "none; remove the line",
                     .check = "sweep"});
   }
-  findings.insert(std::ranges::find_if_not(findings, IsError), gone.begin(), gone.end());
+  findings.insert(std::ranges::find_if_not(findings, IsError), gone.begin(),
+                  gone.end());
 }
 
 void UpdateExpectedFailures(const std::string& path,
                             const SweepResults& results) {
   std::map<std::string, std::vector<Finding>> unlisted;
   for (const OperatorResult& result : results) {
-    if (WasJudged(result.report)) unlisted[result.report.op] = result.report.findings;
+    if (WasJudged(result.report))
+      unlisted[result.report.op] = result.report.findings;
   }
   const std::string old = std::filesystem::exists(path) ? ReadText(path) : "";
   std::set<int> stale;
@@ -126,7 +136,8 @@ void UpdateExpectedFailures(const std::string& path,
       if (line.text.starts_with("#")) continue;
       const ExpectedFailure entry = EntryOf(path, line);
       const auto found = unlisted.find(entry.op);
-      if (entry.place.empty() != has_place && found != unlisted.end() && !Take(entry, found->second))
+      if (entry.place.empty() != has_place && found != unlisted.end() &&
+          !Take(entry, found->second))
         stale.insert(line.number);
     }
   }
@@ -139,7 +150,8 @@ void UpdateExpectedFailures(const std::string& path,
   for (const auto& [op, findings] : unlisted) {
     for (const Finding& finding : findings) {
       if (!IsError(finding)) continue;
-      absl::StrAppend(&text, op, " ", finding.field, " (", PlaceIn(op, finding), "): ", ReasonFor(finding), "\n");
+      absl::StrAppend(&text, op, " ", finding.field, " (", PlaceIn(op, finding),
+                      "): ", ReasonFor(finding), "\n");
     }
   }
   WriteText(path, text);

@@ -19,7 +19,8 @@ std::string SignatureOf(const Operator& op, Values arguments, Values results);
 
 // `before` has the arguments' metadata from before the call. Its findings are
 // all errors.
-Verdict CheckLive(const Operator& op, const FakeSide& side, Values before, Values arguments, Values results);
+Verdict CheckLive(const Operator& op, const FakeSide& side, Values before,
+                  Values arguments, Values results);
 
 }  // namespace faux::internal
 

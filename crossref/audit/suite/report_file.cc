@@ -76,8 +76,8 @@ void PrintTotals(std::ostream& out, const SweepResults& results) {
   const int64_t left = std::ranges::count_if(results, IsUnchecked);
   out << "operators: " << std::ssize(results) - failed - left << " passed, "
       << failed << " failed, " << left << " unchecked; findings: " << findings
-      << " new, " << expected << " expected; warnings: " << warnings << "; calls: " << checked << " checked, "
-      << unchecked << " unchecked\n";
+      << " new, " << expected << " expected; warnings: " << warnings
+      << "; calls: " << checked << " checked, " << unchecked << " unchecked\n";
 }
 
 std::string ToJunit(const SweepResults& results) {

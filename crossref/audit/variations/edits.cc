@@ -113,7 +113,8 @@ void SetLayout(ParsedCall& call, Which which, Layout layout) {
   const auto& spared =
       layout == Layout::kBroadcast ? call.pinned_values : call.pinned;
   Edit(call, which, spared, [&](TensorLiteral& tensor, bool written) {
-    const bool indexes = has_others && (tensor.meta.dtype == kLong || tensor.meta.dtype == kInt);
+    const bool indexes =
+        has_others && (tensor.meta.dtype == kLong || tensor.meta.dtype == kInt);
     if (layout == Layout::kBroadcast && (written || indexes)) return;
     if (layout == Layout::kChannelsLast &&
         ChannelsLastFormat(tensor.meta.dim()) == MemoryFormat::Contiguous) {
@@ -152,7 +153,8 @@ void ReplaceSizes(ParsedCall& call, const std::map<int64_t, int64_t>& sizes) {
 bool IsCount(const c10::Argument& argument) {
   c10::TypePtr type = argument.real_type();
   while (type->containedTypes().size() == 1) type = type->containedType(0);
-  return type->kind() == c10::TypeKind::IntType || type->kind() == c10::TypeKind::SymIntType;
+  return type->kind() == c10::TypeKind::IntType ||
+         type->kind() == c10::TypeKind::SymIntType;
 }
 
 void SetSize(ParsedCall& call, Which which, int64_t dim, int64_t size) {

@@ -24,7 +24,8 @@ constexpr int kMostRepairs = 6;
 Integers IntegersOf(const TensorLiteral& tensor) {
   Integers values(tensor.meta.numel().value());
   for (size_t i = 0; i < values.size() && !tensor.values.empty(); ++i)
-    values[i] = static_cast<int64_t>(std::clamp(tensor.values[i % tensor.values.size()], -0x1p40, 0x1p40));
+    values[i] = static_cast<int64_t>(
+        std::clamp(tensor.values[i % tensor.values.size()], -0x1p40, 0x1p40));
   return values;
 }
 
@@ -48,7 +49,14 @@ int64_t TotalOf(const TensorLiteral& tensor, const Integers& values) {
 }
 
 struct Quantity {
-  enum class Kind : uint8_t { kSize, kElements, kTotal, kNumber, kListed, kProduct };
+  enum class Kind : uint8_t {
+    kSize,
+    kElements,
+    kTotal,
+    kNumber,
+    kListed,
+    kProduct
+  };
 
   bool of_tensor() const { return kind <= Kind::kTotal; }
 
@@ -66,10 +74,12 @@ using enum Quantity::Kind;
 std::vector<int64_t> NumbersIn(const ParsedCall& call, size_t position) {
   std::vector<int64_t> numbers;
   if (!IsCount(call.op->schema().arguments()[position])) return numbers;
-  ForEachLiteral(c10::ArrayRef(call.arguments[position]), [&](const Literal& literal) {
-    const auto* value = std::get_if<c10::IValue>(&literal.value);
-    if (value != nullptr && value->isInt()) numbers.push_back(value->toInt());
-  });
+  ForEachLiteral(c10::ArrayRef(call.arguments[position]),
+                 [&](const Literal& literal) {
+                   const auto* value = std::get_if<c10::IValue>(&literal.value);
+                   if (value != nullptr && value->isInt())
+                     numbers.push_back(value->toInt());
+                 });
   return numbers;
 }
 
@@ -89,7 +99,8 @@ std::vector<Quantity> QuantitiesOf(const ParsedCall& call) {
       all.push_back({is_list ? kListed : kNumber, tensors.size() + i, bounded});
       product = std::min<int64_t>(product * bounded, 1 << 30);
     }
-    if (is_list && NumbersIn(call, i).size() > 1) all.push_back({kProduct, tensors.size() + i, product});
+    if (is_list && NumbersIn(call, i).size() > 1)
+      all.push_back({kProduct, tensors.size() + i, product});
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     const TensorMeta& meta = tensors[i]->meta;
@@ -97,9 +108,14 @@ std::vector<Quantity> QuantitiesOf(const ParsedCall& call) {
     const Integers values = is_index ? IntegersOf(*tensors[i]) : Integers();
     const bool is_bytes = meta.itemsize() == 1 && meta.dtype != kBool;
     for (const Size size : meta.sizes)
-      all.push_back({kSize, i, size.value(), AreOffsets(*tensors[i], values), is_bytes});
-    if (meta.dim() > 1) all.push_back({kElements, i, meta.numel().value(), false, is_bytes});
-    if (is_index) all.push_back({kTotal, i, std::clamp<int64_t>(TotalOf(*tensors[i], values), -1, 1 << 30)});
+      all.push_back(
+          {kSize, i, size.value(), AreOffsets(*tensors[i], values), is_bytes});
+    if (meta.dim() > 1)
+      all.push_back({kElements, i, meta.numel().value(), false, is_bytes});
+    if (is_index)
+      all.push_back(
+          {kTotal, i,
+           std::clamp<int64_t>(TotalOf(*tensors[i], values), -1, 1 << 30)});
   }
   all.resize(std::min(all.size(), kMostQuantities));
   return all;
@@ -125,13 +141,17 @@ void AddProducts(const std::vector<Quantity>& all, size_t left, size_t first,
                  std::vector<Relation>& relations) {
   const Quantity& a = all[left];
   const Quantity& b = all[first];
-  for (size_t second = first + 1; second < all.size() && b.value > 1; ++second) {
+  for (size_t second = first + 1; second < all.size() && b.value > 1;
+       ++second) {
     const Quantity& c = all[second];
     // A tensor's own sizes multiply to its elements in any case.
-    const bool involves_two =
-        a.of_tensor() ? b.owner != a.owner && c.owner != a.owner : c.of_tensor();
-    const int64_t shift = a.counts_offsets && a.value != b.value * c.value ? 1 : 0;
-    if (second != left && c.value > 1 && involves_two && b.kind != kTotal && c.kind != kTotal)
+    const bool involves_two = a.of_tensor()
+                                  ? b.owner != a.owner && c.owner != a.owner
+                                  : c.of_tensor();
+    const int64_t shift =
+        a.counts_offsets && a.value != b.value * c.value ? 1 : 0;
+    if (second != left && c.value > 1 && involves_two && b.kind != kTotal &&
+        c.kind != kTotal)
       relations.push_back({left, first, second, 1, shift});
   }
 }
@@ -145,15 +165,18 @@ std::vector<Relation> RelationsOf(const std::vector<Quantity>& all) {
       if (first == left) continue;
       if (a.kind != kTotal) AddProducts(all, left, first, relations);
       if (a.owner == b.owner || !(a.of_tensor() || b.of_tensor())) continue;
-      const bool is_chance = (a.kind == kTotal && b.kind != kSize) || (b.kind == kTotal && a.kind != kSize);
+      const bool is_chance = (a.kind == kTotal && b.kind != kSize) ||
+                             (b.kind == kTotal && a.kind != kSize);
       if (left < first && !is_chance) relations.push_back({left, first});
-      if (a.counts_offsets) relations.push_back({.left = left, .first = first, .shift = 1});
+      if (a.counts_offsets)
+        relations.push_back({.left = left, .first = first, .shift = 1});
       for (const int64_t packed : {2, 4, 8}) {
         if (b.counts_bytes && !a.counts_bytes && a.kind != kTotal)
           relations.push_back({.left = left, .first = first, .factor = packed});
       }
     }
-    std::erase_if(relations, [&](const Relation& each) { return !each.HoldsIn(all); });
+    std::erase_if(relations,
+                  [&](const Relation& each) { return !each.HoldsIn(all); });
   }
   return relations;
 }
@@ -163,8 +186,8 @@ bool Repair(const Relation& relation, const std::vector<Quantity>& before,
             const std::vector<Quantity>& now, SizeMap& sizes) {
   const auto change = [&](size_t index, int64_t dividend, int64_t divisor) {
     const Quantity& old = before[index];
-    return (old.kind == kSize || old.kind == kTotal) && old.value > 1 && divisor > 0 &&
-           dividend >= 0 && dividend % divisor == 0 &&
+    return (old.kind == kSize || old.kind == kTotal) && old.value > 1 &&
+           divisor > 0 && dividend >= 0 && dividend % divisor == 0 &&
            sizes.try_emplace(old.value, dividend / divisor).second;
   };
   const int64_t first = now[relation.first].value;
@@ -195,7 +218,8 @@ Integers Regrown(const TensorLiteral& old, size_t count, const SizeMap& sizes,
   } else if (IsPermutation(values) && count != values.size()) {
     values.resize(count);
     std::iota(values.rbegin(), values.rend(), 0);
-  } else if (covers && std::ranges::min(values) >= 0 && !IsPermutation(values)) {
+  } else if (covers && std::ranges::min(values) >= 0 &&
+             !IsPermutation(values)) {
     values.resize(count);
     for (int64_t& length : values) left -= length = std::min(length, left);
     values.back() += left;
@@ -232,7 +256,8 @@ bool IsTooLarge(const ParsedCall& call, const SizeMap& sizes) {
   double total = 0;
   for (const TensorLiteral* tensor : TensorsOf(call)) {
     double elements = 1;
-    for (const Size size : tensor->meta.sizes) elements *= static_cast<double>(Mapped(sizes, size.value()));
+    for (const Size size : tensor->meta.sizes)
+      elements *= static_cast<double>(Mapped(sizes, size.value()));
     total += elements;
   }
   return total > std::max(0x1p21, static_cast<double>(ElementsOf(call)));
@@ -246,8 +271,10 @@ bool Apply(const ParsedCall& before, const SizeMap& sizes, ParsedCall& call) {
   const std::vector<size_t> positions = PositionsOf(call);
   const Integers all_sizes = DistinctSizes(before);
   for (size_t i = 0; i < old.size(); ++i) {
-    if (!IsIndexLike(*old[i]) || call.pinned_values.contains(positions[i])) continue;
-    const Integers values = Regrown(*old[i], tensors[i]->meta.numel().value(), sizes, all_sizes);
+    if (!IsIndexLike(*old[i]) || call.pinned_values.contains(positions[i]))
+      continue;
+    const Integers values =
+        Regrown(*old[i], tensors[i]->meta.numel().value(), sizes, all_sizes);
     tensors[i]->values.assign(values.begin(), values.end());
   }
   return ChangeNumbers(call, sizes);
@@ -260,7 +287,9 @@ bool IsIndexLike(const TensorLiteral& tensor) {
 }
 
 bool HasIndices(const ParsedCall& call) {
-  return std::ranges::any_of(TensorsOf(call), [](const TensorLiteral* tensor) { return IsIndexLike(*tensor); });
+  return std::ranges::any_of(TensorsOf(call), [](const TensorLiteral* tensor) {
+    return IsIndexLike(*tensor);
+  });
 }
 
 int64_t ElementsOf(const ParsedCall& call) {
@@ -274,7 +303,9 @@ bool KeepsRelations(const ParsedCall& before, const ParsedCall& after) {
   const std::vector<Quantity> old = QuantitiesOf(before);
   const std::vector<Quantity> now = QuantitiesOf(after);
   return old.size() == now.size() &&
-         std::ranges::all_of(RelationsOf(old), [&](const Relation& each) { return each.HoldsIn(now); });
+         std::ranges::all_of(RelationsOf(old), [&](const Relation& each) {
+           return each.HoldsIn(now);
+         });
 }
 
 Resizing ChangeSize(ParsedCall& call, int64_t from, int64_t to) {
@@ -292,7 +323,8 @@ Resizing ChangeSize(ParsedCall& call, int64_t from, int64_t to) {
     const auto broken = std::ranges::find_if(
         relations, [&](const Relation& each) { return !each.HoldsIn(now); });
     if (broken == relations.end()) {
-      const bool is_sure = !changed_number && sizes.size() == 1 && !HasIndices(call);
+      const bool is_sure =
+          !changed_number && sizes.size() == 1 && !HasIndices(call);
       return {is_sure ? Doubt::kNone : Doubt::kGuessed, changed_number};
     }
     if (repairs == kMostRepairs || !Repair(*broken, old, now, sizes))

@@ -18,7 +18,8 @@ struct Resizing {
   bool changed_number = false;
 };
 
-// In all tensors. The call is odd if a relation no longer holds, and also stays as it is if it would be huge.
+// In all tensors. The call is odd if a relation no longer holds, and also stays
+// as it is if it would be huge.
 Resizing ChangeSize(ParsedCall& call, int64_t from, int64_t to);
 
 // Whether an edit of sizes or of integer arguments has kept all relations.

@@ -124,7 +124,9 @@ class Variations {
     return trials_.emplace_back(Trial{.call = dense_, .name = std::move(name)});
   }
 
-  static void Raise(Trial& trial, Doubt doubt) { trial.doubt = std::max(trial.doubt, doubt); }
+  static void Raise(Trial& trial, Doubt doubt) {
+    trial.doubt = std::max(trial.doubt, doubt);
+  }
 
   // A program has an empty batch, but hardly an empty row.
   bool MayBeEmpty(int64_t size) const {
@@ -133,9 +135,12 @@ class Variations {
 
   // As the five numbers of a box, which a kernel need not check.
   bool MayBeRecord(int64_t size) const {
-    return size <= 8 && std::ranges::any_of(std::span(tensors_).subspan(1), [&](const auto* tensor) {
-      return tensor->meta.dim() > 1 && tensor->meta.sizes.back() == size;
-    });
+    return size <= 8 &&
+           std::ranges::any_of(std::span(tensors_).subspan(1),
+                               [&](const auto* tensor) {
+                                 return tensor->meta.dim() > 1 &&
+                                        tensor->meta.sizes.back() == size;
+                               });
   }
 
   void Resize(Trial& trial, int64_t from, int64_t to) const {
@@ -146,16 +151,19 @@ class Variations {
   }
 
   void AddSize(int64_t dim, int64_t size, Which which) {
-    Trial& trial = Add(absl::StrCat("size ", size, " in dimension ", dim), which);
+    Trial& trial =
+        Add(absl::StrCat("size ", size, " in dimension ", dim), which);
     SetSize(trial.call, which, dim, size);
     trial.other_sizes = true;
-    const bool fits = KeepsRelations(dense_, trial.call) && !HasIndices(dense_) &&
+    const bool fits = KeepsRelations(dense_, trial.call) &&
+                      !HasIndices(dense_) &&
                       (size > 0 || (dim == 0 && which.value_or(0) == 0));
     trial.doubt = fits ? Doubt::kGuessed : Doubt::kOdd;
     if (!fits && size == 1 && which) trial.proof = Proof::kBroadcasts;
   }
 
-  ParsedCall& AddRank(std::string name, int64_t rank, Which which = kAllTensors) {
+  ParsedCall& AddRank(std::string name, int64_t rank,
+                      Which which = kAllTensors) {
     Trial& trial = Add(std::move(name), which);
     SetRank(trial.call, which, rank);
     trial.other_sizes = true;
@@ -165,13 +173,16 @@ class Variations {
   }
 
   Doubt DoubtOfCast(Which which, Dtype dtype) const {
-    const Dtype old = which ? tensors_[*which]->meta.dtype : MainDtype(dense_).value_or(dtype);
+    const Dtype old = which ? tensors_[*which]->meta.dtype
+                            : MainDtype(dense_).value_or(dtype);
     const DtypeSet indices = DtypeSet(kLong) | kInt;
     if (indices.has(old) && indices.has(dtype)) return Doubt::kGuessed;
-    if (old != dtype && !(kFloating.has(old) && kFloating.has(dtype))) return Doubt::kOdd;
+    if (old != dtype && !(kFloating.has(old) && kFloating.has(dtype)))
+      return Doubt::kOdd;
     if (which) return dtype == kDouble ? Doubt::kOdd : Doubt::kGuessed;
     const bool is_uniform = std::ranges::all_of(
-        tensors_, [&](const auto* tensor) { return tensor->meta.dtype == old; });
+        tensors_,
+        [&](const auto* tensor) { return tensor->meta.dtype == old; });
     return is_uniform ? Doubt::kNone : Doubt::kGuessed;
   }
 
@@ -202,7 +213,9 @@ class Variations {
   void AddSizes() {
     for (const int64_t from : SomeSizes()) {
       for (const int64_t to : {int64_t{0}, int64_t{1}, from + 1, 2 * from}) {
-        Resize(Add(absl::StrCat(to == 0 ? "empty: " : "", "size ", from, " -> ", to)), from, to);
+        Resize(Add(absl::StrCat(to == 0 ? "empty: " : "", "size ", from, " -> ",
+                                to)),
+               from, to);
       }
     }
     for (const int64_t dim : {0, 1, -1}) {
@@ -214,11 +227,15 @@ class Variations {
     const int64_t elements = ElementsOf(dense_);
     for (const int64_t from : SomeSizes()) {
       for (const int64_t to : kLargeSizes) {
-        if (to <= from || elements / std::max<int64_t>(from, 1) * to > kMostElements) continue;
+        if (to <= from ||
+            elements / std::max<int64_t>(from, 1) * to > kMostElements)
+          continue;
         Trial& trial = Add(absl::StrCat("size ", from, " -> ", to));
         Resize(trial, from, to);
         trial.light = true;
-        if (trial.doubt == Doubt::kOdd || ElementsOf(trial.call) > kMostElements) trials_.pop_back();
+        if (trial.doubt == Doubt::kOdd ||
+            ElementsOf(trial.call) > kMostElements)
+          trials_.pop_back();
       }
     }
   }
@@ -232,7 +249,8 @@ class Variations {
     for (const int64_t rank : {4, 5}) {
       if (highest > rank) continue;
       for (const bool grown : {false, true}) {
-        ParsedCall& call = AddRank(absl::StrCat(rank, "-dim, channels-last"), rank);
+        ParsedCall& call =
+            AddRank(absl::StrCat(rank, "-dim, channels-last"), rank);
         if (grown) ReplaceSizes(call, {{1, 2}});
         SetLayout(call, kAllTensors, Layout::kChannelsLast);
       }
@@ -242,8 +260,11 @@ class Variations {
   void AddNearMisses() {
     for (size_t i = 0; i < alone_; ++i) {
       const TensorMeta& meta = tensors_[i]->meta;
-      for (int64_t dim = 0; dim < std::min<int64_t>(meta.dim(), kMostAlone); ++dim) {
-        for (const int64_t to : {meta.sizes[dim].value() + 1, int64_t{1}, int64_t{0}}) AddSize(dim, to, i);
+      for (int64_t dim = 0; dim < std::min<int64_t>(meta.dim(), kMostAlone);
+           ++dim) {
+        for (const int64_t to :
+             {meta.sizes[dim].value() + 1, int64_t{1}, int64_t{0}})
+          AddSize(dim, to, i);
       }
       AddRank("one more dimension", meta.dim() + 1, i);
       if (meta.dim() > 1) AddRank("one dimension fewer", meta.dim() - 1, i);
@@ -292,7 +313,8 @@ class Variations {
         if (meta.sizes == other.sizes) {
           Trial& twice = Add("the same tensor twice", second);
           Alias(twice.call, first, second, 0);
-          twice.doubt = IsIndexLike(*tensors_[first]) ? Doubt::kOdd : Doubt::kGuessed;
+          twice.doubt =
+              IsIndexLike(*tensors_[first]) ? Doubt::kOdd : Doubt::kGuessed;
         }
         Alias(Add("aliased inputs", second).call, first, second,
               meta.numel().value());

@@ -19,12 +19,14 @@ inline constexpr Dtype kTriedDtypes[] = {
 // One change at a time. Some give the same call.
 std::vector<Trial> SingleVariations(const ParsedCall& example, uint64_t seed);
 
-// A string that no kernel knows. Its error for that may list those that it does.
+// A string that no kernel knows. Its error for that may list those that it
+// does.
 inline constexpr const char* kUnknownWord = "faux_other";
 
-// Other values of the arguments that are no tensors, and other lengths of lists.
-// `words` are strings that the operator's kernels may know.
-std::vector<Trial> ArgumentVariations(const ParsedCall& example, c10::ArrayRef<std::string> words);
+// Other values of the arguments that are no tensors, and other lengths of
+// lists. `words` are strings that the operator's kernels may know.
+std::vector<Trial> ArgumentVariations(const ParsedCall& example,
+                                      c10::ArrayRef<std::string> words);
 
 // For an example that is too large for all the others.
 std::vector<Trial> LayoutVariationsOfLarge(const ParsedCall& example);

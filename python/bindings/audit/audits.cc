@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "crossref/audit/checks/checks.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/variations/trial.h"
@@ -24,7 +25,6 @@
 #include "python/bindings/core/calls.h"
 #include "torch/csrc/Exceptions.h"
 #include "torch/csrc/utils/pybind.h"
-#include "crossref/audit/checks/checks.h"
 
 namespace faux::internal {
 
@@ -117,16 +117,20 @@ constexpr Compiler kCompiler = {
     .compiled = [](const Operator& op) -> std::function<void(Stack&)> {
       return [&op](Stack& stack) {
         const py::gil_scoped_acquire lock;
-        CallKernel(CompilerFunction("compiled")(op.name()), op.schema(), stack, Defaults::kLeftOut);
+        CallKernel(CompilerFunction("compiled")(op.name()), op.schema(), stack,
+                   Defaults::kLeftOut);
       };
     },
-    .on_symbols = [](const Operator& op, Values arguments, std::optional<int64_t> unbacked) {
-      const py::gil_scoped_acquire lock;
-      Stack stack = arguments.vec();
-      return Attempt([&] {
-        CallKernel(CompilerFunction("on_symbols")(op.name(), unbacked), op.schema(), stack, Defaults::kLeftOut);
-      });
-    }};
+    .on_symbols =
+        [](const Operator& op, Values arguments,
+           std::optional<int64_t> unbacked) {
+          const py::gil_scoped_acquire lock;
+          Stack stack = arguments.vec();
+          return Attempt([&] {
+            CallKernel(CompilerFunction("on_symbols")(op.name(), unbacked),
+                       op.schema(), stack, Defaults::kLeftOut);
+          });
+        }};
 
 void CheckSignals() {
   const py::gil_scoped_acquire lock;
@@ -221,7 +225,8 @@ void BindAudits(py::module_& module) {
              [](py::object make_runner) -> std::shared_ptr<FakeSide> {
                return std::make_shared<TorchSide>(std::move(make_runner));
              });
-  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces, WordsOf, &kCompiler};
+  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces, WordsOf,
+                   &kCompiler};
   py::class_<AuditTask>(module, "AuditTask")
       .def(py::init<const std::string&, const py::tuple&, const py::dict&,
                     std::shared_ptr<FakeSide>, const py::object&,

@@ -81,7 +81,8 @@ Report CheckPythonModel(const py::object& reference,
                          [&](Stack& stack) { CallModel(candidate, stack); },
                          inputs, names, options);
   }();
-  for (const py::handle reason : unchecked) AddSkipped(report, {"model", reason.cast<std::string>(), 1});
+  for (const py::handle reason : unchecked)
+    AddSkipped(report, {"model", reason.cast<std::string>(), 1});
   return report;
 }
 

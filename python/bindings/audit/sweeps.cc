@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/files.h"
 #include "base/printable.h"
 #include "crossref/audit/suite/collector.h"
@@ -18,7 +19,6 @@
 #include "pybind11/stl.h"
 #include "python/bindings/audit/audit_parts.h"
 #include "torch/csrc/jit/python/pybind_utils.h"
-#include "absl/cleanup/cleanup.h"
 
 namespace faux::internal {
 
@@ -28,8 +28,11 @@ namespace py = pybind11;
 
 void RunUnwatched(absl::FunctionRef<void()> run) {
   const py::gil_scoped_acquire lock;
-  const py::object set = py::module_::import("torch._C._dynamo.eval_frame").attr("set_eval_frame");
-  const absl::Cleanup restore = [&, earlier = set(py::none())] { set(earlier); };
+  const py::object set =
+      py::module_::import("torch._C._dynamo.eval_frame").attr("set_eval_frame");
+  const absl::Cleanup restore = [&, earlier = set(py::none())] {
+    set(earlier);
+  };
   run();
 }
 
@@ -52,9 +55,11 @@ void BindCollector(py::module_& module) {
         report.op = op;
         return report;
       });
-  module.def("start_collecting", [](std::vector<std::string> namespaces, std::shared_ptr<FakeSide> side,
+  module.def("start_collecting", [](std::vector<std::string> namespaces,
+                                    std::shared_ptr<FakeSide> side,
                                     std::function<bool()> is_capturing) {
-    StartCollecting({std::move(namespaces), std::move(side), std::move(is_capturing), RunUnwatched});
+    StartCollecting({std::move(namespaces), std::move(side),
+                     std::move(is_capturing), RunUnwatched});
   });
   module.def("stop_collecting", StopCollecting);
 }
@@ -94,9 +99,12 @@ void BindResults(py::module_& module) {
   py::class_<OperatorResult>(module, "OperatorResult")
       .def_readonly("report", &OperatorResult::report)
       .def_readonly("expected", &OperatorResult::expected)
-      .def("findings_text", [](const OperatorResult& result) {
-        return Printed([&](auto& out) { PrintResult(out, result, /*verbose=*/false); });
-      })
+      .def("findings_text",
+           [](const OperatorResult& result) {
+             return Printed([&](auto& out) {
+               PrintResult(out, result, /*verbose=*/false);
+             });
+           })
       .def("text", [](const OperatorResult& result) {
         return Printed([&](auto& out) { PrintResult(out, result, true); });
       });

@@ -2,6 +2,7 @@
 
 #include "meta_kernels/gpus.h"
 #include "profile/allocator/caching_allocator.h"
+#include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
 
 namespace faux::internal {
@@ -19,7 +20,9 @@ void BindGpus(py::module_& module) {
       .def_readonly("total_bytes", &Gpu::total_bytes)
       .def_readonly("multiprocessors", &Gpu::multiprocessors)
       .def_readonly("memory_megahertz", &Gpu::memory_megahertz)
-      .def_readonly("memory_bus_bits", &Gpu::memory_bus_bits);
+      .def_readonly("memory_bus_bits", &Gpu::memory_bus_bits)
+      .def_readonly("cache_mebibytes", &Gpu::cache_mebibytes)
+      .def_readonly("has_nvlink", &Gpu::has_nvlink);
 }
 
 py::list BlocksOf(const CachingAllocator& allocator) {
@@ -51,10 +54,12 @@ void BindAllocator(py::module_& module) {
   py::class_<Level>(module, "Level")
       .def_readonly("current", &Level::current)
       .def_readonly("peak", &Level::peak)
-      .def_readonly("recent_peak", &Level::recent_peak);
+      .def_readonly("recent_peak", &Level::recent_peak)
+      .def_readonly("added", &Level::added)
+      .def_readonly("removed", &Level::removed);
   py::class_<CachingAllocator>(module, "CachingAllocator")
       .def(py::init([](int64_t capacity, std::string_view settings) {
-        return CachingAllocator(capacity, AllocatorSettings::Parse(settings));
+        return CachingAllocator(capacity, AllocatorSettings().With(settings));
       }))
       .def("allocate",
            [](CachingAllocator& self, int64_t bytes, int64_t stream) {
@@ -63,6 +68,16 @@ void BindAllocator(py::module_& module) {
       .def("free", &CachingAllocator::Free)
       .def("release_cached", &CachingAllocator::ReleaseCached)
       .def("reset_peaks", &CachingAllocator::ResetPeaks)
+      .def("reset_sums", &CachingAllocator::ResetSums)
+      .def_property_readonly("statistics", &CachingAllocator::statistics)
+      .def_property_readonly("capacity", &CachingAllocator::capacity)
+      .def_property_readonly("last_request_failed",
+                             &CachingAllocator::last_request_failed)
+      .def_property_readonly(
+          "live_blocks",
+          [](const CachingAllocator& self) {
+            return self.statistics()[CachingAllocator::kAllocations][0].current;
+          })
       .def("set_next_segment", &CachingAllocator::set_next_segment)
       .def("blocks", BlocksOf)
       .def("history", HistoryOf)

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/check.h"
+#include "fake/tensor/call_text.h"
 #include "python/bindings/bindings.h"
 #include "torch/csrc/DynamicTypes.h"
 #include "torch/csrc/jit/python/pybind_utils.h"
 #include "torch/csrc/utils/tensor_memoryformats.h"
-#include "fake/tensor/call_text.h"
 
 namespace faux::internal {
 namespace {
@@ -60,7 +60,8 @@ void CallKernel(py::handle kernel, const c10::FunctionSchema& schema,
   size_t next = stack.size() - schema.arguments().size();
   py::ssize_t needed = 0;
   for (const c10::Argument& argument : schema.arguments()) {
-    const bool is_left_out = defaults == Defaults::kLeftOut && IsDefault(argument, stack[next]);
+    const bool is_left_out =
+        defaults == Defaults::kLeftOut && IsDefault(argument, stack[next]);
     const py::object value = ToPython(argument, stack[next++]);
     if (!argument.kwarg_only()) {
       args.append(value);

@@ -17,6 +17,7 @@
 #include "profile/recorder/recorder.h"
 #include "profile/report/processes.h"
 #include "profile/report/profile_report.h"
+#include "profile/report/units.h"
 #include "pybind11/stl.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/core/source_lines.h"
@@ -72,6 +73,7 @@ void BindMemory(py::module_& module) {
       .def_readonly("peak_tensor_bytes", &DeviceMemory::peak_tensor_bytes)
       .def_readonly("tensors_at_peak", &DeviceMemory::tensors_at_peak)
       .def_readonly("capacity_bytes", &DeviceMemory::capacity_bytes)
+      .def_readonly("outside_bytes", &DeviceMemory::outside_bytes)
       .def_readonly("shortage", &DeviceMemory::shortage)
       .def_readonly("live", &DeviceMemory::live)
       .def_readonly("timeline", &DeviceMemory::timeline);
@@ -103,6 +105,12 @@ void BindProfileReport(py::module_& module) {
              const DeviceMemory* found = report.memory(device);
              return found != nullptr ? *found : DeviceMemory{.device = device};
            })
+      .def_property_readonly("runs_out", &ProfileReport::runs_out)
+      .def_readwrite("doubts", &ProfileReport::doubts)
+      .def_readwrite("forecast", &ProfileReport::forecast)
+      .def_readwrite("remarks", &ProfileReport::remarks)
+      .def_readwrite("process_bytes", &ProfileReport::process_bytes)
+      .def("to_summary", &ProfileReport::ToSummary)
       .def("to_text", &ProfileReport::ToText)
       .def("to_json", &ProfileReport::ToJson)
       .def("to_html", &ProfileReport::ToHtml)
@@ -162,6 +170,12 @@ void BindNews(py::module_& module) {
     for (Recorder* each : Recorder::OfThisThread())
       each->SetStream(index, stream);
   });
+  module.def("note_loading", [](bool loading, bool mapping) {
+    for (Recorder* each : Recorder::OfThisThread()) {
+      each->SetLoading(loading);
+      each->SetBorrowing(mapping);
+    }
+  });
   module.def("gpu_moments", [] {
     std::vector<int64_t> moments;
     for (Recorder* each : Recorder::OfThisThread()) {
@@ -201,6 +215,33 @@ void BindProfile(py::module_& module) {
       .def("log_reserved", &LogReserved)
       .def("release_cached",
            [](Recorder& recorder) { GpusOf(recorder).ReleaseCached(); })
+      .def("set_raises",
+           [](Recorder& recorder, bool raises) {
+             GpusOf(recorder).set_raises(raises);
+           })
+      .def("set_margin",
+           [](Recorder& recorder, int64_t bytes) {
+             GpusOf(recorder).set_margin(bytes);
+           })
+      .def("change_settings",
+           [](Recorder& recorder, std::string_view text) {
+             GpusOf(recorder).ChangeSettings(text);
+           })
+      .def("set_fraction",
+           [](Recorder& recorder, c10::DeviceIndex index, double fraction) {
+             GpusOf(recorder).SetFraction(index, fraction);
+           })
+      .def("fraction",
+           [](Recorder& recorder, c10::DeviceIndex index) {
+             return GpusOf(recorder)[index].fraction;
+           })
+      .def("outside_bytes",
+           [](Recorder& recorder, c10::DeviceIndex index) {
+             return GpusOf(recorder)[index].outside_bytes;
+           })
+      .def("hold_outside", &Recorder::HoldOutside)
+      .def_property_readonly("updates", &Recorder::updates)
+      .def_property_readonly("backward_flops", &Recorder::backward_flops)
       .def("note", &Recorder::AddNote)
       .def("end_step", &Recorder::EndStep)
       .def("gpu_indices",
@@ -224,6 +265,7 @@ void BindProfile(py::module_& module) {
       .def_property_readonly("notes", &Recorder::Notes)
       .def("report", &Recorder::Report);
   module.def("source_line", &CurrentSourceLine);
+  module.def("bytes_text", &BytesText);
   module.def("write_text", &WriteText);
 }
 

@@ -51,7 +51,10 @@ void BindReport(py::module_& module) {
       .def_readonly("real", &Finding::real)
       .def_readonly("fake", &Finding::fake)
       .def_readonly("check", &Finding::check)
-      .def_property_readonly("severity", [](const Finding& finding) { return IsError(finding) ? "error" : "warning"; })
+      .def_property_readonly("severity",
+                             [](const Finding& finding) {
+                               return IsError(finding) ? "error" : "warning";
+                             })
       .def_readonly("count", &Finding::count)
       .def_readonly("variations", &Finding::variations)
       .def_readonly("cpp_reproducer", &Finding::cpp_reproducer)

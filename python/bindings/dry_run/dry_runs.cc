@@ -37,6 +37,8 @@ py::list ToPython(Values values) {
       list.append(value.toInt());
     } else if (value.isDouble()) {
       list.append(value.toDouble());
+    } else if (value.isString()) {
+      list.append(py::bytes(value.toStringRef()));
     } else {
       list.append(py::none());
     }
@@ -51,12 +53,13 @@ c10::IValue NumberOf(const py::object& number) {
   return c10::complex<double>(PyComplex_RealAsDouble(number.ptr()), 0);
 }
 
+// Those of an operator that matter, by their first argument.
+enum class Calls : uint8_t { kAll, kOnIntegers, kOnOneInteger };
+
 // Its object is a fauxtensor._dry_run.assumptions.Assumptions.
 class Assumer final : public Answerer {
  public:
-  // `watched` tells for each operator whether only its calls on a single
-  // integer matter.
-  Assumer(py::object object, const std::map<std::string, bool>& watched)
+  Assumer(py::object object, const std::map<std::string, Calls>& watched)
       : object_(Share(std::move(object))),
         watched_(watched.begin(), watched.end()) {}
 
@@ -72,8 +75,8 @@ class Assumer final : public Answerer {
     const std::string& name = call.op.schema().name();
     const auto watched = watched_.find(name);
     if (call.route != FakeCall::Route::kRule || watched == watched_.end() ||
-        (watched->second && !IsSingleInteger(stack[first])) ||
-        AreKnown(Values(stack).slice(first))) {
+        !IsAmong(watched->second, stack[first]) ||
+        (!stack[first].isString() && AreKnown(Values(stack).slice(first)))) {
       return next();
     }
 
@@ -107,11 +110,13 @@ class Assumer final : public Answerer {
   }
 
  private:
-  static bool IsSingleInteger(const c10::IValue& value) {
+  static bool IsAmong(Calls calls, const c10::IValue& value) {
+    if (calls == Calls::kAll) return true;
     if (!value.isTensor()) return false;
-    const at::Tensor& tensor = value.toTensor();
-    return tensor.dim() == 0 &&
-           c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false);
+    const bool takes_many = calls == Calls::kOnIntegers;
+    return (takes_many || value.toTensor().dim() == 0) &&
+           c10::isIntegralType(value.toTensor().scalar_type(),
+                               /*includeBool=*/takes_many);
   }
 
   static bool AreKnown(Values arguments) {
@@ -124,18 +129,23 @@ class Assumer final : public Answerer {
   }
 
   const SharedObject object_;
-  const absl::flat_hash_map<std::string, bool> watched_;
+  const absl::flat_hash_map<std::string, Calls> watched_;
 };
 
 }  // namespace
 
 void BindDryRuns(py::module_& module) {
+  py::enum_<Calls>(module, "Calls")
+      .value("all", Calls::kAll)
+      .value("on_integers", Calls::kOnIntegers)
+      .value("on_one_integer", Calls::kOnOneInteger);
   module.def("lenient_state",
              [](const DeviceProfile& cuda, py::object assumptions,
-                const std::map<std::string, bool>& watched) {
+                const std::map<std::string, Calls>& watched) {
                return MakeFakeState(
                    {.allow_real_inputs = true, .cuda = cuda}, ModeOwner::kUser,
-                   std::make_shared<Assumer>(std::move(assumptions), watched));
+                   std::make_shared<Assumer>(std::move(assumptions), watched),
+                   /*keeps_data=*/true);
              });
 }
 

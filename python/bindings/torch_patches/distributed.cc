@@ -6,6 +6,7 @@
 #include "python/bindings/bindings.h"
 #include "torch/csrc/distributed/c10d/reducer_timer.hpp"
 #include "torch_patches/redirect.h"
+#include "torch_patches/reducer_members.h"
 
 namespace faux::internal {
 
@@ -26,11 +27,21 @@ decltype(c10d::TimerRegistry()) Timers() {
   return on_host;
 }
 
+// LibTorch compares the addresses of two buffers here.
+void ReduceUsedMap(c10d::Reducer* reducer) {
+  if (FakedGpu() == nullptr) return Original<ReduceUsedMap>()(reducer);
+  std::vector<at::Tensor> maps = {reducer->*ReducerMembers::UsedMapOnGpu()};
+  maps[0].copy_(reducer->*ReducerMembers::UsedMap());
+  reducer->*ReducerMembers::UsedWork() =
+      (reducer->*ReducerMembers::Group())->allreduce(maps);
+}
+
 }  // namespace
 
 void BindDistributed(pybind11::module_& module) {
-  module.def("redirect_ddp_timers", [] {
+  module.def("redirect_ddp", [] {
     Redirect<Timers>(c10d::TimerRegistry);
+    RedirectMethod<ReduceUsedMap>(UsedMapReduction(), Reach::kLibTorchToo);
     ApplyRedirections();
   });
 }

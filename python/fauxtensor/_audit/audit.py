@@ -6,7 +6,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit import worker
-from fauxtensor._audit.task import AuditTask, Isolation, Options, Laxness
+from fauxtensor._audit.task import AuditTask, Isolation, Laxness, Options
 from fauxtensor._core import subjects
 from fauxtensor._core.operators import Operator, overloads_of
 

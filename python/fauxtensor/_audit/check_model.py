@@ -30,9 +30,11 @@ def _are_alike(a: torch.Tensor, b: torch.Tensor | None) -> bool:
     return (a.dtype, a.device, a.stride()) == (b.dtype, b.device, b.stride()) and torch.equal(a, b)
 
 
-def _twins(first: State, second: State) -> dict[str, str]:
-    """For names in `first`, that of the same tensor in `second`, which a wrapper may have changed."""
-    twins = {name: name for name, each in first.items() if _are_alike(each, second.get(name))}
+def _counterparts(first: State, second: State) -> dict[str, str]:
+    """For each name in `first`, that of its tensor in `second`. A wrapper may have changed it."""
+    counterparts = {
+        name: name for name, each in first.items() if _are_alike(each, second.get(name))
+    }
     ours = [name for name in first if name not in second]
     theirs = [name for name in second if name not in first]
     alike = {a: [b for b in theirs if _are_alike(first[a], second[b])] for a in ours}
@@ -41,8 +43,8 @@ def _twins(first: State, second: State) -> dict[str, str]:
         # Equal values, such as two biases of zeros, do not tell which is which.
         is_alone = sum(found == others for found in alike.values()) == 1
         if len(named) == 1 or (len(others) == 1 and is_alone):
-            twins[name] = (named or others)[0]
-    return twins
+            counterparts[name] = (named or others)[0]
+    return counterparts
 
 
 class _Inputs:
@@ -61,12 +63,12 @@ class _Inputs:
                 name = getattr(head, "key", getattr(head, "idx", ""))
                 self._add(f"{name}{_pytree.keystr(tuple(rest))}", leaf)
         self._states = first, second = [_state_of(module) for module in modules]
-        twins = _twins(first, second)
+        counterparts = _counterparts(first, second)
         places = {}
-        for name, other in twins.items():
+        for name, other in counterparts.items():
             needs_gradient = first[name].requires_grad or second[other].requires_grad
             places[name] = self._add(name, first[name].detach().requires_grad_(needs_gradient))
-        self._shared = [places, {twins[name]: place for name, place in places.items()}]
+        self._shared = [places, {counterparts[name]: place for name, place in places.items()}]
         self._own = [
             {n: self._add(n, t.detach()) for n, t in state.items() if n not in shared}
             for state, shared in zip(self._states, self._shared, strict=True)

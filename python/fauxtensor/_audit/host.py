@@ -49,7 +49,7 @@ def _kernels_of(op: str) -> list[object]:
 
 
 def _modules_of(op: str, modules: dict[str, str]) -> list[str]:
-    """Those outside torch that have defined the operator or a kernel of it, as far as that shows."""
+    """Those outside torch that are known to have defined the operator or a kernel of it."""
     if op in custom_ops.OPDEFS:
         names = [getattr(function, "__module__", None) for function in _kernels_of(op)]
     else:
@@ -107,7 +107,9 @@ def imports_of(op: str) -> str:
         modules = [namespace]
     lines = [f"import {module}\n" for module in modules if module not in _SCRIPT]
     # What is written in C++ names no module, so any library that was loaded may hold it.
-    is_native = op not in custom_ops.OPDEFS and ".py:" not in torch._C._dispatch_dump(op).split("\n")[2]
+    is_native = (
+        op not in custom_ops.OPDEFS and ".py:" not in torch._C._dispatch_dump(op).split("\n")[2]
+    )
     if is_native and namespace not in sys.modules:
         lines = [*map(_loading, sorted(torch.ops.loaded_libraries)), *lines]
     return "".join(dict.fromkeys(lines))

@@ -13,6 +13,8 @@ from fauxtensor._core.operators import overload_named
 from fauxtensor._torch_release import RELEASE
 
 NOT_CALLED = "no test called it"
+# Each costs a new process, or the whole timeout.
+_FATAL = ("crash", "hang")
 
 
 def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
@@ -89,6 +91,13 @@ def audit_operator(
         except RuntimeError as error:
             reports.append(_engine.failed_audit(op, str(error)))
         if (examples := examples - 1) == 0:
+            break
+        if any(
+            finding.field in _FATAL
+            for finding in reports[-1].findings
+            if finding.severity == "error"
+        ):
+            reports.append(_engine.skipped_audit(op, "no other call is varied, since one is fatal"))
             break
     return [*reports, collected.calls(op)]
 

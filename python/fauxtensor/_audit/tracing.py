@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import torch._dynamo  # Its first use would import it, in each fork.
+import torch._functorch.config
 import torch._inductor.config
 from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch._subclasses import FakeTensorMode
@@ -16,8 +17,8 @@ from fauxtensor._core.errors import DataDependentError
 from fauxtensor._core.operators import overload_named
 
 
-def _as_it_is(graph: torch.fx.GraphModule, _inputs: object) -> Any:
-    return make_boxed_func(graph)
+def _as_it_is(gm: torch.fx.GraphModule, example_inputs: object) -> Any:
+    return make_boxed_func(gm)
 
 
 def compiled(name: str) -> Callable[..., Any]:
@@ -33,7 +34,9 @@ def compiled(name: str) -> Callable[..., Any]:
             args, kwargs = _pytree.tree_unflatten(given, structure)
             return overload_named(name)(*args, **kwargs)
 
-        return aot_function(call, _as_it_is, dynamic=True)(*tensors.values())
+        # The check may run the backward pass twice.
+        with torch._functorch.config.patch(donated_buffer=False):
+            return aot_function(call, _as_it_is, dynamic=True)(*tensors.values())
 
     return run
 

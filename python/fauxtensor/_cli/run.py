@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import copy
 import dataclasses
+import itertools
 import os
 import shutil
 import signal
@@ -12,15 +14,19 @@ from collections.abc import Sequence
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._dry_run import launchers, members, refusals
+from fauxtensor._cli.search import MOST_SEARCHED, Search
+from fauxtensor._dry_run import assumptions, launchers, members, progress, refusals
 from fauxtensor._dry_run.containment import changes
 from fauxtensor._dry_run.containment.interception import Event
+from fauxtensor._dry_run.monitor import Outcome
 from fauxtensor._dry_run.script import Script
 from fauxtensor._dry_run.settings import Settings
 from fauxtensor._dry_run.tries import Tries, TryError
 
 _GPUS_IN_A_MACHINE = 8
-_MOST_SEARCHED = 1 << 24
+_DEFAULT_SECONDS = 20
+# For what a search finds, since Faux's figures are not exact.
+_MARGIN = 0.01
 
 
 def _assumption(text: str) -> tuple[str, bool | int | float]:
@@ -57,8 +63,18 @@ def _settings_of(flags: _engine.RunFlags) -> Settings:
     settings = Settings.checked(flags.gpu, assume, flags.network, flags.writable)
     if (flags.rank or 0) >= (flags.ranks or 1):
         raise ValueError(f"--rank={flags.rank} is not one of {flags.ranks or 1} ranks")
+    if flags.setup is not None and not os.path.isfile(flags.setup):
+        raise ValueError(f"there is no file '{flags.setup}' for --setup")
     return dataclasses.replace(
-        settings, is_command=True, steps=flags.steps, wants_snapshot=bool(flags.snapshot)
+        settings,
+        is_command=True,
+        steps=flags.steps,
+        seconds=flags.seconds or (None if flags.steps else _DEFAULT_SECONDS),
+        raises=not flags.largest,
+        margin=_MARGIN if flags.largest else 0,
+        option=flags.largest,
+        setup=flags.setup and os.path.abspath(flags.setup),
+        wants_snapshot=bool(flags.snapshot),
     )
 
 
@@ -66,12 +82,46 @@ def _settings_of(flags: _engine.RunFlags) -> Settings:
 class _Result:
     report: _engine.ProfileReport
     snapshot: bytes
+    option_value: int | None
     # What stands before the report.
     headline: str = ""
 
 
-def _fullness(report: _engine.ProfileReport) -> tuple[bool, int]:
-    return not report.fits, report.peak_reserved_bytes(torch.device("cuda"))
+def _fullness(report: _engine.ProfileReport) -> tuple[bool, bool, int]:
+    return report.runs_out, not report.fits, report.peak_reserved_bytes(torch.device("cuda"))
+
+
+def _load_of(report: _engine.ProfileReport) -> float | None:
+    """See search.Point. What a job that fits keeps in its cache, it does not need."""
+    if not report.fits and not report.runs_out:
+        return None
+    memory = report.memory(torch.device("cuda"))
+    if report.fits:
+        return min(memory.peak.total / memory.capacity_bytes, 1)
+    return max(report.peak_reserved_bytes(memory.device) / memory.capacity_bytes, 1.001)
+
+
+def _doubts_about(outcome: Outcome, rank: int | None) -> list[str]:
+    """Why what has run may not be the job. `rank` is None if it has no others."""
+    combined = outcome.combined
+    script = "the script" if rank is None else f"rank {rank} of the script"
+    if outcome.status < 0:
+        return [f"{script} was killed by {signal.Signals(-outcome.status).name}"]
+    if outcome.status or not (combined.records or combined.troubles):
+        return [f"{script} failed"]
+    if combined.troubles or combined.report.doubts or any(r.waits for r in combined.records):
+        return combined.troubles
+    if combined.report.peak_reserved_bytes(torch.device("cuda")) == 0:
+        return ["no work reached a GPU"]
+    if any(r.lacks_steps for r in combined.records) and not any(r.steps for r in combined.records):
+        return ["it made an optimizer, and no training step"]
+    return []
+
+
+def _value_in(arguments: Sequence[str], name: str) -> int | None:
+    words = [part for word in arguments for part in word.split("=", 1)]
+    given = [value for word, value in itertools.pairwise(words) if word == name]
+    return int(given[0]) if given and given[0].isdigit() else None
 
 
 def _with_argument(arguments: Sequence[str], name: str, value: int) -> list[str]:
@@ -89,7 +139,7 @@ def _with_argument(arguments: Sequence[str], name: str, value: int) -> list[str]
 class _Command:
     def __init__(self, flags: _engine.RunFlags) -> None:
         self._flags, self._script, self.settings = flags, _script_of(flags), _settings_of(flags)
-        self._tries = Tries(is_repeated=bool(flags.largest or flags.ranks))
+        self._tries = Tries()
 
     def _try_rank(self, arguments: Sequence[str], settings: Settings) -> members.Combined:
         flags, variables = self._flags, {}
@@ -98,6 +148,12 @@ class _Command:
             variables = launchers.variables_of(settings.rank, flags.ranks, in_a_machine)
         script = Script(self._script, flags.is_module, arguments, variables)
         outcome = self._tries.run(settings, script)
+        ran_out = [record for record in outcome.combined.records if record.failures]
+        recovered = not (outcome.status or outcome.combined.troubles)
+        if settings.raises and not all(recovered and each.has_recovered for each in ran_out):
+            print("faux: it ran out of memory, and runs again to show its need", file=sys.stderr)
+            outcome = self._tries.run(dataclasses.replace(settings, raises=False), script)
+            outcome.combined.report.doubts += ["it ran out of memory in one of two runs"]
         combined, events = outcome.combined, outcome.findings.events
         has_failed = bool(outcome.status or combined.troubles or not combined.records)
         if hosts := {host for record in combined.records for host in record.refused_hosts}:
@@ -106,12 +162,14 @@ class _Command:
             # Launchers try a port to see that it is free.
             events.pop(Event.CONNECTION_REFUSED, None)
         refused = refusals.describe(settings, events, has_failed)
-        if has_failed:
-            causes = [f"cannot tell, since {trouble}" for trouble in combined.troubles]
-            if outcome.status or not causes:
-                causes = [f"the script failed as rank {settings.rank}"]
-            raise TryError("\nfaux: ".join(causes + refused))
-        combined.report.notes += refused + changes.describe(outcome.findings.changes)
+        for line in refused if has_failed else ():
+            print(f"faux: {line}", file=sys.stderr)
+        report = combined.report
+        report.doubts = _doubts_about(outcome, flags.ranks and settings.rank) + report.doubts
+        steps = max((record.steps for record in combined.records), default=0)
+        extent = progress.extent_text(steps, outcome.is_stopped, has_failed)
+        report.remarks = [*filter(None, [extent]), *report.remarks]
+        report.notes = refused + changes.describe(outcome.findings.changes) + report.notes
         return combined
 
     def try_with(self, arguments: Sequence[str]) -> _Result:
@@ -132,6 +190,8 @@ class _Command:
             settings = dataclasses.replace(self.settings, rank=rank, sent_objects=sent_objects)
             results[rank] = self._try_rank(arguments, settings)
             records = results[rank].records
+            if results[rank].report.doubts and not any(record.waits for record in records):
+                break
             for record in records:
                 sent_objects.update(record.sent_objects)
                 waiting |= record.peers - results.keys() if self._flags.rank is None else set()
@@ -143,23 +203,43 @@ class _Command:
         if len(results) > 1:
             ranks = ", ".join(map(str, sorted(results)))
             report.notes += [f"this is rank {rank}, the fullest of {ranks}"]
-        return _Result(report, max(records, key=lambda each: _fullness(each.report)).snapshot)
+        fullest = max(records, key=lambda each: _fullness(each.report), default=None)
+        values = (record.option_value for record in records)
+        return _Result(
+            report, fullest.snapshot if fullest else b"", next(filter(None, values), None)
+        )
 
     def search(self, name: str) -> _Result:
-        """It doubles the argument until the job does not fit, and then halves the gap."""
-        fitting, too_large, best = 0, None, None
-        while too_large is None or too_large - fitting > 1:
-            value = max(2 * fitting, 1) if too_large is None else (fitting + too_large) // 2
-            if value > _MOST_SEARCHED:
-                raise TryError(f"{name}={fitting} still fits; the search ends there")
-            result = self.try_with(_with_argument(self._flags.script[1:], name, value))
-            if result.report.fits:
-                fitting, best = value, result
-            else:
-                too_large = value
-        if best is None:
-            return dataclasses.replace(result, headline=f"Not even {name}=1 fits.\n")
-        return dataclasses.replace(best, headline=f"The largest that fits is {name}={fitting}.\n")
+        arguments, results = self._flags.script[1:], {}
+        if (own := _value_in(arguments, name)) is None:
+            as_it_is = self.try_with(arguments)
+            if own := as_it_is.option_value:
+                results[own] = as_it_is
+        search = Search(own or 1)
+        while (value := search.next()) is not None:
+            if value not in results:
+                print(f"faux: trying {name}={value}", file=sys.stderr)
+                results[value] = self.try_with(_with_argument(arguments, name, value))
+            search.add(value, _load_of(results[value].report))
+        fitting, too_large = search.fitting, search.too_large
+        refused = f" It fails with {', '.join(map(str, search.refused))}." * bool(search.refused)
+        if fitting is None:
+            first = too_large.value if too_large else search.refused[0]
+            headline = f"Not even {name}={first} fits.{refused}\n" if too_large else ""
+            return dataclasses.replace(results[first], headline=headline)
+        if fitting.value == MOST_SEARCHED:
+            raise TryError(f"{name}={fitting.value} still fits; the search ends there")
+        headline = f"The largest that fits is {name}={fitting.value}."
+        headline += f" It leaves {_MARGIN:.0%} of the GPU's memory as a margin.{refused}\n"
+        return dataclasses.replace(results[fitting.value], headline=headline)
+
+
+def _text_of(report: _engine.ProfileReport, verbose: bool) -> str:
+    if verbose:
+        return report.to_text()
+    brief = copy.copy(report)
+    brief.notes = [note for note in report.notes if not assumptions.is_minor(note)]
+    return brief.to_summary() + "With -v, the report has all tensors, FLOPs and notes.\n"
 
 
 def main(flags: _engine.RunFlags) -> int:
@@ -170,7 +250,7 @@ def main(flags: _engine.RunFlags) -> int:
         with command.settings.writable_folders():
             name = flags.largest
             result = command.search(name) if name else command.try_with(flags.script[1:])
-        print(result.headline + result.report.to_text(), end="", flush=True)
+        print(result.headline + _text_of(result.report, flags.verbose), end="", flush=True)
         if flags.json:
             _engine.write_text(flags.json, result.report.to_json())
         if flags.html:
@@ -180,4 +260,4 @@ def main(flags: _engine.RunFlags) -> int:
     except (TryError, OSError, RuntimeError, ValueError) as error:
         print(f"faux: {error}", file=sys.stderr)
         return 2
-    return 0 if result.report.fits else 1
+    return 0 if result.report.fits else 1 if result.report.runs_out else 2

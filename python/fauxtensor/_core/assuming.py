@@ -1,6 +1,7 @@
 """A mode that assumes what it cannot tell, where others raise DataDependentError."""
 
 import abc
+from typing import Any
 
 import torch
 
@@ -15,6 +16,18 @@ class AssumingMode(abc.ABC):
     @abc.abstractmethod
     def values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         """A real tensor that stands for unknown values."""
+
+    @abc.abstractmethod
+    def see_refusal(self, error: Exception) -> None:
+        """One of Faux's own errors, when it is made and again when it is dropped."""
+
+    @abc.abstractmethod
+    def begin_collective(self, op: str, call: dict[str, Any]) -> object:
+        """It may refuse the call. What it gives is held while the call runs."""
+
+    @abc.abstractmethod
+    def end_collective(self, outputs: list[torch.Tensor]) -> None:
+        """The program has waited for the call that has these."""
 
 
 def assuming_mode() -> AssumingMode | None:

@@ -70,6 +70,11 @@ def divert(when: When, *targets: str, only_if: bool = True) -> Callable[[_Handle
     return declare
 
 
+def divert_native(function: object, when: When, handler: Function) -> None:
+    """For a function in C that has no stable name. It takes effect at once, if it can."""
+    _engine.divert(function, when, functools.partial(functools.partial, handler))
+
+
 def refine(target: str, handler: Function) -> None:
     """Puts a handler before that of a diverted target, which becomes its original."""
     diversion = _by_target[target]

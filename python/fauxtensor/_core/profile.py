@@ -5,7 +5,6 @@ import os
 import pathlib
 import threading
 import weakref
-from collections.abc import Callable
 from typing import Self
 
 import torch
@@ -39,8 +38,8 @@ class Names:
         self._paths = weakref.WeakKeyDictionary[torch.nn.Module, str]()
         self._owners: dict[int, str] = {}
         self._open = _OpenModules()
-        # Of several optimizers, the one whose steps count.
-        self._leader: Callable[[], object] = lambda: None
+        # Those of the latest training step. The next begins when one of them steps again.
+        self._stepped = weakref.WeakSet[torch.optim.Optimizer]()
 
     def install(self, hooks: contextlib.ExitStack) -> None:
         hooks.enter_context(module_hooks.register_module_forward_pre_hook(self._enter))
@@ -51,12 +50,12 @@ class Names:
         hooks.enter_context(optimizer_hooks.register_optimizer_step_post_hook(self._end_step))
 
     def _learn(self, root: torch.nn.Module, prefix: str) -> None:
-        for path, module in root.named_modules(prefix=prefix):
+        for path, module in torch.nn.Module.named_modules(root, prefix=prefix):
             self._paths[module] = path
-            for parameter in module.parameters(recurse=False):
+            for parameter in module._parameters.values():
                 self._owners[id(parameter)] = path
                 self._label(parameter, Kind.parameters, path)
-            for buffer in module.buffers(recurse=False):
+            for buffer in module._buffers.values():
                 self._label(buffer, Kind.other, path)
 
     def _label(self, value: object, kind: _engine.MemoryKind, path: str) -> None:
@@ -74,17 +73,25 @@ class Names:
             outer = f"{self._paths[around[-1]]}." if around else ""
             self._learn(module, outer + type(module).__name__)
         if not around:
-            self.see_inputs(args)
+            self.see_model(module, args)
         around.append(module)
         self._recorder.enter(self._paths[module])
 
-    def see_inputs(self, args: tuple[object, ...]) -> None:
-        """Those of an outermost module, for a subclass."""
+    def see_model(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
+        """For a subclass: an outermost module is called."""
+
+    def see_result(self, module: torch.nn.Module) -> None:
+        """For a subclass: it has returned."""
+
+    def see_step(self, optimizer: torch.optim.Optimizer, is_new: bool) -> None:
+        """For a subclass: an optimizer has stepped, and may have been the first of its step."""
 
     def _leave(self, module: torch.nn.Module, _args: object, _result: object) -> None:
         if (around := self._open.stack) and around[-1] is module:
             around.pop()
             self._recorder.leave()
+            if not around:
+                self.see_result(module)
 
     def _begin_step(self, optimizer: torch.optim.Optimizer, *_call: object) -> None:
         """Sharded parameters and their gradients are in no call that would give them away."""
@@ -99,13 +106,14 @@ class Names:
     def _end_step(self, optimizer: torch.optim.Optimizer, *_call: object) -> None:
         if not self._sees_this_thread():
             return
-        if self._leader() is None:
-            self._leader = weakref.ref(optimizer)
-        if self._leader() is optimizer:
+        if is_new := not self._stepped or optimizer in self._stepped:
+            self._stepped.clear()
             self._recorder.end_step()
+        self._stepped.add(optimizer)
         for parameter, state in optimizer.state.items():
             for value in tree_leaves(state):
                 self._label(value, Kind.optimizer_state, self._owners.get(id(parameter), ""))
+        self.see_step(optimizer, is_new)
 
 
 class Profile:
@@ -189,7 +197,7 @@ class Profile:
 
     @property
     def fits(self) -> bool:
-        """Whether the allocator always found room. The mode must name a GPU, such as "h100"."""
+        """Whether it fits beyond doubt. The mode must name a GPU, such as "h100"."""
         return self._report.fits
 
     def peak_reserved_bytes(self, device: torch.device | str | int) -> int:

@@ -7,7 +7,7 @@ import types
 _NOT_THE_USERS = {"torch", "fauxtensor", *sys.stdlib_module_names} - {"__main__"}
 
 
-def text_of(frame: types.FrameType) -> str:
+def text_of(frame: types.FrameType, line: int | None = None) -> str:
     """Like "train.py:12", or "timm/layers/mlp.py:44" in a package. Empty if not the user's."""
     module = str(frame.f_globals.get("__name__"))
     path = frame.f_code.co_filename
@@ -15,4 +15,4 @@ def text_of(frame: types.FrameType) -> str:
         return ""
     depth = module.count(".") + (2 if path.endswith("__init__.py") else 1)
     name = "/".join(path.split(os.sep)[-depth:])
-    return f"{name}:{frame.f_lineno}".encode(errors="backslashreplace").decode()
+    return f"{name}:{line or frame.f_lineno}".encode(errors="backslashreplace").decode()

@@ -5,7 +5,10 @@ counts that a router derives from its choices agree with each other.
 """
 
 import collections
+import math
 import operator
+import os
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +17,7 @@ import torch
 from fauxtensor import _engine
 from fauxtensor._core.errors import DataDependentError
 from fauxtensor._core.scopes import suspend
+from fauxtensor._torch_patches.storages import MOST_DATA_BYTES
 
 Number = bool | int | float
 
@@ -34,12 +38,22 @@ _LOGIC = {
 }
 # A slice such as data[i : i + n] must keep its length when `i` is assumed.
 _OFFSETS = {"aten::add": operator.add, "aten::mul": operator.mul}
-_OTHERS = ["aten::sort", "aten::isin", "aten::where", "aten::_local_scalar_dense"]
-# With whether only the calls on a single integer matter.
+_OTHERS = [
+    "aten::sort",
+    "aten::isin",
+    "aten::where",
+    "aten::_local_scalar_dense",
+    "aten::from_file",
+]
+_SUMS = {"aten::sum", "aten::count_nonzero"}
+_MAXIMA = {"aten::max", "aten::amax"}
 WATCHED = {
-    op: op in _OFFSETS
-    for ops in (_LOGIC, _COMPARISONS, _VERDICTS, _READS, _CHOICES, _COUNTS, _OFFSETS, _OTHERS)
-    for op in ops
+    **dict.fromkeys([*_SUMS, "aten::amax"], _engine.Calls.on_integers),
+    **dict.fromkeys(_OFFSETS, _engine.Calls.on_one_integer),
+    **dict.fromkeys(
+        [*_LOGIC, *_COMPARISONS, *_VERDICTS, *_READS, *_CHOICES, *_COUNTS, *_OTHERS],
+        _engine.Calls.all,
+    ),
 }
 
 # Larger tensors have no known values.
@@ -51,10 +65,25 @@ _MOST_ASSUMPTIONS_OF_A_LINE = 100_000
 _HUGE = 1e9
 
 
+def is_minor(note: str) -> bool:
+    """Such a value is mostly printed, and sets no size."""
+    return note.endswith("an unknown value is assumed to be 1.0")
+
+
+def _is_integer(tensor: torch.Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex())
+
+
+def _is_alarm(op: str, arguments: Sequence[Any]) -> bool:
+    """LibTorch's isinf compares with infinity."""
+    is_infinite = op == "aten::eq" and isinstance(arguments[1], float) and math.isinf(arguments[1])
+    return op in {"aten::isnan", "aten::isinf"} or is_infinite
+
+
 def _default_for(tensor: torch.Tensor) -> Number:
     if tensor.dtype == torch.bool:
         return False
-    return 1.0 if tensor.is_floating_point() or tensor.is_complex() else 1
+    return 1 if _is_integer(tensor) else 1.0
 
 
 def _known_items(operand: Any) -> list[Any] | None:
@@ -65,6 +94,21 @@ def _known_items(operand: Any) -> list[Any] | None:
             return list(operand.flatten().tolist())
     items: list[Any] | None = _engine.read_values(operand.flatten(), torch.Tensor.tolist)
     return items
+
+
+def _read_file(path: bytes, result: torch.Tensor) -> None:
+    """A decoder takes its input so."""
+    if (
+        0 < result.nbytes <= MOST_DATA_BYTES
+        and result.is_cpu
+        and os.path.isfile(path)
+        and os.path.getsize(path) >= result.nbytes
+    ):
+        with suspend():
+            real = torch.from_file(
+                os.fsdecode(path), size=result.numel(), dtype=result.dtype
+            ).clone()
+        result.copy_(real)
 
 
 def _dimension(op: str, arguments: Sequence[Any]) -> int | None:
@@ -82,6 +126,10 @@ class Assumptions:
         self._overrides, self._note = dict(overrides), note
         self.unused = set(overrides)
         self._taken: collections.Counter[str] = collections.Counter()
+        self.doubts: list[str] = []
+        # The unknown results of checks for bad data, and the largest of unknown integers.
+        self._alarms = weakref.WeakSet[torch.UntypedStorage]()
+        self._maxima = weakref.WeakSet[torch.UntypedStorage]()
 
     def _override(self) -> Number | None:
         line = _engine.source_line()
@@ -106,11 +154,21 @@ class Assumptions:
     def read(self, op: str, arguments: Sequence[Any]) -> Number:
         if op in _READS:
             return self._take(f"the result of {op}", _READS[op])
-        return self._take("an unknown value", _default_for(arguments[0]))
+        return self._value_of(arguments[0])
+
+    def _value_of(self, tensor: torch.Tensor) -> Number:
+        is_maximum = self._maxima and tensor.untyped_storage() in self._maxima
+        if is_maximum and self._override() is None and not self.doubts:
+            line = _engine.source_line()
+            self.doubts.append(
+                f"{line} reads the largest of unknown integers, which nothing bounds and which "
+                f"may set a size (assume {line}=N)"
+            )
+        return self._take("an unknown value", _default_for(tensor))
 
     def values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         """A real tensor for one that is read as a whole."""
-        value = self._take("an unknown value", _default_for(tensor))
+        value = self._value_of(tensor)
         with suspend():
             return torch.full(tensor.shape, value, dtype=tensor.dtype, device="cpu")
 
@@ -126,11 +184,20 @@ class Assumptions:
 
     def fill(self, op: str, arguments: Sequence[Any], results: Sequence[torch.Tensor]) -> None:
         result = results[-1]
+        if op == "aten::from_file":
+            _read_file(arguments[0], result)
+            return
+        if _is_alarm(op, arguments):
+            self._alarms.add(result.untyped_storage())
+        elif op in _MAXIMA and _is_integer(results[0]) and results[0].dtype != torch.bool:
+            self._maxima.add(results[0].untyped_storage())
         if not 0 < result.numel() <= _MOST_ASSUMED_ITEMS or result.is_meta:
             return
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
             if op in _COUNTS:
                 self._spread_counts(op, arguments[0], result)
+            elif op in _SUMS:
+                self._count_flags(arguments[0], result)
             elif op in _OFFSETS:
                 self._follow_offset(op, arguments, result)
             elif (op in _VERDICTS or op in _COMPARISONS) and result.numel() == 1:
@@ -152,7 +219,7 @@ class Assumptions:
         if result.dim() > 0 or result.is_floating_point() or result.is_complex():
             return
         first, second = (
-            (_known_items(each) or [self._take("an unknown value", 1)])[0] for each in arguments[:2]
+            (_known_items(each) or [self._value_of(each)])[0] for each in arguments[:2]
         )
         alpha = arguments[2] if len(arguments) > 2 and type(arguments[2]) is int else 1
         value, limits = _OFFSETS[op](first, alpha * second), torch.iinfo(result.dtype)
@@ -175,6 +242,13 @@ class Assumptions:
             if len(limits) == 1 and abs(limit := limits.pop()) >= _HUGE:
                 self._note("unknown values are assumed to be far from infinite")
                 result.fill_(_COMPARISONS[op](0, limit))
+
+    def _count_flags(self, flags: torch.Tensor, result: torch.Tensor) -> None:
+        """A count may set a size, so it takes the worst case, as the length of `nonzero` does."""
+        if flags.untyped_storage() in self._alarms:
+            result.fill_(self._take("the number of NaNs or infinities", 0))
+        else:
+            result.fill_(self._take("a count of unknown flags", flags.numel() // result.numel()))
 
     def _spread_counts(self, op: str, items: torch.Tensor, counts: torch.Tensor) -> None:
         self._note(f"the items that {op} counts are assumed to spread evenly")

@@ -34,6 +34,13 @@ _NOT_JOINED = "a process that uses torch could not join the dry run"
 @dataclasses.dataclass(frozen=True)
 class Record:
     report: _engine.ProfileReport
+    steps: int
+    # Whether it has an optimizer, and has made no step.
+    lacks_steps: bool
+    # How often it ran out of memory, and whether it has done work since.
+    failures: int
+    has_recovered: bool
+    option_value: int | None
     # In its process group, if it has one.
     rank: int | None
     unused_assumptions: set[str]
@@ -202,6 +209,10 @@ def combine(folder: pathlib.Path, settings: Settings, first: int, own: Record | 
         records.append(record)
         notes += record.report.notes
         troubles += record.troubles
+        report.doubts = [*dict.fromkeys(report.doubts + record.report.doubts)]
+        report.remarks = [*dict.fromkeys(report.remarks + record.report.remarks)]
+        report.forecast = report.forecast or record.report.forecast
+        report.process_bytes = max(report.process_bytes, record.report.process_bytes)
         if member.number == first or member.uses_gpu or record.rank is not None:
             report.keep_fullest(record.report)
             if member.number == first or record.rank in {None, settings.rank}:

@@ -24,6 +24,7 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 class Outcome:
     # 0 also if the script was stopped after its steps.
     status: int
+    is_stopped: bool
     combined: members.Combined
     findings: Findings
 
@@ -78,7 +79,7 @@ class Monitor:
         findings = self._level.findings()
         with_torch = findings.events.get(Event.LOADED_TORCH, ())
         combined.troubles.extend(troubles + members.outsiders(self._level.folder, with_torch))
-        return self._send(Outcome(self._status or 0, combined, findings))
+        return self._send(Outcome(self._status or 0, self._status is None, combined, findings))
 
     def _send(self, result: Outcome | OSError) -> int:
         with contextlib.suppress(BrokenPipeError), open(self._results, "wb") as pipe:

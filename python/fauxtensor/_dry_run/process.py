@@ -5,6 +5,7 @@ import contextlib
 import os
 import pathlib
 import pickle
+import runpy
 import sys
 import threading
 
@@ -33,6 +34,8 @@ def join(folder: str | pathlib.Path) -> None:
         if route[0] != simulation.settings.rank:
             sent_objects[route] = list(map(pickle.loads, sent))
     atexit.register(_leave, simulation)
+    if simulation.settings.setup is not None:
+        runpy.run_path(simulation.settings.setup)
 
 
 def _leave(simulation: Simulation) -> None:

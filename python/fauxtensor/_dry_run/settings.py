@@ -40,6 +40,15 @@ class Settings:
     is_command: bool = False
     # The rest is for `faux run`.
     steps: int | None = None
+    seconds: float | None = None
+    # Whether running out of memory raises an error. If not, the job goes on as if it fitted.
+    raises: bool = False
+    # The share of each GPU that must stay free.
+    margin: float = 0
+    # The script's option whose value is to be recorded.
+    option: str | None = None
+    # A Python file that each process runs first.
+    setup: str | None = None
     # The one that a launcher runs.
     rank: int = 0
     wants_snapshot: bool = False
@@ -62,8 +71,10 @@ class Settings:
                 raise ValueError(f"writable takes folders, and {folder!r} is none")
         folders += _download_caches() if network else []
         # An architecture stands for its most common model.
-        model = _engine.Gpu.of(_engine.DeviceProfile.named(gpu)).name
-        return cls(model, dict(assume), network, tuple(sorted(map(os.path.realpath, folders))))
+        model = _engine.Gpu.of(profile := _engine.DeviceProfile.named(gpu))
+        if model.capability != profile.capability:
+            raise ValueError(f"a dry run needs a model of GPU, and knows none for {gpu!r}")
+        return cls(model.name, dict(assume), network, tuple(sorted(map(os.path.realpath, folders))))
 
     @property
     def lets_all_through(self) -> bool:

@@ -5,14 +5,15 @@ import contextlib
 import os
 import pathlib
 import pickle
+import resource
 import signal
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from fauxtensor import _engine
 from fauxtensor._core.assuming import AssumingMode, assuming_mode
@@ -22,8 +23,12 @@ from fauxtensor._core.scopes import scopes
 from fauxtensor._dry_run import assumptions, idleness, snapshot
 from fauxtensor._dry_run.containment import interception, older_files
 from fauxtensor._dry_run.members import Member, Record
+from fauxtensor._dry_run.nccl import Nccl
+from fauxtensor._dry_run.offloading import Offloading
 from fauxtensor._dry_run.older_objects import instances_of
+from fauxtensor._dry_run.progress import Progress
 from fauxtensor._dry_run.settings import Settings
+from fauxtensor._dry_run.swallowed import Refusals
 from fauxtensor._torch_patches import collectives
 
 _IDLE_SECONDS = 0.05
@@ -54,12 +59,27 @@ _eager = _Eager()
 
 
 class _Names(Names):
-    def see_inputs(self, args: tuple[object, ...]) -> None:
-        is_empty = any(isinstance(each, torch.Tensor) and each.numel() == 0 for each in args)
-        if is_empty and (simulation := current_simulation()) is not None:
+    def __init__(self, simulation: "Simulation") -> None:
+        super().__init__(simulation.recorder)
+        self._simulation = simulation
+        self._models = weakref.WeakSet[torch.nn.Module]()
+
+    def see_model(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
+        simulation = self._simulation
+        if any(isinstance(each, torch.Tensor) and each.numel() == 0 for each in args):
             simulation.note(
                 "the model gets an empty tensor. If an assumption did that, figures are too low"
             )
+        if module not in self._models:
+            self._models.add(module)
+            simulation.offloading.see_model(module)
+        simulation.progress.stop_if_due()
+
+    def see_result(self, module: torch.nn.Module) -> None:
+        self._simulation.offloading.see_result()
+
+    def see_step(self, optimizer: torch.optim.Optimizer, is_new: bool) -> None:
+        self._simulation.progress.see_step(optimizer, is_new)
 
 
 class Simulation(AssumingMode):
@@ -76,7 +96,9 @@ class Simulation(AssumingMode):
         self._stopping: set[int] = set()
         self._rank: int | None = None
         self._waits = ""
-        self._steps: dict[int, int] = {}
+        self._refusals = Refusals()
+        # That of the script's option which a search varies.
+        self.option_value: int | None = None
         self._measuring = contextlib.ExitStack()
         gpu = _engine.DeviceProfile.named(settings.gpu)
         self._mode = _engine.lenient_state(gpu, self.assumptions, assumptions.WATCHED)
@@ -93,15 +115,18 @@ class Simulation(AssumingMode):
             running.enter_context(self._measuring)
             self._measure(is_fork=False)
             running.enter_context(_eager)
-            if self.settings.steps is not None:
-                running.enter_context(register_optimizer_step_post_hook(self._count_step))
             yield
 
     def _measure(self, is_fork: bool) -> None:
         self.recorder = _engine.Recorder(takes_guests=True, borrows_older=is_fork)
         self._measuring.callback(self.recorder.stop)
         self.recorder.log_reserved(os.fsencode(self.member.file("reserved")))
-        _Names(self.recorder).install(self._measuring)
+        gpu = _engine.Gpu.of(_engine.DeviceProfile.named(self.settings.gpu))
+        self.recorder.set_raises(self.settings.raises)
+        self.recorder.set_margin(int(self.settings.margin * gpu.total_bytes))
+        self.progress = Progress(self.settings, self.recorder, self._stop)
+        self.offloading, self.nccl = Offloading(self.recorder), Nccl(self.recorder, gpu)
+        _Names(self).install(self._measuring)
         self.member.tell("forked" if is_fork else "joined")
 
     def go_on_in_fork(self) -> None:
@@ -109,7 +134,7 @@ class Simulation(AssumingMode):
         self._measuring.close()
         self.recorder.remove_guest()
         self.member = Member(self.folder, os.getpid())
-        self.threads, self.tasks, self._steps = set(), set(), {}
+        self.threads, self.tasks = set(), set()
         self._measure(is_fork=True)
 
     @contextlib.contextmanager
@@ -130,6 +155,15 @@ class Simulation(AssumingMode):
     def values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         return self.assumptions.values_of(tensor)
 
+    def see_refusal(self, error: Exception) -> None:
+        self._refusals.see(error)
+
+    def begin_collective(self, op: str, call: dict[str, Any]) -> object:
+        return self.nccl.begin(op, call)
+
+    def end_collective(self, outputs: list[torch.Tensor]) -> None:
+        self.nccl.finish(outputs)
+
     def lets_through(self, path: str | os.PathLike[str]) -> bool:
         return self.settings.lets_through(path)
 
@@ -143,14 +177,6 @@ class Simulation(AssumingMode):
             raise RuntimeError(why)
         self._waits = why
         self._stop()
-
-    def _count_step(self, optimizer: object, *_call: object) -> None:
-        self._steps[id(optimizer)] = self._steps.get(id(optimizer), 0) + 1
-        if min(self._steps.values()) >= (self.settings.steps or 0):
-            self.recorder.note(
-                f"the script was stopped after {self.settings.steps} optimizer steps"
-            )
-            self._stop()
 
     def _stop(self) -> NoReturn:
         """An exception would end one thread alone, and the script might catch it."""
@@ -188,8 +214,18 @@ class Simulation(AssumingMode):
 
     def record(self) -> Record:
         sent = sent_objects.items() if self.settings.is_command else ()
+        report = self.recorder.report()
+        report.doubts = self._refusals.doubts() + self.assumptions.doubts
+        report.remarks = self.offloading.remarks()
+        report.process_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        self.progress.describe(report)
         return Record(
-            report=self.recorder.report(),
+            report=report,
+            steps=self.progress.steps,
+            lacks_steps=self.progress.lacks_steps,
+            failures=self.progress.failures,
+            has_recovered=self.progress.has_recovered,
+            option_value=self.option_value,
             rank=self._rank,
             unused_assumptions=self.assumptions.unused,
             troubles=self.troubles,

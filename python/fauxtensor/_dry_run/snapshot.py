@@ -46,7 +46,8 @@ def _segments(index: int, allocator: _engine.CachingAllocator) -> list[dict[str,
 def _trace(allocator: _engine.CachingAllocator) -> list[dict[str, object]]:
     trace: list[dict[str, object]] = []
     for action, address, size, stream, source in allocator.history():
-        facts = {"addr": _shortened(address), "size": size, "stream": stream}
+        place = {"device_free": address} if action == "oom" else {"addr": _shortened(address)}
+        facts = {**place, "size": size, "stream": stream}
         for each in ("free_requested", action) if action == "free_completed" else (action,):
             trace.append(
                 {"action": each, "time_us": len(trace), "frames": _frames(source), **facts}

@@ -27,13 +27,13 @@ class TryError(Exception):
 class _Input:
     """Gives each try the same standard input, and reads no more of it than they ask for."""
 
-    def __init__(self, is_repeated: bool) -> None:
+    def __init__(self) -> None:
         try:
             kind = os.fstat(0).st_mode
         except OSError:
             kind = 0
         self._start = os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(kind) else None
-        self._is_kept = is_repeated and (stat.S_ISFIFO(kind) or stat.S_ISSOCK(kind))
+        self._is_kept = stat.S_ISFIFO(kind) or stat.S_ISSOCK(kind)
         self._kept, self._has_ended = bytearray(), False
 
     @contextlib.contextmanager
@@ -93,8 +93,8 @@ def _closing_on_signals(pipe: int) -> Iterator[None]:
 
 
 class Tries:
-    def __init__(self, is_repeated: bool) -> None:
-        self._input = _Input(is_repeated)
+    def __init__(self) -> None:
+        self._input = _Input()
         # Why each of the better levels cannot be had.
         self._obstacles: list[str] = []
 

@@ -5,6 +5,7 @@ from fauxtensor._torch_patches import (  # noqa: F401
     checkpoints,
     cuda_memory,
     data_loaders,
+    data_parallel,
     distributed,
     generators,
     higher_order,

@@ -1,6 +1,7 @@
 """Inside a mode, checkpoints load from their headers. Fake tensors never replace a real one."""
 
 import contextlib
+import ctypes
 import io
 import os
 import pickle
@@ -17,6 +18,9 @@ from fauxtensor._core.scopes import suspend, unseen_fake_calls
 from fauxtensor._torch_patches import storages
 from fauxtensor._torch_patches.storages import MOST_READ_BYTES, Storage
 
+# The files in a folder of this name have a header, and no data behind it.
+HOLLOW_FOLDER = "faux-hollow-files"
+
 
 @divert(When.IN_FAKE_MODE, "torch._C:PyTorchFileReader.get_storage_from_record")
 def _read_record(_original: Function, archive: Any, name: str, count: int, kind: Any) -> object:
@@ -28,7 +32,7 @@ def _read_record(_original: Function, archive: Any, name: str, count: int, kind:
     else:
         # It fails for a record that is missing.
         archive.get_record_offset(name)
-        storage = storages.new_storage(nbytes)
+        storage = storages.storage_over(nbytes, lambda a, b: archive.get_record(name)[a:b])
     if storage.nbytes() != nbytes:
         raise RuntimeError(f"the record '{name}' has {storage.nbytes()} bytes, not {nbytes}")
     with unseen_fake_calls():
@@ -43,13 +47,21 @@ def _map_file(original: Function, /, *args: object, **kwargs: Any) -> Storage:
         raise RuntimeError("from_file with shared=True would let a fake mode change a real file")
     with suspend():
         mapped = original(*args, **kwargs)
+    if HOLLOW_FOLDER in os.path.realpath(args[0] if args else kwargs["filename"]).split(os.sep):
+        return storages.storage_over(mapped.nbytes(), None, is_mapped=True)
 
     def read(start: int, stop: int) -> bytes:
         with suspend():
             piece = torch.empty(0, dtype=torch.uint8, device="cpu").set_(mapped[start:stop])
-            return bytes(piece.tolist())
+            return ctypes.string_at(piece.data_ptr(), piece.numel())
 
-    return storages.storage_over(mapped.nbytes(), read)
+    return storages.storage_over(mapped.nbytes(), read, is_mapped=True)
+
+
+@divert(When.IN_FAKE_MODE, "torch._utils:_rebuild_tensor", "torch._utils:_rebuild_tensor_v3")
+def _rebuild(original: Function, /, *args: object) -> object:
+    """Only now is the dtype of a record known."""
+    return storages.read_if_data(original(*args))
 
 
 @divert(When.FAKE_ARGUMENT, "torch:UntypedStorage._set_from_file")

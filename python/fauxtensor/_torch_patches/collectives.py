@@ -128,6 +128,7 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
     outputs = tree_leaves(args[0])
     inputs = tree_leaves(args[1]) if collective.has_inputs else outputs
     assuming = assuming_mode()
+    _held = assuming and assuming.begin_collective(op._opname, call)
     nbytes = max(sum(tensor.nbytes for tensor in side) for side in (inputs, outputs))
     _engine.note_collective(collective.name, 0 if collective.name == "barrier" else nbytes)
     if assuming is not None and (peer := call.get("dst", call.get("src"))) is not None:
@@ -154,7 +155,11 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
 def _run_composite(op: torch._ops.OpOverload, /, *args: object, **kwargs: object) -> object:
     """Its kernel allocates what the real call does, and calls the collectives above."""
     results = op._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
-    for result in tree_leaves(results) if assuming_mode() is not None else ():
+    if (assuming := assuming_mode()) is None:
+        return results
+    if op is torch.ops._c10d_functional.wait_tensor.default:
+        assuming.end_collective([results])
+    for result in tree_leaves(results):
         if not _engine.is_fake_object(result) or result.numel() > _MOST_CARRIED_ITEMS:
             continue
         if op is not torch.ops._c10d_functional.wait_tensor.default:

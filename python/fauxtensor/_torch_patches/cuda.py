@@ -1,8 +1,9 @@
 """Stands in for the functions of torch.cuda that ask the driver, while the thread is in a mode."""
 
 import types
+import uuid
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import torch
 
@@ -12,6 +13,10 @@ from fauxtensor._core.errors import UnsupportedOperatorError
 from fauxtensor._torch_patches.cached_answers import note_caching_callers
 
 _StandIn = TypeVar("_StandIn", bound=Function)
+# From each capability on: the threads and the KiB of shared memory of a multiprocessor.
+_LIMITS = {70: (2048, 96), 75: (1024, 64), 80: (2048, 164), 86: (1536, 100), 90: (2048, 228)}
+_LIMITS[120] = _LIMITS[86]
+_SENSORS = ("utilization", "memory_usage", "temperature", "power_draw", "clock_rate")
 
 
 def stand_in(*targets: str, only_if: bool = True) -> Callable[[_StandIn], _StandIn]:
@@ -71,8 +76,10 @@ def _properties(device: torch.types.Device = None) -> object:
     note_caching_callers()
     profile, gpu = _engine.device_profile(), current_gpu()
     major, minor = divmod(profile.capability, 10)
+    name = f"Faux {profile.model.upper() or f'sm_{major}{minor}'}"
+    threads, shared = _LIMITS[max((c for c in _LIMITS if c <= profile.capability), default=70)]
     return types.SimpleNamespace(
-        name=f"Faux {profile.model.upper() or f'sm_{major}{minor}'}",
+        name=name,
         major=major,
         minor=minor,
         total_memory=gpu.total_bytes,
@@ -81,12 +88,44 @@ def _properties(device: torch.types.Device = None) -> object:
         memory_bus_width=gpu.memory_bus_bits,
         warp_size=32,
         is_integrated=0,
+        is_multi_gpu_board=0,
+        L2_cache_size=gpu.cache_mebibytes << 20,
+        uuid=str(uuid.UUID(int=index_of(device))),
+        gcnArchName=name,
+        pci_bus_id=index_of(device),
+        pci_device_id=0,
+        pci_domain_id=0,
+        max_threads_per_block=1024,
+        max_threads_per_multi_processor=threads,
+        regs_per_multiprocessor=65536,
+        shared_memory_per_block=48 << 10,
+        shared_memory_per_block_optin=(shared - (major >= 8)) << 10,
+        shared_memory_per_multiprocessor=shared << 10,
     )
 
 
 @stand_in("cuda:ipc_collect", "cuda:_sleep", "cuda:set_sync_debug_mode")
+@stand_in("cuda.profiler:start", "cuda.profiler:stop")
 def _nothing(*_args: object, **_kwargs: object) -> None:
     return None
+
+
+@stand_in(*(f"cuda:{name}" for name in _SENSORS), "cuda:current_blas_handle")
+def _zero(device: torch.types.Device = None) -> int:
+    return 0
+
+
+@stand_in("cuda:can_device_access_peer")
+def _reaches_peer(device: torch.types.Device, peer_device: torch.types.Device) -> bool:
+    return current_gpu().has_nvlink and index_of(device) != index_of(peer_device)
+
+
+@divert(When.IN_FAKE_MODE, "torch:tensor")
+def _literal(original: Function, /, *args: object, **options: Any) -> object:
+    """It would start CUDA, and pin real memory."""
+    if options.get("pin_memory") is True:
+        return original(*args, **options | {"pin_memory": False}).pin_memory()
+    return original(*args, **options)
 
 
 @stand_in("cuda:CUDAGraph.__new__", "cuda:graph_pool_handle")

@@ -22,9 +22,19 @@ def _free_and_total(device: torch.types.Device = None) -> tuple[int, int]:
     return max(gpu.usable_bytes - _allocated(device), 0), gpu.total_bytes
 
 
-@stand_in(
-    "cuda:memory_stats", "accelerator:memory_stats", "cuda:memory_summary", "cuda:memory._snapshot"
-)
+@stand_in("cuda:device_memory_used")
+def _used(device: torch.types.Device = None) -> int:
+    free, total = torch.cuda.mem_get_info(device)
+    return total - free
+
+
+@stand_in("cuda:get_per_process_memory_fraction")
+def _fraction(device: torch.types.Device = None) -> float:
+    return 1.0
+
+
+@stand_in("cuda:memory_stats_as_nested_dict", "accelerator:memory_stats", "cuda:memory._snapshot")
+@stand_in("cuda:memory_snapshot")
 def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
     raise UnsupportedOperatorError(
         "a FakeMode knows only memory_allocated; use fauxtensor.dry_run for the other figures"
@@ -39,5 +49,7 @@ def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
     ),
     "cuda:memory._record_memory_history",
 )
+@stand_in("_C:_cuda_setMemoryFraction", only_if=torch.backends.cuda.is_built())
+@stand_in("_C:_accelerator_setAllocatorSettings")
 def _nothing(*_args: object, **_kwargs: object) -> None:
     return None

@@ -13,7 +13,7 @@ _LOADERS = "torch.utils.data.dataloader"
 def _start(original: Function, batches: Any, loader: Any) -> None:
     original(batches, loader)
     batches._pins_on_arrival = batches._pin_memory and loader.num_workers > 0
-    batches._pin_memory &= not batches._pins_on_arrival
+    batches._pin_memory = batches._pin_memory and not batches._pins_on_arrival
 
 
 @divert(When.IN_FAKE_MODE, f"{_LOADERS}:_MultiProcessingDataLoaderIter._next_data")

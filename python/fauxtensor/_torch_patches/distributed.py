@@ -24,7 +24,7 @@ def _divert(target: str) -> Callable[[Function], Function]:
 @functools.cache
 def _prepare() -> None:
     collectives.register_rules()
-    _engine.redirect_ddp_timers()
+    _engine.redirect_ddp()
 
 
 @while_modes_are_open
@@ -74,13 +74,13 @@ class _RealIntegers(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> object:
+        if func.namespace == "c10d":
+            return collectives.results_of(func, args[0])
         options = dict(kwargs or {})
         tensors = [each for each in tree_leaves(args) if isinstance(each, torch.Tensor)]
         is_integer = options.get("dtype") in {torch.int32, torch.int64}
         if any(map(_engine.is_fake, tensors)) or not (tensors or is_integer):
             return func(*args, **options)
-        if func.namespace == "c10d":
-            return collectives.results_of(func, args[0])
         with suspend():
             return func(*args, **options | ({"device": "cpu"} if "device" in options else {}))
 

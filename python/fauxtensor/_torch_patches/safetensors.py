@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.scopes import in_a_mode
+from fauxtensor._torch_patches.storages import read_if_data
 
 # A folder of that name is no package, and has no origin.
 _IS_INSTALLED = getattr(importlib.util.find_spec("safetensors"), "origin", None) is not None
@@ -38,7 +39,7 @@ class _Moved:
 
     def get_tensor(self, name: str) -> object:
         with in_a_mode():
-            return self._on_cpu.get_tensor(name).to(self._device)
+            return read_if_data(self._on_cpu.get_tensor(name)).to(self._device)
 
     def get_tensors(self) -> dict[str, object]:
         return {name: self.get_tensor(name) for name in self._on_cpu.offset_keys()}

@@ -3,12 +3,13 @@
 import contextlib
 import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import torch
 
 from fauxtensor import _engine
+from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.errors import DataDependentError
 from fauxtensor._core.scopes import run_in_a_mode, suspend, unseen_fake_calls
@@ -21,9 +22,11 @@ Reader = Callable[[int, int], bytes]
 
 # Enough for a step count or a generator's state, and far below a weight.
 MOST_READ_BYTES = 8 << 10
+MOST_DATA_BYTES = 8 << 20
+_MOST_FLOAT_DATA_BYTES = 1 << 20
 
 _shared = weakref.WeakSet[Storage]()
-_readers = weakref.WeakKeyDictionary[Storage, Reader]()
+_readers = weakref.WeakKeyDictionary[Storage, Reader | None]()
 
 
 def _on_fakes(*names: str, when: When = When.FAKE_ARGUMENT) -> Callable[[Function], Function]:
@@ -42,8 +45,11 @@ def new_storage(nbytes: int, device: torch.types.Device = "cpu") -> Storage:
 
 def storage_holding(data: bytes, device: torch.types.Device = "cpu") -> Storage:
     """A fake storage whose values are known."""
+    with suspend():
+        real = torch.frombuffer(bytearray(data or b"0"), dtype=torch.uint8)[: len(data)].clone()
     with unseen_fake_calls():
-        return torch.tensor(list(data), dtype=torch.uint8, device=device).untyped_storage()
+        storage: Storage = torch.ops.aten.lift_fresh(real).to(device).untyped_storage()
+    return storage
 
 
 def known_bytes(storage: Storage) -> bytes | None:
@@ -61,13 +67,44 @@ def known_array(storage: Storage) -> Any:
     return None
 
 
-def storage_over(nbytes: int, read: Reader) -> Storage:
-    """A fake storage for bytes of a file. Only a small one, or a small slice, is ever read."""
-    if nbytes <= MOST_READ_BYTES:
-        return storage_holding(read(0, nbytes))
-    storage = new_storage(nbytes)
+@contextlib.contextmanager
+def _loading(takes_memory: bool) -> Iterator[None]:
+    _engine.note_loading(True, not takes_memory)
+    try:
+        yield
+    finally:
+        _engine.note_loading(False, False)
+
+
+def storage_over(nbytes: int, read: Reader | None, is_mapped: bool = False) -> Storage:
+    """A fake storage for bytes of a file. Only a small one, or a small slice, is read at once.
+
+    One that `is_mapped` takes no memory. With no `read`, the file lacks its data.
+    """
+    with _loading(takes_memory=not is_mapped):
+        if read is not None and nbytes <= MOST_READ_BYTES:
+            return storage_holding(read(0, nbytes))
+        storage = new_storage(nbytes)
     _readers[storage] = read
     return storage
+
+
+def read_if_data(tensor: torch.Tensor) -> torch.Tensor:
+    """In a mode that assumes, gives a file's tensor its values, unless it may be a weight."""
+    if not _engine.is_fake_object(tensor):
+        return tensor
+    storage = tensor.untyped_storage()
+    read = _readers.pop(storage, None)
+    # Quantized weights come as bytes.
+    may_be_weight = tensor.dtype != torch.bool and (
+        tensor.is_floating_point() or tensor.itemsize == 1
+    )
+    most = _MOST_FLOAT_DATA_BYTES if may_be_weight else MOST_DATA_BYTES
+    if read is not None and storage.nbytes() <= most and assuming_mode() is not None:
+        with _loading(takes_memory=False):
+            data = storage_holding(read(0, storage.nbytes()))
+        storage.copy_(data)
+    return tensor
 
 
 @divert(When.IN_FAKE_MODE, "torch:UntypedStorage")
@@ -157,6 +194,8 @@ def _copy(_original: Function, storage: Storage, source: Any, non_blocking: obje
         )
     with unseen_fake_calls():
         bytes_of(storage).copy_(bytes_of(source))
+    if source in _readers:
+        _readers[storage] = _readers[source]
     return storage
 
 
@@ -176,10 +215,10 @@ def _get(_original: Function, storage: Storage, index: int | slice) -> object:
     if step != 1:
         raise RuntimeError(f"a slice of a storage must have the step 1, not {step}")
     # The real slice shares its bytes, and two fake storages cannot.
-    read = _readers.get(storage)
     nbytes = max(stop - start, 0)
-    if read is not None:
-        return storage_over(nbytes, lambda begin, end: read(start + begin, start + end))
+    if storage in _readers:
+        read = _readers[storage]
+        return storage_over(nbytes, read and (lambda begin, end: read(start + begin, start + end)))
     if (data := known_bytes(storage)) is not None:
         return storage_holding(data[start:stop], storage.device)
     return new_storage(nbytes, storage.device)

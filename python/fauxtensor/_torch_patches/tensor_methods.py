@@ -109,6 +109,8 @@ def _new(original: Function, tensor: torch.Tensor, *args: Any, **options: Any) -
         raise RuntimeError(f"new of a tensor on {tensor.device} cannot take the device {device}")
     first = args[0] if len(args) == 1 else None
     with in_a_mode():
+        if tensor.is_sparse and len(args) > 1 and isinstance(args[0], torch.Tensor):
+            return torch.sparse_coo_tensor(*args, device=device, check_invariants=False)
         if isinstance(first, torch.Tensor):
             if first.type() != tensor.type():
                 raise TypeError(f"new of a {tensor.type()} cannot take a {first.type()}")
