@@ -1,5 +1,6 @@
 """Runs the reproducers of findings in a process that cannot import Faux."""
 
+import ast
 import importlib
 import json
 import logging
@@ -8,11 +9,21 @@ import runpy
 import signal
 import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 SECONDS = 60
+
+# For these checks, the fault may be that the last statement raises.
+RAISING = {"backward", "compile", "compliance", "device", "gpu", "symbols"}
+
+
+def errors_of(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The errors among the findings of one operator in a JSON report."""
+    return [finding for finding in entry["findings"] if finding["severity"] == "error"]
 
 
 def kind_of(finding: Mapping[str, str]) -> str:
@@ -31,6 +42,20 @@ def confirmed(kinds: Mapping[Path, str], modules: Sequence[str] = ()) -> list[Pa
     return sorted(Path(line) for line in done.stdout.splitlines())
 
 
+def _shows(error: Exception, path: str, kind: str) -> bool:
+    """Whether `error` is the fault, and not a mistake in the reproducer."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno or 0 for frame in frames if frame.filename == path]
+    if not lines or isinstance(error, (ImportError, NameError)):
+        return False
+    # The reproducer's own assertion, and none from inside a kernel.
+    file = frames[-1].filename
+    if isinstance(error, AssertionError) and (file == path or "testing" in file):
+        return True
+    last = ast.parse(Path(path).read_text()).body[-1]
+    return kind.partition(" ")[0] in RAISING and lines[0] >= last.lineno
+
+
 def _fails(path: str, kind: str) -> bool:
     if (child := os.fork()) == 0:
         status = 0
@@ -40,13 +65,7 @@ def _fails(path: str, kind: str) -> bool:
             signal.alarm(SECONDS)
             runpy.run_path(path)
         except Exception as error:
-            # The reproducer's own assertion, and none from inside a kernel.
-            frame = error.__traceback__
-            while frame is not None and frame.tb_next is not None:
-                frame = frame.tb_next
-            file = frame.tb_frame.f_code.co_filename if frame else ""
-            asserts = isinstance(error, AssertionError) and (file == path or "testing" in file)
-            status = int(asserts or kind == "backward error")
+            status = int(_shows(error, path, kind))
         finally:
             os._exit(status)
     ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

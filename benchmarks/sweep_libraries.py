@@ -1,4 +1,4 @@
-"""Audits torchvision, torchaudio and torchao, and confirms each fault in a process without Faux.
+"""Audits torchvision, torchaudio and torchao, and confirms each error in a process without Faux.
 
     pip install --no-deps --target libraries torchaudio==2.11.0 torchao==0.18.0
     PYTHONPATH=libraries ./dev models benchmarks/sweep_libraries.py --out reproducers
@@ -47,7 +47,7 @@ def main() -> None:
     findings = {}
     for entry in operators:
         # The parts of a composite are PyTorch's operators, and not the library's.
-        own = [finding for finding in entry["findings"] if not finding["op"].startswith("aten::")]
+        own = [error for error in reproducers.errors_of(entry) if "aten::" not in error["op"]]
         for number, finding in enumerate(own):
             path = folder / (re.sub(r"\W+", "_", f"{entry['op']} {number}") + ".py")
             path.write_text(finding["python_reproducer"] + "\n")
@@ -61,7 +61,7 @@ def main() -> None:
         path.rename(path.with_suffix(".unconfirmed"))
 
     audited = [entry for entry in operators if entry["checked"]]
-    print("| Operator | Confirmed findings |\n|---|---|")
+    print("| Operator | Confirmed errors |\n|---|---|")
     for entry in audited:
         print(f"| `{entry['op']}` | {', '.join(sorted(faults[entry['op']])) or 'none'} |")
     seconds = sum(entry["seconds"] for entry in audited)

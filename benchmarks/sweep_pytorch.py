@@ -1,9 +1,10 @@
-"""Audits PyTorch's own FakeTensorMode, and confirms each fault in a process without Faux.
+"""Audits PyTorch's own FakeTensorMode, and confirms each error in a process without Faux.
 
     ./dev python benchmarks/sweep_pytorch.py --out reproducers
     ./dev python benchmarks/sweep_pytorch.py --gradients    # ATen's backward passes instead.
 
-The examples are the first call of each operator in PyTorch's OpInfo samples.
+The examples are the first call of each operator in PyTorch's OpInfo samples. With
+--strict, warnings count as errors.
 """
 
 import argparse
@@ -85,25 +86,28 @@ def is_differentiable(name: str) -> bool:
     return True
 
 
-def audit_one(job: tuple[str, bool]) -> Entry:
-    name, gradients = job
+def audit_one(job: tuple[str, bool, bool]) -> Entry:
+    name, gradients, strict = job
     op, (args, kwargs) = torch._library.utils.lookup_op(name), EXAMPLES[name]
     try:
-        report = fauxtensor.audit(op, args, kwargs) if gradients else None
+        report = fauxtensor.audit(op, args, kwargs, strict=strict) if gradients else None
         # This subject is slower, and its reproducers need no Faux.
         if report is None or any(finding.check == "gradient" for finding in report.findings):
-            report = fauxtensor.audit(op, args, kwargs, subject="torch", contracts=gradients)
+            report = fauxtensor.audit(
+                op, args, kwargs, subject="torch", contracts=gradients, strict=strict
+            )
     except (ValueError, RuntimeError) as error:
         return {"op": name, "error": str(error), "findings": [], "skipped": []}
     entry: Entry = json.loads(report.to_json())["operators"][0]
-    entry["findings"] = [f for f in entry["findings"] if f["check"] == "gradient" or not gradients]
+    errors = reproducers.errors_of(entry)
+    entry["findings"] = [f for f in errors if f["check"] == "gradient" or not gradients]
     return entry
 
 
-def audit_all(names: list[str], gradients: bool) -> list[Entry]:
+def audit_all(names: list[str], gradients: bool, strict: bool) -> list[Entry]:
     entries = []
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        for entry in pool.imap(audit_one, [(name, gradients) for name in names]):
+        for entry in pool.imap(audit_one, [(name, gradients, strict) for name in names]):
             entries.append(entry)
             if sys.stderr.isatty():
                 left = len(names) - len(entries)
@@ -160,6 +164,7 @@ def main() -> None:
     parser.add_argument("--out", type=pathlib.Path, help="a new folder for the reproducers")
     parser.add_argument("--only", default="", help="a regular expression for operators' names")
     parser.add_argument("--gradients", action="store_true", help="check backward passes instead")
+    parser.add_argument("--strict", action="store_true", help="count warnings as errors")
     options = parser.parse_args()
     if options.out and options.out.exists() and any(options.out.iterdir()):
         parser.error(f"{options.out} is not empty")
@@ -174,11 +179,12 @@ def main() -> None:
     # Each fork would load what a first audit needs.
     fauxtensor.audit("aten::nonzero", [torch.ones(2)], subject="torch", isolation="none")
     if options.gradients:
-        entries = audit_all([*filter(is_differentiable, names)], gradients=True)
+        names = [*filter(is_differentiable, names)]
+        entries = audit_all(names, gradients=True, strict=options.strict)
         print(f"{len(confirm(entries, folder))} operators have a wrong gradient")
         show_doubts(entries)
     else:
-        show_fake_kernels(confirm(audit_all(names, gradients=False), folder))
+        show_fake_kernels(confirm(audit_all(names, gradients=False, strict=options.strict), folder))
 
 
 if __name__ == "__main__":
