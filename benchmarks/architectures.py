@@ -1,7 +1,7 @@
 """Dry-runs a training step of each architecture in transformers, timm and torchvision.
 
 Those of transformers are cut to two layers. architectures.txt lists the ones that train on a real
-GPU; --record writes it there.
+GPU, with their allocated peaks; --record writes it there.
 """
 
 import argparse
@@ -99,7 +99,8 @@ def build(name: str) -> tuple[Any, Callable[[Any], Any]]:
     return model, loss
 
 
-def train(name: str) -> None:
+def train(name: str) -> int:
+    """Gives the allocated peak."""
     with torch.device("cuda"):
         model, loss = build(name)
         optimizer = torch.optim.SGD(model.cuda().train().parameters())
@@ -107,6 +108,7 @@ def train(name: str) -> None:
     value.backward()
     optimizer.step()
     value.item()
+    return torch.cuda.max_memory_allocated()
 
 
 def parameter_count(name: str) -> int:
@@ -116,31 +118,30 @@ def parameter_count(name: str) -> int:
     return 0
 
 
-def attempt(name: str, real: bool) -> str:
-    """The error, if there is one."""
+def attempt(name: str, real: bool) -> int | str:
+    """The peak, or else the error."""
     signal.alarm(MOST_SECONDS)
     try:
         if real:
             if parameter_count(name) > MOST_PARAMETERS:
                 return "too large"
-            train(name)
-        else:
-            with importlib.import_module("fauxtensor").dry_run():
-                train(name)
+            return train(name)
+        with importlib.import_module("fauxtensor").dry_run("h200"):
+            return train(name)
     except Exception as error:
         return " ".join(f"{type(error).__name__}: {error}".split())[:300]
-    return ""
 
 
-def in_own_process(name: str, real: bool, tries: int = 2) -> str:
+def in_own_process(name: str, real: bool, tries: int = 2) -> int | str:
     fork = multiprocessing.get_context("fork")
     with concurrent.futures.ProcessPoolExecutor(1, mp_context=fork) as child:
         try:
-            error = child.submit(attempt, name, real).result()
+            ending = child.submit(attempt, name, real).result()
         except concurrent.futures.BrokenExecutor:
             return "crashed or hung"
     # The other processes share the GPU.
-    return in_own_process(name, real, tries - 1) if "out of memory" in error and tries else error
+    ran_out = "out of memory" in str(ending)
+    return in_own_process(name, real, tries - 1) if ran_out and tries else ending
 
 
 def main() -> int:
@@ -158,20 +159,26 @@ def main() -> int:
         not options.record
     ):
         importlib.import_module(module)
-    listed = names() if options.record else options.file.read_text().split()
-    chosen = [name for name in listed if re.search(options.only, name)]
-    passed = []
+    lines = [] if options.record else map(str.split, options.file.read_text().splitlines())
+    real = {name: int(peak) for name, peak in lines}
+    chosen = [name for name in real or names() if re.search(options.only, name)]
+    peaks = {}
     with concurrent.futures.ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        errors = pool.map(in_own_process, chosen, [options.record] * len(chosen))
-        for name, error in zip(chosen, errors, strict=True):
-            if error:
-                print(f"{name}: {error}", flush=True)
+        endings = pool.map(in_own_process, chosen, [options.record] * len(chosen))
+        for name, ending in zip(chosen, endings, strict=True):
+            if isinstance(ending, str):
+                print(f"{name}: {ending}", flush=True)
             else:
-                passed.append(name)
-    print(f"{len(passed)} of {len(chosen)} train")
+                peaks[name] = ending
+    print(f"{len(peaks)} of {len(chosen)} train")
     if options.record:
-        options.file.write_text("\n".join(passed) + "\n")
-    return int(not options.record and len(passed) < 0.99 * len(chosen))
+        options.file.write_text("".join(f"{name} {peak}\n" for name, peak in peaks.items()))
+        return 0
+    errors = {name: peak / real[name] - 1 for name, peak in peaks.items()}
+    far = {name: error for name, error in errors.items() if abs(error) > 0.01}
+    print(*(f"{name}: {error:+.1%}" for name, error in far.items()), sep="\n")
+    print(f"{len(peaks) - len(far)} of {len(peaks)} are within 1% of the GPU's peak")
+    return int(len(peaks) < 0.99 * len(chosen))
 
 
 if __name__ == "__main__":

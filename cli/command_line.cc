@@ -161,6 +161,8 @@ void Declare(CLI::App& command, RunFlags& flags) {
       ->check(RefuseAllButPositive);
   Add(command, "--setup", "FILE", flags.setup,
       "A Python file that runs first, as for stand-ins");
+  command.add_flag("--eager", flags.eager,
+                   "Ignore torch.compile, for a quick answer");
   command.add_flag("-v,--verbose", flags.verbose, "Print the whole report");
   Add(command, "--assume", "FILE:LINE=VALUE", flags.assume,
       "What to assume for an unknown value there");

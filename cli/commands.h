@@ -35,6 +35,7 @@ struct AuditFlags {
   std::optional<std::string> json;
   std::optional<std::string> junit;
   bool verbose = false;
+  bool eager = false;
 };
 
 struct InferFlags {
@@ -71,6 +72,7 @@ struct RunFlags {
   std::optional<double> seconds;
   std::optional<std::string> setup;
   bool verbose = false;
+  bool eager = false;
   Words assume;
   std::optional<std::string> largest;
   bool network = false;

@@ -28,6 +28,8 @@ constexpr int64_t kMostWorkBytes = int64_t{256} << 20;
 // A chain that ends in a write to a piece of a storage is computed at this
 // fraction of them, so that a loop that fills a tensor loses nothing.
 constexpr int64_t kPieceDivisor = 4;
+// A call with more gathers pieces too, as the `cat` of a batch does.
+constexpr size_t kFewInputs = 16;
 
 class RecipeWriter {
  public:
@@ -103,6 +105,8 @@ class RecipeWriter {
     const bool is_long = cost.calls > kMostCalls / divisor ||
                          cost.bytes > kMostWorkBytes / divisor;
     if (op_.plan().source == Source::kRandom || (writes_piece_ && is_long) ||
+        (uses_.size() > kFewInputs && is_long &&
+         cost.bytes <= kMostWorkBytes) ||
         (cost.tiny && cost.calls > kMostTinyCalls)) {
       try {
         recipe.Evaluate();

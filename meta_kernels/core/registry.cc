@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/check.h"
@@ -18,6 +19,8 @@ struct Record {
   Overloads composites;
   std::map<std::string_view, Substitute> substitutes;
   std::optional<OperatorFacts> facts;
+  // By more than its temporaries.
+  bool is_described = false;
   bool fixes_sizes = false;
 };
 
@@ -98,8 +101,18 @@ void RuleRegistrar::FixesSizes(Names names) {
 void RuleRegistrar::Describe(std::string_view name,
                              const OperatorFacts& facts) {
   Record& record = Records()[name];
-  FAUX_CHECK(!record.facts, "two descriptions of ", name);
-  record.facts = facts;
+  // The temporaries that a family of kernels shares may be described apart.
+  const bool are_temporaries =
+      facts.temporary_bytes != nullptr && facts.flops == nullptr;
+  const Formula earlier =
+      record.facts ? record.facts->temporary_bytes : nullptr;
+  FAUX_CHECK(are_temporaries ? earlier == nullptr
+                             : !std::exchange(record.is_described, true),
+             "two descriptions of ", name);
+  if (!are_temporaries || !record.facts) record.facts = facts;
+  if (are_temporaries || earlier != nullptr)
+    record.facts->temporary_bytes =
+        are_temporaries ? facts.temporary_bytes : earlier;
 }
 
 void RuleRegistrar::Describe(Names names, const OperatorFacts& facts) {

@@ -8,6 +8,7 @@
 #include "meta_kernels/rules/attention.h"
 #include "meta_kernels/rules/attention_costs.h"
 #include "meta_kernels/rules/cuda_changes.h"
+#include "meta_kernels/rules/temporaries.h"
 #include "meta_kernels/rules/views.h"
 
 namespace faux::internal {
@@ -258,6 +259,15 @@ TensorMeta FillDropoutMask(const TensorMeta& self) {
   return self;
 }
 
+// The query's gradient accumulates in whole tiles of float32.
+Bytes TiledBackwardBytes(const FinishedCall& call) {
+  const TensorMeta& query = call.tensor(1);
+  const double tile = SizeOf(query, -1) <= 64 ? 64 : 128;
+  return 4 * Count(query.sizes_but_last(2)) *
+         RoundedUp(SizeOf(query, -2), tile) *
+         (RoundedUp(SizeOf(query, -1), tile) + 1);
+}
+
 FAUX_RULES(rules) {
   // The generator's state is on the CPU.
   constexpr Traits kBackward = {.devices = Devices::kCheckedByRule};
@@ -272,7 +282,7 @@ FAUX_RULES(rules) {
                  {.flops = AttentionFlops<false, -2>});
   rules.Describe("_scaled_dot_product_efficient_attention_backward",
                  {.flops = AttentionFlops<true, -2>,
-                  .temporary_bytes = AttentionBackwardBytes});
+                  .temporary_bytes = TiledBackwardBytes});
   rules.Describe("_efficient_attention_forward",
                  {.flops = AttentionFlops<false, -3, 4>});
   rules.Describe("_efficient_attention_backward",

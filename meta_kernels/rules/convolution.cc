@@ -388,10 +388,10 @@ FAUX_RULES(rules) {
 
   rules.Describe(
       {"convolution", "_convolution"},
-      {.flops = ConvolutionFlops, .temporary_bytes = ForwardTransposes});
+      {.flops = ConvolutionFlops, .temporary_bytes = ForwardWorkspace});
   rules.Describe(
       "convolution_backward",
-      {.flops = BackwardFlops, .temporary_bytes = BackwardTransposes});
+      {.flops = BackwardFlops, .temporary_bytes = BackwardWorkspace});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #ifndef FAUX_META_KERNELS_RULES_CONVOLUTION_COSTS_H_
 #define FAUX_META_KERNELS_RULES_CONVOLUTION_COSTS_H_
 
+#include <algorithm>
 #include <optional>
 
 #include "meta_kernels/core/cost.h"
@@ -33,26 +34,62 @@ inline std::optional<double> BackwardFlops(const FinishedCall& call) {
          ((wanted[0] ? 1 : 0) + (wanted[1] ? 1 : 0));
 }
 
-// Tensor cores want channels last, so cuDNN transposes all else, unless the
-// convolution is depthwise or a plain product of matrices.
-inline double TransposedBytes(const TensorMeta& input, const TensorMeta& weight,
-                              const TensorMeta& output) {
-  const bool channels_last =
-      input.suggest_memory_format() != MemoryFormat::Contiguous ||
-      weight.suggest_memory_format() != MemoryFormat::Contiguous;
-  const bool pointwise =
-      Count(Sizes(weight.sizes).slice(2)) == 1 &&
-      Sizes(input.sizes).slice(2) == Sizes(output.sizes).slice(2);
-  if (channels_last || pointwise || weight.size(1) == 1) return 0;
-  return BytesOf(input) + BytesOf(weight) + BytesOf(output);
+// What decides the engine that cuDNN mostly chooses on Hopper.
+struct ConvolutionWork {
+  ConvolutionWork(const TensorMeta& input, const TensorMeta& weight,
+                  const TensorMeta& output)
+      : depthwise(weight.size(1) == 1 && input.size(1) > 1),
+        pointwise(Count(Sizes(weight.sizes).slice(2)) == 1 &&
+                  Sizes(input.sizes).slice(2) == Sizes(output.sizes).slice(2)),
+        narrow(input.size(1) <= 4) {
+    const MemoryFormat format =
+        input.suggest_memory_format() != MemoryFormat::Contiguous
+            ? input.suggest_memory_format()
+            : weight.suggest_memory_format();
+    channels_last = format != MemoryFormat::Contiguous;
+    for (const TensorMeta* each : {&input, &weight, &output}) {
+      copies += each->is_contiguous(format) ? 0 : BytesOf(*each);
+      transposes += BytesOf(*each);
+    }
+  }
+
+  bool depthwise;
+  bool pointwise;
+  // It has as few channels as a picture.
+  bool narrow;
+  bool channels_last = false;
+  // Of operands in another format.
+  double copies = 0;
+  // Tensor cores want channels last.
+  double transposes = 0;
+};
+
+inline std::optional<double> ForwardWorkspace(const FinishedCall& call) {
+  const ConvolutionWork work(call.tensor(0), call.tensor(1), call.results[0]);
+  const bool is_direct =
+      work.depthwise || work.pointwise || work.narrow || work.channels_last;
+  return work.copies + (is_direct ? 0 : work.transposes);
 }
 
-inline std::optional<double> ForwardTransposes(const FinishedCall& call) {
-  return TransposedBytes(call.tensor(0), call.tensor(1), call.results[0]);
-}
-
-inline std::optional<double> BackwardTransposes(const FinishedCall& call) {
-  return TransposedBytes(call.tensor(1), call.tensor(2), call.tensor(0));
+// The weight's gradient is summed in parts, if it is too small to fill the GPU.
+inline std::optional<double> BackwardWorkspace(const FinishedCall& call) {
+  const TensorMeta& input = call.tensor(1);
+  const TensorMeta& weight = call.tensor(2);
+  const ConvolutionWork work(input, weight, call.tensor(0));
+  if (work.depthwise || (work.pointwise && !work.channels_last))
+    return work.copies;
+  const double part = 4 * Count(weight.sizes);
+  const double parts = call.get<Mask>(10)[1] && part <= 4 * kMiB
+                           ? std::min(8.0 * kMiB, 16 * part)
+                           : 0;
+  if (work.channels_last) return work.copies + parts / 2;
+  // Channels are padded to 16 bytes.
+  const double padding =
+      work.narrow
+          ? 16 * Count(input.sizes) / std::max(Count(input.size(1)), 1.0) -
+                BytesOf(input)
+          : 0;
+  return work.copies + work.transposes + parts + std::max(padding, 0.0);
 }
 
 }  // namespace faux::internal

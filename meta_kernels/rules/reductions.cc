@@ -186,18 +186,6 @@ bool Equal(const TensorMeta& self, const TensorMeta& other) {
   ThrowDataDependent({"tensors of equal sizes can differ only in values"});
 }
 
-// Long columns are summed in parts, by as many blocks as the GPU holds.
-std::optional<double> PartialSumBytes(const FinishedCall& call) {
-  const TensorMeta& input = call.tensor(0);
-  const TensorMeta& result = call.results[0];
-  const bool by_columns = input.dim() > 1 && result.dim() > 0 &&
-                          result.size(-1) == input.size(-1) &&
-                          input.stride(-1) == 1;
-  const bool is_long = Count(input.sizes) >= 1024 * Count(result.sizes);
-  return by_columns && is_long ? std::min(8 * Count(input.sizes), 132.0 * kMiB)
-                               : 0;
-}
-
 FAUX_RULES(rules) {
   rules.Add("sum", AccumulateAll<Sum>);
   rules.Add("sum.dim_IntList", Sum);
@@ -221,7 +209,6 @@ FAUX_RULES(rules) {
   rules.Add("trace", Trace);
   rules.Add("equal", Equal);
 
-  rules.Describe({"sum", "mean"}, {.temporary_bytes = PartialSumBytes});
   rules.Replace({"logsumexp"}, Substitute::kLogsumexp);
 }
 

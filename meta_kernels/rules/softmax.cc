@@ -136,7 +136,8 @@ TensorMeta MaskedSoftmaxBackward(const TensorMeta& grad_output,
 
 // It multiplies the gradient by the output first.
 std::optional<double> SoftmaxBackwardBytes(const FinishedCall& call) {
-  return BytesOf(call.tensor(0)) + BytesIfCopied(call.tensor(1));
+  return BytesOf(call.tensor(0)) + BytesIfCopied(call.tensor(0)) +
+         BytesIfCopied(call.tensor(1));
 }
 
 FAUX_RULES(rules) {

@@ -128,12 +128,6 @@ TensorPair Mode(const TensorMeta& self, int64_t dim, bool keepdim) {
                  Empty({0}, self.options(kLong)));
 }
 
-// Keys and positions, twice.
-std::optional<double> SortBytes(const FinishedCall& call) {
-  const TensorMeta& input = call.tensor(0);
-  return 2 * (BytesOf(input) + 8 * Count(input.sizes));
-}
-
 FAUX_RULES(rules) {
   rules.Add("sort.stable", Sort, {.overlap = Overlap::kWithItself});
   rules.Add("topk", Topk);
@@ -143,7 +137,6 @@ FAUX_RULES(rules) {
   rules.Add("mode", Mode);
   rules.Add("mode.values", ModeOut);
 
-  rules.Describe("sort", {.temporary_bytes = SortBytes});
   rules.Replace(
       {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"},
       Substitute::kQuantile);

@@ -113,7 +113,15 @@ void CachingAllocator::ReleaseCached() {
   Reach(std::numeric_limits<int64_t>::max());
   for (const Key& key : std::exchange(untried_, {})) {
     const auto block = blocks_.find(std::get<3>(key));
+    if (kept_pools_.contains(block->second.stream >> kStreamBits)) continue;
     block->second.expandable ? UnmapPages(block) : ReleaseSegment(block);
+  }
+}
+
+void CachingAllocator::GiveUpPool(int64_t pool) {
+  kept_pools_.erase(pool);
+  for (const Key& key : cached_) {
+    if (!blocks_.at(std::get<3>(key)).is_part) untried_.insert(key);
   }
 }
 

@@ -73,6 +73,10 @@ class CachingAllocator {
   // For each statistic: of both pools, of the small one and of the large one.
   using Statistics = std::array<std::array<Level, 3>, kRequestedBytes + 1>;
 
+  // A private pool has a cache for each stream. Its number stands above these
+  // bits of a `stream`.
+  static constexpr int kStreamBits = 32;
+
   // The history keeps the latest ones.
   static constexpr size_t kMostEvents = 200'000;
 
@@ -89,6 +93,9 @@ class CachingAllocator {
   void Reach(int64_t moment);
   // As torch.cuda.empty_cache does.
   void ReleaseCached();
+  // The cache of a private pool stays, until the pool is given up.
+  void KeepPool(int64_t pool) { kept_pools_.insert(pool); }
+  void GiveUpPool(int64_t pool);
   void ResetPeaks();
   void ResetSums();
 
@@ -163,6 +170,7 @@ class CachingAllocator {
   // Those that ReleaseCached has not tried yet, so that it takes no longer than
   // the work since its last call.
   std::set<Key> untried_;
+  std::set<int64_t> kept_pools_;
   std::deque<std::pair<int64_t, Place>> waiting_;
   // Of expandable segments: whether it is small, its stream and its address.
   std::set<std::tuple<bool, int64_t, int64_t>> gaps_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/strip.h"
 #include "fake/dispatch/arguments.h"
@@ -18,6 +19,8 @@ namespace faux::internal {
 namespace {
 
 constexpr double kMostTemporaryBytes = 0x1p62;
+
+thread_local std::pair<const Operator*, std::optional<double>> given_flops;
 
 void MakePlain(TensorMeta& tensor, SizeEstimator& estimate) {
   for (SizeVector* list : {&tensor.sizes, &tensor.strides}) {
@@ -44,15 +47,26 @@ int64_t SizeEstimator::operator()(const c10::SymInt& size) {
   return bound.value_or(0);
 }
 
+bool Decomposes(const Operator& op) {
+  const Strategy strategy = op.plan().strategy;
+  return !op.has_user_rules() && (strategy == Strategy::kDecompose ||
+                                  strategy == Strategy::kDecomposeImplicitly);
+}
+
+void GiveFlops(const Operator& op, std::optional<double> flops) {
+  given_flops = {&op, flops};
+}
+
 CostModel::CostModel(const Operator& op) : op_(op) {
   const Plan& plan = op.plan();
   does_no_arithmetic_ = plan.returns_views || plan.changes_layout_only ||
                         plan.source == Source::kNowhere;
   if (plan.rule == nullptr) return;
   const std::string_view name = absl::StripPrefix(op.schema().name(), "aten::");
-  const OperatorFacts& facts = plan.facts->flops != nullptr
-                                   ? *plan.facts
-                                   : FactsOf(absl::StripSuffix(name, "_"));
+  const OperatorFacts& facts =
+      plan.facts->flops != nullptr || plan.facts->temporary_bytes != nullptr
+          ? *plan.facts
+          : FactsOf(absl::StripSuffix(name, "_"));
   flops_ = facts.flops;
   temporaries_ = facts.temporary_bytes;
   workspaces_ = facts.blas_workspaces;
@@ -60,6 +74,7 @@ CostModel::CostModel(const Operator& op) : op_(op) {
 
 CallCost CostModel::Of(Values arguments, Values results,
                        SizeEstimator& estimate) const {
+  if (given_flops.first == &op_) return {.flops = given_flops.second};
   if (does_no_arithmetic_) return {.flops = 0};
   if (flops_ == nullptr && temporaries_ == nullptr) return {};
   bool strided = true;
@@ -80,8 +95,18 @@ CallCost CostModel::Of(Values arguments, Values results,
     for (TensorMeta& input : unboxed.tensors()) MakePlain(input, estimate);
   }
   CallCost cost = {.flops = flops_ != nullptr ? flops_(call) : std::nullopt};
-  const auto first = std::ranges::find_if(outputs, &TensorMeta::defined);
-  if (first != outputs.end() && first->is_cuda() && !first->empty()) {
+  const auto is_on_gpu = [](const TensorMeta& each) {
+    return each.defined() && each.is_cuda() && !each.empty();
+  };
+  const auto made = std::ranges::find_if(outputs, &TensorMeta::defined);
+  const TensorMeta* first = made != outputs.end() ? &*made : nullptr;
+  // A copy to the host, or a helper that only writes.
+  if (first == nullptr || first->device.is_cpu()) {
+    const auto inputs = unboxed.tensors();
+    const auto read = std::ranges::find_if(inputs, is_on_gpu);
+    first = read != inputs.end() ? &*read : nullptr;
+  }
+  if (first != nullptr && is_on_gpu(*first)) {
     cost.device = first->device;
     if (workspaces_ != nullptr) cost.workspaces = workspaces_(call);
     if (temporaries_ != nullptr) {

@@ -40,6 +40,13 @@ struct CallCost {
   c10::Device device = c10::kCPU;
 };
 
+// Then its parts have the cost.
+bool Decomposes(const Operator& op);
+
+// For a kernel in Python, before it returns: the FLOPs of its call, besides
+// those of the calls that it has made.
+void GiveFlops(const Operator& op, std::optional<double> flops);
+
 class CostModel {
  public:
   explicit CostModel(const Operator& op);

@@ -26,12 +26,6 @@ namespace {
 
 using enum MemoryKind;
 
-bool Decomposes(const Operator& op) {
-  const Strategy strategy = op.plan().strategy;
-  return !op.has_user_rules() && (strategy == Strategy::kDecompose ||
-                                  strategy == Strategy::kDecomposeImplicitly);
-}
-
 bool AreOnMetaDevice(Values results) {
   bool any = false;
   bool all = true;
@@ -92,6 +86,25 @@ void Recorder::SetStream(c10::DeviceIndex index, int64_t stream) {
   Here().streams[index] = stream;
 }
 
+void Recorder::SetPaused(bool paused) {
+  ForgetEnded();
+  Here().paused = paused;
+  if (paused) return;
+  std::vector<std::pair<const FakeStorage*, Entry*>> kept;
+  for (auto& [storage, entry] : entries_) {
+    if (std::exchange(entry.from_pause, false))
+      kept.emplace_back(storage, &entry);
+  }
+  // In an order that does not depend on addresses.
+  std::ranges::sort(kept, {},
+                    [](const auto& each) { return each.second->nbytes; });
+  for (const auto& [storage, entry] : kept) {
+    Ledger* ledger = LedgerOf(storage->device());
+    if (ledger != nullptr) Allocate(*ledger, entry->block);
+    entry->ledger = ledger;
+  }
+}
+
 SimulatedGpus* Recorder::gpus() {
   ForgetEnded();
   return gpus_ ? &*gpus_ : nullptr;
@@ -100,7 +113,8 @@ SimulatedGpus* Recorder::gpus() {
 void Recorder::Allocate(Ledger& ledger, Block& block) {
   ledger.Add(block);
   if (!gpus_) return;
-  block.stream = Here().streams[ledger.device().index()];
+  block.stream = Here().streams[ledger.device().index()] +
+                 (Here().pool << CachingAllocator::kStreamBits);
   absl::Cleanup undo = [&] { ledger.Remove(block); };
   gpus_->Allocate(ledger.device(), block);
   std::move(undo).Cancel();
@@ -176,9 +190,11 @@ Recorder::Entry& Recorder::Add(FakeStorage& storage, Block block) {
   Watch(storage);
   block.bytes = estimate_(storage.sym_nbytes());
   Entry& entry = entries_[&storage] = {.block = block, .nbytes = block.bytes};
-  Ledger* ledger = Here().borrowing ? nullptr : LedgerOf(storage.device());
+  Ledger* ledger =
+      Here().borrowing || Here().paused ? nullptr : LedgerOf(storage.device());
   if (ledger != nullptr) Allocate(*ledger, entry.block);
   entry.ledger = ledger;
+  entry.from_pause = Here().paused && !Here().borrowing;
   return entry;
 }
 
@@ -336,6 +352,30 @@ void Recorder::KeepWorkspace(std::string_view library, Ledger& ledger,
   workspaces_.emplace(key, block);
 }
 
+void Recorder::FreeWorkspaces() {
+  ForgetEnded();
+  for (const auto& [key, block] : std::exchange(workspaces_, {}))
+    Free(*std::get<Ledger*>(key), block);
+}
+
+Recorder::Row& Recorder::RowOf(const Operator& op) {
+  const auto row = rows_.find(&op);
+  return row != rows_.end()
+             ? row->second
+             : rows_.emplace(&op, Row{CostModel(op), {.op = op.name()}})
+                   .first->second;
+}
+
+void Recorder::CountWork(const Operator& op, std::optional<double> flops,
+                         bool backward) {
+  OperatorCost& total = RowOf(op).total;
+  ++(backward ? total.backward_calls : total.forward_calls);
+  (backward ? total.backward_flops : total.forward_flops) += flops.value_or(0);
+  flops_of_step_ += flops.value_or(0);
+  backward_flops_ += backward ? flops.value_or(0) : 0;
+  total.calls_without_formula += flops ? 0 : 1;
+}
+
 void Recorder::FollowQueue(const Operator& op, Values arguments) {
   const at::Tensor* on_gpu = nullptr;
   for (const c10::IValue& argument : arguments) {
@@ -361,18 +401,8 @@ void Recorder::FollowQueue(const Operator& op, Values arguments) {
 void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   if (AreOnMetaDevice(results)) return;
   const Context& context = Here().context;
-  auto row = rows_.find(&op);
-  if (row == rows_.end()) {
-    row = rows_.emplace(&op, Row{CostModel(op), {.op = op.name()}}).first;
-  }
-  const CallCost cost = row->second.model.Of(arguments, results, estimate_);
-  OperatorCost& total = row->second.total;
-  ++(context.backward ? total.backward_calls : total.forward_calls);
-  (context.backward ? total.backward_flops : total.forward_flops) +=
-      cost.flops.value_or(0);
-  flops_of_step_ += cost.flops.value_or(0);
-  backward_flops_ += context.backward ? cost.flops.value_or(0) : 0;
-  total.calls_without_formula += cost.flops ? 0 : 1;
+  const CallCost cost = RowOf(op).model.Of(arguments, results, estimate_);
+  if (!Here().capturing) CountWork(op, cost.flops, context.backward);
 
   ForgetEnded();
   NoteResults(op, results);
@@ -405,9 +435,10 @@ void Recorder::Observe(const Operator& op, Stack& stack,
   Thread* thread = nullptr;
   TakeTurn([&] {
     thread = &Here();
-    if (thread->depth == 0) Begin(op, Values(stack).slice(first));
+    if (thread->depth == 0 && !thread->paused)
+      Begin(op, Values(stack).slice(first));
   });
-  if (thread == nullptr) return run();
+  if (thread == nullptr || thread->paused) return run();
   ++thread->depth;
   const absl::Cleanup leave = [&] { --thread->depth; };
   if (Decomposes(op)) return run();

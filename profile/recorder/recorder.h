@@ -57,6 +57,18 @@ class Recorder final : public Observer {
   void SetBorrowing(bool borrowing) { Here().borrowing = borrowing; }
   // Whether they hold what is read from a file, and so are no activations.
   void SetLoading(bool loading) { Here().loading = loading; }
+  // While it is, this thread's calls do not count. Its new storages do from the
+  // end of the pause on.
+  void SetPaused(bool paused);
+  // While it is, this thread's calls take memory, and do their work in a
+  // replay.
+  void SetCapturing(bool capturing) { Here().capturing = capturing; }
+  // The private pool that this thread allocates from, or 0.
+  void SetPool(int64_t pool) { Here().pool = pool; }
+  void CountWork(const Operator& op, std::optional<double> flops,
+                 bool backward);
+  // Those that cuBLAS keeps.
+  void FreeWorkspaces();
   void SetStream(c10::DeviceIndex index, int64_t stream);
   void Label(const at::Tensor& tensor, MemoryKind kind,
              std::string_view module);
@@ -91,6 +103,7 @@ class Recorder final : public Observer {
     int64_t nbytes = 0;
     // Made by an optimizer from gradients or its state.
     bool from_update = false;
+    bool from_pause = false;
     bool labelled = false;
   };
   // The outermost call in progress.
@@ -106,6 +119,9 @@ class Recorder final : public Observer {
     std::map<c10::DeviceIndex, int64_t> streams;
     bool borrowing = false;
     bool loading = false;
+    bool paused = false;
+    bool capturing = false;
+    int64_t pool = 0;
   };
   struct Row {
     CostModel model;
@@ -136,6 +152,7 @@ class Recorder final : public Observer {
   void NoteParameter(const at::Tensor& tensor);
   void NoteUpdate(const Operator& op, Values arguments);
   void NoteResults(const Operator& op, Values results);
+  Row& RowOf(const Operator& op);
   void FollowQueue(const Operator& op, Values arguments);
   void Finish(const Operator& op, Values arguments, Values results);
   void KeepWorkspace(std::string_view library, Ledger& ledger, int64_t bytes);

@@ -10,6 +10,7 @@ class RunFlags:
     seconds: float | None
     setup: str | None
     verbose: bool
+    eager: bool
     assume: list[str]
     largest: str | None
     network: bool

@@ -24,12 +24,14 @@ class Stored:
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
+        # Up to this size, known values are saved.
+        self.most_bytes = storages.MOST_READ_BYTES
 
     def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
         nbytes = self.storage.nbytes()
         if not isinstance(nbytes, int):
             raise UnsupportedOperatorError(f"a storage of {nbytes} bytes has symbols to pickle")
-        data = storages.known_bytes(self.storage)
+        data = storages.known_bytes(self.storage, self.most_bytes)
         values = None if data is None else data.hex()
         return rebuild_storage, (_VERSION, nbytes, str(self.storage.device), values)
 
@@ -102,7 +104,9 @@ def _reduce_tensor(original: Function, tensor: torch.Tensor, protocol: int) -> o
         return original(tensor, protocol)
     layout = (tensor.storage_offset(), tuple(tensor.shape), tensor.stride())
     flags = (tensor.requires_grad, tensor.is_conj(), tensor.is_neg())
-    return rebuild_tensor, (_stored_as(tensor.untyped_storage()), tensor.dtype, layout, flags)
+    stored = _stored_as(tensor.untyped_storage())
+    stored.most_bytes = max(stored.most_bytes, storages.most_data_bytes(tensor))
+    return rebuild_tensor, (stored, tensor.dtype, layout, flags)
 
 
 @divert(

@@ -13,6 +13,17 @@ def test_saved_labels_are_true(folder):
     assert run.notes == []
 
 
+def test_data_that_the_job_caches_stays_true(folder):
+    with dry_run():
+        torch.save(torch.arange(50_000), "cache.pt")
+        assert torch.load("cache.pt").max().item() == 49_999
+
+
+def test_a_batch_of_many_pieces_stays_true():
+    with dry_run():
+        assert torch.cat([torch.full((4,), i) for i in range(300)]).max().item() == 299
+
+
 def test_a_mask_from_numpy_is_true():
     mask = np.arange(4096) < np.full((64, 1), 300)
     with dry_run():

@@ -35,6 +35,10 @@ def test_it_goes_around_values_that_the_script_refuses():
     assert searched(1, lambda n: None if n == 1 else n / 10.5)[0] == 10
 
 
+def test_it_finds_a_limit_of_the_scripts_own():
+    assert searched(2, lambda n: None if n > 8 else n / 128)[0] == 8
+
+
 def test_it_gives_up_if_nothing_fits_or_runs():
     assert searched(64, lambda n: 2 + n)[0] is None
     assert searched(64, lambda n: None) == (None, 4)

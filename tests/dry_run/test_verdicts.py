@@ -97,7 +97,10 @@ def test_each_optimizer_gets_its_steps(verdict):
     ("script", "cause"),
     [
         ("model(small)", "it made an optimizer, and no training step"),
-        ("step(small); raise OSError", "the script failed. So far it reserves"),
+        (
+            "step(small); raise OSError",
+            "the script failed with OSError at train.py:11. So far it reserves",
+        ),
         (
             "try: torch.nested.nested_tensor([small, small[:2]])\nexcept RuntimeError: step(small)",
             "the job caught Faux's refusal at train.py:11",

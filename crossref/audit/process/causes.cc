@@ -205,7 +205,9 @@ std::optional<Finding> Causes::Investigate(Trial trial, Check check,
     return std::nullopt;
   }
   trial.other_sizes |= finding.check == "fake";
-  if (severity == Severity::kError && context_.options.vary) {
+  // Any call shows that a kernel is missing, and a smaller one may be invalid.
+  if (severity == Severity::kError && context_.options.vary &&
+      finding.field != "kernel") {
     const bool valid = runner_.Accepts(trial);
     trial = Shrink(std::move(trial), [&](const Trial& other) {
       return (!valid || runner_.Accepts(other)) && recurs(other);

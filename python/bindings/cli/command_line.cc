@@ -47,6 +47,7 @@ void BindCommandLine(py::module_& module) {
       .def_readonly("steps", &RunFlags::steps)
       .def_readonly("seconds", &RunFlags::seconds)
       .def_readonly("verbose", &RunFlags::verbose)
+      .def_readonly("eager", &RunFlags::eager)
       .def_property_readonly("setup", Text<&RunFlags::setup>)
       .def_property_readonly("assume", Text<&RunFlags::assume>)
       .def_property_readonly("largest", Text<&RunFlags::largest>)

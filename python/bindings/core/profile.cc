@@ -13,7 +13,9 @@
 #include "absl/strings/str_format.h"
 #include "base/check.h"
 #include "base/files.h"
+#include "fake/dispatch/hook.h"
 #include "fake/tensor/locks.h"
+#include "profile/recorder/cuda_graph.h"
 #include "profile/recorder/recorder.h"
 #include "profile/report/processes.h"
 #include "profile/report/profile_report.h"
@@ -176,6 +178,37 @@ void BindNews(py::module_& module) {
       each->SetBorrowing(mapping);
     }
   });
+  module.def("pause_profiles", [](bool paused) {
+    for (Recorder* each : Recorder::OfThisThread()) each->SetPaused(paused);
+  });
+  module.def("note_flops",
+             [](const std::string& op, std::optional<double> flops) {
+               GiveFlops(FindOperator(op), flops);
+             });
+  module.def("note_pool", [](c10::DeviceIndex index, int64_t pool) {
+    for (Recorder* each : Recorder::OfThisThread()) {
+      each->SetPool(pool);
+      if (pool != 0 && each->gpus() != nullptr)
+        (*each->gpus())[index].allocator.KeepPool(pool);
+    }
+  });
+  module.def("give_up_pool", [](int64_t pool) {
+    for (Recorder* each : Recorder::OfThisThread()) {
+      if (SimulatedGpus* gpus = each->gpus()) {
+        for (const int index : gpus->indices())
+          (*gpus)[static_cast<c10::DeviceIndex>(index)].allocator.GiveUpPool(
+              pool);
+      }
+    }
+  });
+  module.def("free_workspaces", [] {
+    for (Recorder* each : Recorder::OfThisThread()) each->FreeWorkspaces();
+  });
+  py::class_<CudaGraph>(module, "CudaGraph")
+      .def(py::init<>())
+      .def("begin_capture", &CudaGraph::BeginCapture)
+      .def("end_capture", &CudaGraph::EndCapture)
+      .def("replay", &CudaGraph::Replay);
   module.def("gpu_moments", [] {
     std::vector<int64_t> moments;
     for (Recorder* each : Recorder::OfThisThread()) {

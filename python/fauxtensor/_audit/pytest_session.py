@@ -165,7 +165,7 @@ class AuditSession:
         hook.pytest_runtest_logreport(report=teardown)
         hook.pytest_runtest_logfinish(nodeid=node, location=place)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._results is None:
             if not self._option.collectonly:
                 terminalreporter.write_line("faux audit: not done, since the run ended early")

@@ -68,6 +68,7 @@ def _settings_of(flags: _engine.RunFlags) -> Settings:
     return dataclasses.replace(
         settings,
         is_command=True,
+        eager=flags.eager,
         steps=flags.steps,
         seconds=flags.seconds or (None if flags.steps else _DEFAULT_SECONDS),
         raises=not flags.largest,
@@ -108,7 +109,8 @@ def _doubts_about(outcome: Outcome, rank: int | None) -> list[str]:
     if outcome.status < 0:
         return [f"{script} was killed by {signal.Signals(-outcome.status).name}"]
     if outcome.status or not (combined.records or combined.troubles):
-        return [f"{script} failed"]
+        failure = next(filter(None, (record.failure for record in combined.records)), "")
+        return [f"{script} failed{failure and f' with {failure}'}"]
     if combined.troubles or combined.report.doubts or any(r.waits for r in combined.records):
         return combined.troubles
     if combined.report.peak_reserved_bytes(torch.device("cuda")) == 0:
@@ -230,7 +232,10 @@ class _Command:
         if fitting.value == MOST_SEARCHED:
             raise TryError(f"{name}={fitting.value} still fits; the search ends there")
         headline = f"The largest that fits is {name}={fitting.value}."
-        headline += f" It leaves {_MARGIN:.0%} of the GPU's memory as a margin.{refused}\n"
+        headline += f" It leaves {_MARGIN:.0%} of the GPU as a margin, which the figures leave out."
+        if search.ceiling <= MOST_SEARCHED and (not too_large or search.ceiling < too_large.value):
+            refused += " So the limit is the script's own, and not the memory."
+        headline += f"{refused}\n"
         return dataclasses.replace(results[fitting.value], headline=headline)
 
 

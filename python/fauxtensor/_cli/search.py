@@ -32,18 +32,29 @@ def _by_roundness(low: int, near: int) -> Iterator[int]:
     yield from range(near - 1, low, -1)
 
 
+def _roundest_middle(low: int, high: int) -> int:
+    quarter = (high - low) // 4
+    return max(range(low + 1 + quarter, high - quarter), key=lambda n: n & -n)
+
+
 class Search:
     def __init__(self, start: int) -> None:
         self._start = start
         self._points: list[Point] = []
         self.refused: list[int] = []
         self._refusals_in_a_row = 0
+        # From here on, the script seems to refuse every value.
+        self.ceiling = MOST_SEARCHED + 1
 
     def add(self, value: int, load: float | None) -> None:
         """With no `load`, the script has refused that value."""
         self._refusals_in_a_row = self._refusals_in_a_row + 1 if load is None else 0
         if load is None:
             self.refused.append(value)
+            is_searching_down = self.ceiling <= MOST_SEARCHED
+            if self._points and (is_searching_down or self._refusals_in_a_row > 2):
+                self.ceiling = min(self.refused[-self._refusals_in_a_row :])
+                self._refusals_in_a_row = 0
         else:
             self._points.append(Point(value, load))
 
@@ -78,11 +89,14 @@ class Search:
             others = [self._start, 2 * self._start, 8, 64, 1]
             return next((value for value in others if value not in self.refused), None)
         low = self.fitting.value if self.fitting else 0
-        high = self.too_large.value if self.too_large else MOST_SEARCHED + 1
+        high = min(self.too_large.value, self.ceiling) if self.too_large else self.ceiling
         step = max(1, int(_PRECISION * low))
         if high - low <= step:
             return None
-        near = max(min(int(self._estimate()), high - step), low + min(step, high - low - 1))
+        estimate = self._estimate()
+        if estimate >= self.ceiling:
+            estimate = _roundest_middle(low, high)
+        near = max(min(int(estimate), high - step), low + min(step, high - low - 1))
         return next(
             (value for value in _by_roundness(low, near) if value not in self.refused), None
         )

@@ -1,6 +1,7 @@
 """A mode that assumes what it cannot tell, where others raise DataDependentError."""
 
 import abc
+import contextlib
 from typing import Any
 
 import torch
@@ -20,6 +21,18 @@ class AssumingMode(abc.ABC):
     @abc.abstractmethod
     def see_refusal(self, error: Exception) -> None:
         """One of Faux's own errors, when it is made and again when it is dropped."""
+
+    @abc.abstractmethod
+    def compiles(self) -> bool:
+        """Whether torch.compile has its effect."""
+
+    @abc.abstractmethod
+    def see_replay(self) -> None:
+        """Of a CUDA graph."""
+
+    @abc.abstractmethod
+    def without_guesses(self) -> contextlib.AbstractContextManager[None]:
+        """Inside it, to read an unknown value is an error."""
 
     @abc.abstractmethod
     def begin_collective(self, op: str, call: dict[str, Any]) -> object:

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import torch
 
 from fauxtensor import _engine
+from fauxtensor._core.imports import AfterImport
 
 Function = Callable[..., Any]
 _Handler = TypeVar("_Handler", bound=Function)
@@ -35,6 +36,8 @@ class When(enum.IntFlag):
     FAKE_ARGUMENT_WITHOUT_MODE = 16
     # For what is written in C: not if its object is fake, and each argument is fake or None.
     UNLESS_ALL_FAKE = 32
+    # For what is written in Python: torch.compile goes on to compile what the original calls.
+    TRANSPARENT = 64
 
 
 @dataclasses.dataclass
@@ -47,6 +50,7 @@ class _Diversion:
 _declared: list[_Diversion] = []
 _by_target: dict[str, _Diversion] = {}
 _while_open: list[Callable[[], contextlib.AbstractContextManager[object]]] = []
+_after_imports: dict[str, Callable[[], None]] = {}
 _lock = threading.RLock()
 _open_modes: set[object] = set()
 _applied = contextlib.ExitStack()
@@ -94,10 +98,46 @@ def while_modes_are_open(change: Callable[[], contextlib.AbstractContextManager[
             _applied.enter_context(change())
 
 
-def _hide_from_dynamo(code: types.CodeType) -> None:
+def once(declare: Callable[[], None]) -> Callable[[], None]:
+    """Makes an action for AfterImport of a function that declares patches."""
+    declare_once = functools.cache(declare)
+
+    def apply() -> None:
+        declare_once()
+        install()
+
+    return apply
+
+
+def after_import(module: str) -> Callable[[Callable[[], None]], Callable[[], None]]:
+    """A decorator for a function that declares the patches of a module that is slow to import."""
+
+    def wait(declare: Callable[[], None]) -> Callable[[], None]:
+        earlier, apply = _after_imports.get(module, install), once(declare)
+
+        def both() -> None:
+            earlier()
+            apply()
+
+        _after_imports[module] = both
+        return declare
+
+    return wait
+
+
+def divert_after_import(target: str, handler: Function) -> None:
+    """In fake modes, for a module that is slow to import."""
+
+    @after_import(target.partition(":")[0])
+    def declare() -> None:
+        divert(When.IN_FAKE_MODE, target)(handler)
+
+
+def hide_from_dynamo(code: types.CodeType, with_callees: bool = True) -> None:
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
+    inner = skip if with_callees else frames._FrameAction.DEFAULT
+    frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, inner))
 
 
 def _handle(
@@ -107,7 +147,7 @@ def _handle(
 
 
 @functools.cache
-def _relay_code(free_variables: int) -> types.CodeType:
+def _relay_code(free_variables: int, is_transparent: bool) -> types.CodeType:
     """Code that passes a call on, for a function with so many variables in its closure."""
     names = [f"v{i}" for i in range(free_variables)]
     source = (
@@ -119,15 +159,12 @@ def _relay_code(free_variables: int) -> types.CodeType:
     code = compile(source, "<fauxtensor>", "exec")
     for _ in range(2):
         code = next(each for each in code.co_consts if isinstance(each, types.CodeType))
-    _hide_from_dynamo(code)
+    hide_from_dynamo(code, with_callees=not is_transparent)
     return code
 
 
 class _Relay:
     """While it is entered, a Python function runs a handler."""
-
-    # Where torch.compile would trace the function, it calls it.
-    _torchdynamo_disable = True
 
     def __init__(self, function: types.FunctionType, diversion: _Diversion) -> None:
         self._function, self._when, self._diversion = function, int(diversion.when), diversion
@@ -151,7 +188,10 @@ class _Relay:
         function = self._function
 
         function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_faux_entry": self}
-        function.__code__ = _relay_code(len(function.__code__.co_freevars))
+        is_transparent = When.TRANSPARENT in self._diversion.when
+        function.__code__ = _relay_code(len(function.__code__.co_freevars), is_transparent)
+        # What torch.compile traces in its place.
+        vars(function)["_torchdynamo_inline"] = self._original
         if not self._is_wrapper:
             # For the function's signature and source, which TorchScript reads.
             vars(function)["__wrapped__"] = self._original
@@ -159,6 +199,7 @@ class _Relay:
     def __exit__(self, *exception: object) -> None:
         self._function.__code__ = self._original.__code__
         self._function.__kwdefaults__ = self._original.__kwdefaults__
+        del vars(self._function)["_torchdynamo_inline"]
         if not self._is_wrapper:
             del vars(self._function)["__wrapped__"]
 
@@ -170,7 +211,7 @@ def _find(target: str) -> object:
     found = inspect.getattr_static(owner, name)
     if found is vars(object).get(name) and name != "__new__":
         raise AttributeError(f"{target} is only inherited from object")
-    return getattr(found, "__func__", found)
+    return found.fget if isinstance(found, property) else getattr(found, "__func__", found)
 
 
 def _apply(diversion: _Diversion) -> None:
@@ -184,7 +225,7 @@ def _apply(diversion: _Diversion) -> None:
             _engine.refuse_patch(diversion.target, f"that is {found!r}")
         return
     relay = _Relay(found, diversion)
-    if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE):
+    if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE | When.TRANSPARENT):
         # Fake tensors outlive their mode.
         relay.__enter__()
     else:
@@ -195,10 +236,16 @@ def install() -> None:
     """Applies what has been declared. One that fails does so at every call."""
     with _lock:
         if _declared:
-            _hide_from_dynamo(_handle.__code__)
+            hide_from_dynamo(_handle.__code__)
+            hide_from_dynamo(_Relay.__call__.__code__, with_callees=False)
         while _declared:
-            _apply(_declared[0])
-            del _declared[0]
+            # To find its target may import a module, whose patches then come first.
+            diversion = _declared.pop(0)
+            try:
+                _apply(diversion)
+            except BaseException:
+                _declared.insert(0, diversion)
+                raise
 
 
 @contextlib.contextmanager
@@ -214,6 +261,7 @@ def for_open_mode() -> Iterator[None]:
                 _applied.callback(_is_applied.clear)
                 for enter in _while_open:
                     _applied.enter_context(enter())
+                _applied.enter_context(AfterImport(_after_imports))
         yield
     finally:
         with _lock:

@@ -4,17 +4,18 @@ import contextlib
 import os
 import pathlib
 import threading
+import time
 import weakref
-from typing import Self
+from typing import Any, Self
 
 import torch
-from torch.nn.modules import module as module_hooks
 from torch.optim import optimizer as optimizer_hooks
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
 from fauxtensor._core import source_lines  # noqa: F401 (or a call would, under a lock)
+from fauxtensor._core.diversions import Function, When, divert, hide_from_dynamo
 
 Kind = _engine.MemoryKind
 
@@ -42,10 +43,8 @@ class Names:
         self._stepped = weakref.WeakSet[torch.optim.Optimizer]()
 
     def install(self, hooks: contextlib.ExitStack) -> None:
-        hooks.enter_context(module_hooks.register_module_forward_pre_hook(self._enter))
-        hooks.enter_context(
-            module_hooks.register_module_forward_hook(self._leave, always_call=True)
-        )
+        _installed.append(self)
+        hooks.callback(_installed.remove, self)
         hooks.enter_context(optimizer_hooks.register_optimizer_step_pre_hook(self._begin_step))
         hooks.enter_context(optimizer_hooks.register_optimizer_step_post_hook(self._end_step))
 
@@ -65,8 +64,8 @@ class Names:
         elif isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value):
             self._recorder.label(value, kind, path)
 
-    def _enter(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
-        if not self._sees_this_thread():
+    def enter(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
+        if not self._sees_this_thread() or compiling.depth > 0:
             return
         around = self._open.stack
         if module not in self._paths:
@@ -86,8 +85,8 @@ class Names:
     def see_step(self, optimizer: torch.optim.Optimizer, is_new: bool) -> None:
         """For a subclass: an optimizer has stepped, and may have been the first of its step."""
 
-    def _leave(self, module: torch.nn.Module, _args: object, _result: object) -> None:
-        if (around := self._open.stack) and around[-1] is module:
+    def leave(self, module: torch.nn.Module) -> None:
+        if (around := self._open.stack) and around[-1] is module and compiling.depth == 0:
             around.pop()
             self._recorder.leave()
             if not around:
@@ -114,6 +113,47 @@ class Names:
             for value in tree_leaves(state):
                 self._label(value, Kind.optimizer_state, self._owners.get(id(parameter), ""))
         self.see_step(optimizer, is_new)
+
+
+_installed: list[Names] = []
+
+
+@divert(When.IN_FAKE_MODE | When.TRANSPARENT, "torch.nn:Module._wrapped_call_impl")
+def _call_module(original: Function, module: Any, /, *args: object, **kwargs: object) -> object:
+    """torch.compile would trace global hooks, and so make other graphs than in a real run."""
+    for names in _installed:
+        names.enter(module, args)
+    try:
+        return original(module, *args, **kwargs)
+    finally:
+        for names in _installed:
+            names.leave(module)
+
+
+hide_from_dynamo(_call_module.__code__, with_callees=False)
+
+
+class _Compiling(threading.local):
+    """What a compiler does with tensors is no part of the job."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.seconds = self._start = 0.0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self._start = time.monotonic()
+            _engine.pause_profiles(True)
+
+    def __exit__(self, *exception: object) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self.seconds += time.monotonic() - self._start
+            _engine.pause_profiles(False)
+
+
+compiling = _Compiling()
 
 
 class Profile:

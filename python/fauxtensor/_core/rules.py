@@ -7,6 +7,7 @@ import torch
 from torch._library import custom_ops, fake_impl, simple_registry, utils
 
 from fauxtensor import _engine
+from fauxtensor._core.custom_costs import with_costs
 from fauxtensor._core.errors import UnsupportedOperatorError
 
 Kernel = Callable[..., object]
@@ -80,4 +81,4 @@ def _find_fake_kernel(name: str) -> Kernel | None:
     return run
 
 
-_engine.set_fake_kernel_finder(_find_fake_kernel)
+_engine.set_fake_kernel_finder(lambda name: with_costs(name, _find_fake_kernel(name)))

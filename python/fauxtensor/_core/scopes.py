@@ -104,6 +104,12 @@ def suspend() -> contextlib.AbstractContextManager[None]:
     return _within(None)
 
 
+def resumed() -> contextlib.AbstractContextManager[None]:
+    """The fake mode that this thread has suspended, if there is one."""
+    modes = [each.mode for each in scopes.stack if each.is_fake]
+    return _within(modes[-1]) if modes else contextlib.nullcontext()
+
+
 def in_a_mode(*, allow_real_inputs: bool = False) -> contextlib.AbstractContextManager[None]:
     """The current fake mode, or else a new one."""
     if _engine.in_fake_mode():

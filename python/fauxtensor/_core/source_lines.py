@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 import types
 
 _NOT_THE_USERS = {"torch", "fauxtensor", *sys.stdlib_module_names} - {"__main__"}
@@ -16,3 +17,9 @@ def text_of(frame: types.FrameType, line: int | None = None) -> str:
     depth = module.count(".") + (2 if path.endswith("__init__.py") else 1)
     name = "/".join(path.split(os.sep)[-depth:])
     return f"{name}:{line or frame.f_lineno}".encode(errors="backslashreplace").decode()
+
+
+def place_of(error: BaseException) -> str:
+    """Like " at train.py:12", for the user's innermost line. Empty if there is none."""
+    lines = [text_of(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    return next((f" at {line}" for line in reversed(lines) if line), "")

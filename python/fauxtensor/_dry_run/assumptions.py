@@ -5,11 +5,13 @@ counts that a router derives from its choices agree with each other.
 """
 
 import collections
+import contextlib
 import math
 import operator
 import os
+import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -126,6 +128,7 @@ class Assumptions:
         self._overrides, self._note = dict(overrides), note
         self.unused = set(overrides)
         self._taken: collections.Counter[str] = collections.Counter()
+        self._thread = threading.local()
         self.doubts: list[str] = []
         # The unknown results of checks for bad data, and the largest of unknown integers.
         self._alarms = weakref.WeakSet[torch.UntypedStorage]()
@@ -156,7 +159,17 @@ class Assumptions:
             return self._take(f"the result of {op}", _READS[op])
         return self._value_of(arguments[0])
 
+    @contextlib.contextmanager
+    def without_guesses(self) -> Iterator[None]:
+        before, self._thread.refuses = getattr(self._thread, "refuses", False), True
+        try:
+            yield
+        finally:
+            self._thread.refuses = before
+
     def _value_of(self, tensor: torch.Tensor) -> Number:
+        if getattr(self._thread, "refuses", False):
+            raise DataDependentError(f"the values of {_engine.describe(tensor)} are unknown")
         is_maximum = self._maxima and tensor.untyped_storage() in self._maxima
         if is_maximum and self._override() is None and not self.doubts:
             line = _engine.source_line()

@@ -1,6 +1,7 @@
 """`with dry_run()`: a lenient fake mode with its profile, contained within this process."""
 
 import contextlib
+import dataclasses
 import os
 import pathlib
 import threading
@@ -180,6 +181,7 @@ def dry_run(
     assume: Mapping[str, bool | int | float] | None = None,
     network: bool = False,
     writable: Folders = (),
+    eager: bool = False,
 ) -> DryRun:
     """A context manager that runs a job on fake tensors, and tells whether it fits on `gpu`.
 
@@ -187,6 +189,7 @@ def dry_run(
     line. `assume` gives other values by such lines, as in {"train.py:12": 0.5}.
 
     What the job does to files vanishes at the end, except in the folders of `writable`. It reaches
-    no other program's socket, unless `network` is set.
+    no other program's socket, unless `network` is set. With `eager`, torch.compile has no effect.
     """
-    return DryRun(Settings.checked(gpu, assume or {}, network, writable))
+    settings = Settings.checked(gpu, assume or {}, network, writable)
+    return DryRun(dataclasses.replace(settings, eager=eager))

@@ -5,7 +5,6 @@ folder, and never in the Hub's cache, where a real run would take it for the wei
 """
 
 import hashlib
-import inspect
 import os
 import pathlib
 import struct
@@ -20,8 +19,12 @@ from fauxtensor._torch_patches.checkpoints import HOLLOW_FOLDER
 _MOST_HEADER_BYTES = 100_000_000
 
 
-def _named(function: Function, args: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(inspect.signature(function).parameters, args, strict=False)) | options
+def _named(args: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
+    """A decorator hides the names. The Hub's functions take these in the same order."""
+    return (
+        dict(zip(("repo_id", "filename", "cache_dir", "revision", "repo_type"), args, strict=False))
+        | options
+    )
 
 
 def _folder(simulation: Simulation, call: dict[str, Any]) -> pathlib.Path:
@@ -72,7 +75,7 @@ def _write_hollow(path: pathlib.Path, name: str, call: dict[str, Any]) -> None:
 
 
 def _download(original: Function, /, *args: Any, **options: Any) -> object:
-    call, simulation = _named(original, args, options), _online_simulation()
+    call, simulation = _named(args, options), _online_simulation()
     name = "/".join(filter(None, (call.get("subfolder"), call["filename"])))
     keeps_files = call.get("local_dir") or call.get("local_files_only") or call.get("dry_run")
     if simulation is None or keeps_files or not name.endswith(".safetensors") or ".." in name:
@@ -87,7 +90,7 @@ def _download(original: Function, /, *args: Any, **options: Any) -> object:
 
 
 def _find_in_cache(original: Function, /, *args: Any, **options: Any) -> object:
-    found, call = original(*args, **options), _named(original, args, options)
+    found, call = original(*args, **options), _named(args, options)
     if found is None and (simulation := _online_simulation()) is not None:
         path = _folder(simulation, call) / call["filename"]
         return str(path) if path.exists() else None
@@ -96,7 +99,7 @@ def _find_in_cache(original: Function, /, *args: Any, **options: Any) -> object:
 
 def _download_snapshot(original: Function, /, *args: Any, **options: Any) -> object:
     """Gives a folder with the downloaded files and the hollow ones side by side."""
-    snapshot, call = original(*args, **options), _named(original, args, options)
+    snapshot, call = original(*args, **options), _named(args, options)
     if (simulation := _online_simulation()) is None or not isinstance(snapshot, str):
         return snapshot
     folder = _folder(simulation, call | {"revision": os.path.basename(snapshot)})

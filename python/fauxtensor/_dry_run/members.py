@@ -41,6 +41,8 @@ class Record:
     failures: int
     has_recovered: bool
     option_value: int | None
+    # The kind of error that has ended it, and where.
+    failure: str
     # In its process group, if it has one.
     rank: int | None
     unused_assumptions: set[str]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from fauxtensor import _engine
+from fauxtensor._core.profile import compiling
 from fauxtensor._dry_run.settings import Settings
 
 # The first step makes an optimizer's state, and the second is the first to hold it.
@@ -59,7 +60,7 @@ class Progress:
         # With the number of steps of each.
         self._optimizers = weakref.WeakKeyDictionary[torch.optim.Optimizer, int]()
         self._has_optimizer = self._is_stopped = False
-        self._backward_passes = self._failures_at_last_step = 0
+        self._passes_since_step = self._failures_at_last_step = 0
         self._start: float | None = None
 
     @property
@@ -71,12 +72,15 @@ class Progress:
         return sum(allocator.failures for allocator in self._allocators)
 
     def see_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        self._optimizers.setdefault(optimizer, 0)
-        self._has_optimizer = True
+        parameters = (each for group in optimizer.param_groups for each in group["params"])
+        # One with only meta tensors is a plan, which a sharder replaces.
+        if not all(each.is_meta for each in parameters):
+            self._optimizers.setdefault(optimizer, 0)
+            self._has_optimizer = True
 
     def see_step(self, optimizer: torch.optim.Optimizer, is_new: bool) -> None:
-        self.see_optimizer(optimizer)
-        self._optimizers[optimizer] += 1
+        self._has_optimizer = True
+        self._optimizers[optimizer] = self._optimizers.get(optimizer, 0) + 1
         if is_new:
             self._end_step()
         self.stop_if_due()
@@ -86,24 +90,29 @@ class Progress:
         if not self._has_optimizer and self._recorder.updates > len(self._steps):
             self._recorder.end_step()
             self._end_step()
-        self._backward_passes += 1
+        self._passes_since_step += 1
+        self.stop_if_due()
+
+    def see_replay(self) -> None:
+        self._passes_since_step += 1
         self.stop_if_due()
 
     def _end_step(self) -> None:
         levels = [(each.allocated.current, each.live_blocks) for each in self._allocators]
         self._steps.append(Step(*max(levels, default=(0, 0)), self._recorder.backward_flops))
-        self._failures_at_last_step = self.failures
+        self._failures_at_last_step, self._passes_since_step = self.failures, 0
 
     def _has_made(self, steps: int) -> bool:
         return len(self._steps) >= steps and min(self._optimizers.values(), default=steps) >= steps
 
     def _has_enough_steps(self, wanted: int) -> bool:
-        never_steps = not self._steps and self._backward_passes > _MORE_STEPS**3 * wanted
+        never_steps = self._passes_since_step > _MORE_STEPS**3 * wanted
         return self._has_made(wanted) or len(self._steps) >= _MORE_STEPS * wanted or never_steps
 
     def _is_out_of_time(self, limit: float) -> bool:
-        self._start = self._start or time.monotonic()
-        seconds = time.monotonic() - self._start
+        now = time.monotonic() - compiling.seconds
+        self._start = self._start or now
+        seconds = now - self._start
         if seconds < limit:
             return False
         if len(self._steps) < _LEAST_STEPS and (self._has_optimizer or self._recorder.updates):
@@ -138,9 +147,12 @@ class Progress:
             report.remarks += [f"It ran out of memory {times}, and the script caught that."]
         if not self._is_stopped:
             return
-        if self._steps and not all(self._optimizers.values()):
-            report.doubts += ["one of its optimizers had made no step when the run was stopped"]
-        flops = [b.backward_flops - a.backward_flops for a, b in itertools.pairwise(self._steps)]
+        idle = [type(each).__name__ for each, steps in self._optimizers.items() if steps == 0]
+        if self._steps and idle:
+            report.doubts += [f"its optimizer {idle[0]} had made no step when the run was stopped"]
+        flops = [
+            b - a for a, b in itertools.pairwise([0, *(s.backward_flops for s in self._steps)])
+        ]
         # An epoch's last batch, or a second network, gives a second figure.
         if len(set(flops)) > 2:
             report.remarks += ["Its batches vary in size, so a later one may need more."]

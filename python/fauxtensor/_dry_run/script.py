@@ -9,9 +9,9 @@ import runpy
 import sys
 import threading
 import traceback
-import warnings
 from collections.abc import Mapping, Sequence
 
+from fauxtensor._core import source_lines
 from fauxtensor._dry_run import process
 from fauxtensor._dry_run.containment import linux
 from fauxtensor._dry_run.simulation import current_simulation
@@ -30,8 +30,6 @@ class Script:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         _disarm_inherited_files()
         os.environ.update(self.variables)
-        # The hooks that it warns of are the profile's.
-        warnings.filterwarnings("ignore", "Using `torch.compile.* when there are global hooks")
         sys.argv = [self.name, *self.arguments]
         sys.path[0] = (
             os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(self.name))
@@ -58,6 +56,8 @@ class Script:
         except BaseException as error:
             sys.last_value = error
             traceback.print_exception(error)
+            if (simulation := current_simulation()) is not None:
+                simulation.failure = f"{type(error).__name__}{source_lines.place_of(error)}"
             return 1
         return 0
 

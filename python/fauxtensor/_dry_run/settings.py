@@ -12,6 +12,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._dry_run.containment.changes import is_within
+from fauxtensor._torch_patches import compiler_caches
 
 _HERE = pathlib.Path(__file__).parent
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -37,6 +38,8 @@ class Settings:
     network: bool
     # With no link in them.
     writable: tuple[str, ...]
+    # Whether torch.compile has no effect.
+    eager: bool = False
     is_command: bool = False
     # The rest is for `faux run`.
     steps: int | None = None
@@ -69,7 +72,7 @@ class Settings:
         for folder in folders:
             if not folder or (os.path.lexists(folder) and not os.path.isdir(folder)):
                 raise ValueError(f"writable takes folders, and {folder!r} is none")
-        folders += _download_caches() if network else []
+        folders += [compiler_caches.folder(), *(_download_caches() if network else ())]
         # An architecture stands for its most common model.
         model = _engine.Gpu.of(profile := _engine.DeviceProfile.named(gpu))
         if model.capability != profile.capability:
@@ -108,7 +111,7 @@ class Settings:
         (folder / "processes").mkdir(parents=True)
         (folder / "settings").write_bytes(pickle.dumps(self))
         (folder / "sitecustomize.py").symlink_to(_HERE / "startup.py")
-        (folder / "_faux_imports.py").symlink_to(_HERE / "imports.py")
+        (folder / "_faux_imports.py").symlink_to(_HERE.parent / "_core/imports.py")
         (folder / "packages").symlink_to(_HERE.parents[1])
 
     @staticmethod

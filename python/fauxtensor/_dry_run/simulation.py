@@ -36,28 +36,6 @@ _IDLE_SECONDS = 0.05
 sent_objects: dict[tuple[int, int], list[list[object]]] = {}
 
 
-class _Eager:
-    """The stance of torch.compile is the process's, and dry runs on two threads may overlap."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders, self._stance = threading.Lock(), 0, contextlib.ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._stance.enter_context(torch.compiler.set_stance("force_eager"))
-            self._holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._stance.close()
-
-
-_eager = _Eager()
-
-
 class _Names(Names):
     def __init__(self, simulation: "Simulation") -> None:
         super().__init__(simulation.recorder)
@@ -96,9 +74,11 @@ class Simulation(AssumingMode):
         self._stopping: set[int] = set()
         self._rank: int | None = None
         self._waits = ""
+        self._has_skipped_compiler = False
         self._refusals = Refusals()
         # That of the script's option which a search varies.
         self.option_value: int | None = None
+        self.failure = ""
         self._measuring = contextlib.ExitStack()
         gpu = _engine.DeviceProfile.named(settings.gpu)
         self._mode = _engine.lenient_state(gpu, self.assumptions, assumptions.WATCHED)
@@ -114,7 +94,6 @@ class Simulation(AssumingMode):
             self._at_end = scopes.stack[-1].at_end
             running.enter_context(self._measuring)
             self._measure(is_fork=False)
-            running.enter_context(_eager)
             yield
 
     def _measure(self, is_fork: bool) -> None:
@@ -157,6 +136,16 @@ class Simulation(AssumingMode):
 
     def see_refusal(self, error: Exception) -> None:
         self._refusals.see(error)
+
+    def compiles(self) -> bool:
+        self._has_skipped_compiler |= self.settings.eager
+        return not self.settings.eager
+
+    def see_replay(self) -> None:
+        self.progress.see_replay()
+
+    def without_guesses(self) -> contextlib.AbstractContextManager[None]:
+        return self.assumptions.without_guesses()
 
     def begin_collective(self, op: str, call: dict[str, Any]) -> object:
         return self.nccl.begin(op, call)
@@ -206,7 +195,8 @@ class Simulation(AssumingMode):
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 stream.flush()
-        if self.settings.writable:
+        # One is the compilers' cache.
+        if len(self.settings.writable) > 1:
             older_files.flush(instances_of(older_files.WRITERS))
 
     def snapshot(self) -> bytes:
@@ -217,6 +207,8 @@ class Simulation(AssumingMode):
         report = self.recorder.report()
         report.doubts = self._refusals.doubts() + self.assumptions.doubts
         report.remarks = self.offloading.remarks()
+        if self._has_skipped_compiler:
+            report.remarks += ["What it compiles ran as eager, which mostly takes more memory."]
         report.process_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         self.progress.describe(report)
         return Record(
@@ -226,6 +218,7 @@ class Simulation(AssumingMode):
             failures=self.progress.failures,
             has_recovered=self.progress.has_recovered,
             option_value=self.option_value,
+            failure=self.failure,
             rank=self._rank,
             unused_assumptions=self.assumptions.unused,
             troubles=self.troubles,

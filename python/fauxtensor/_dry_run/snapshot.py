@@ -4,6 +4,9 @@ from typing import Any
 
 from fauxtensor import _engine
 
+# The number of a private pool stands above those of the streams.
+_STREAMS = 1 << 32
+
 
 def _frames(source: str) -> list[dict[str, object]]:
     file, _, line = source.rpartition(":")
@@ -25,13 +28,17 @@ def _segments(index: int, allocator: _engine.CachingAllocator) -> list[dict[str,
             facts = {
                 "device": index,
                 "address": _shortened(address),
-                "stream": stream,
+                "stream": stream % _STREAMS,
                 "segment_type": kind,
             }
             sizes = dict.fromkeys(
                 ("total_size", "allocated_size", "active_size", "requested_size"), 0
             )
-            more = {"segment_pool_id": (0, 0), "is_expandable": allocator.expands, "frames": []}
+            more = {
+                "segment_pool_id": (0, stream // _STREAMS),
+                "is_expandable": allocator.expands,
+                "frames": [],
+            }
             segments.append({**facts, **sizes, **more, "blocks": []})
         end, last = address + size, segments[-1]
         last["total_size"] += size
@@ -47,7 +54,7 @@ def _trace(allocator: _engine.CachingAllocator) -> list[dict[str, object]]:
     trace: list[dict[str, object]] = []
     for action, address, size, stream, source in allocator.history():
         place = {"device_free": address} if action == "oom" else {"addr": _shortened(address)}
-        facts = {**place, "size": size, "stream": stream}
+        facts = {**place, "size": size, "stream": stream % _STREAMS}
         for each in ("free_requested", action) if action == "free_completed" else (action,):
             trace.append(
                 {"action": each, "time_us": len(trace), "frames": _frames(source), **facts}

@@ -28,10 +28,8 @@ class Refusals:
             or frames[0][0].f_globals.get("__name__", "").startswith("fauxtensor")
         ):
             return
-        lines = [source_lines.text_of(frame, line) for frame, line in frames]
-        place = next(filter(None, reversed(lines)), "")
         message = str(error).partition("\n")[0][:200]
-        self._first = f"the job caught Faux's refusal{f' at {place}' if place else ''} ({message})"
+        self._first = f"the job caught Faux's refusal{source_lines.place_of(error)} ({message})"
 
     def doubts(self) -> list[str]:
         for error in list(self._live):

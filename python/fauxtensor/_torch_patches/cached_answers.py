@@ -14,7 +14,9 @@ def note_caching_callers() -> None:
     frame = inspect.currentframe()
     while frame is not None:
         function = frame.f_globals.get(frame.f_code.co_name)
-        if callable(function) and hasattr(type(function), "cache_clear"):
+        # Inductor's passes cache a function so that it registers their patterns only once.
+        registers = str(frame.f_globals.get("__name__")).startswith("torch._inductor.fx_passes")
+        if callable(function) and hasattr(type(function), "cache_clear") and not registers:
             _caches.add(function)
         frame = frame.f_back
 

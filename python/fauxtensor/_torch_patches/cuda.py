@@ -3,13 +3,12 @@
 import types
 import uuid
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._core.errors import UnsupportedOperatorError
 from fauxtensor._torch_patches.cached_answers import note_caching_callers
 
 _StandIn = TypeVar("_StandIn", bound=Function)
@@ -128,11 +127,6 @@ def _literal(original: Function, /, *args: object, **options: Any) -> object:
     return original(*args, **options)
 
 
-@stand_in("cuda:CUDAGraph.__new__", "cuda:graph_pool_handle")
-def _refuse_graphs(*_args: object, **_kwargs: object) -> NoReturn:
-    raise UnsupportedOperatorError("fake CUDA cannot capture a CUDA graph")
-
-
 @stand_in("cuda:is_available")
 def _is_available() -> bool:
     note_caching_callers()
@@ -144,6 +138,3 @@ def _device_count() -> int:
     note_caching_callers()
     # Any index works, but libraries would spread their work over a larger count.
     return 1
-
-
-stand_in("cuda:is_current_stream_capturing")(lambda: False)

@@ -52,9 +52,9 @@ def storage_holding(data: bytes, device: torch.types.Device = "cpu") -> Storage:
     return storage
 
 
-def known_bytes(storage: Storage) -> bytes | None:
+def known_bytes(storage: Storage, most: int = MOST_READ_BYTES) -> bytes | None:
     """Those of a small fake storage."""
-    if storage.nbytes() > MOST_READ_BYTES:
+    if storage.nbytes() > most:
         return None
     values = _engine.read_values(bytes_of(storage), torch.Tensor.tolist)
     return None if values is None else bytes(values)
@@ -89,18 +89,24 @@ def storage_over(nbytes: int, read: Reader | None, is_mapped: bool = False) -> S
     return storage
 
 
+def most_data_bytes(tensor: torch.Tensor) -> int:
+    """Up to which a mode that assumes keeps such a tensor's values in a file."""
+    if assuming_mode() is None:
+        return 0
+    # Quantized weights come as bytes.
+    may_be_weight = tensor.is_floating_point() or tensor.itemsize == 1
+    return (
+        _MOST_FLOAT_DATA_BYTES if may_be_weight and tensor.dtype != torch.bool else MOST_DATA_BYTES
+    )
+
+
 def read_if_data(tensor: torch.Tensor) -> torch.Tensor:
     """In a mode that assumes, gives a file's tensor its values, unless it may be a weight."""
     if not _engine.is_fake_object(tensor):
         return tensor
     storage = tensor.untyped_storage()
     read = _readers.pop(storage, None)
-    # Quantized weights come as bytes.
-    may_be_weight = tensor.dtype != torch.bool and (
-        tensor.is_floating_point() or tensor.itemsize == 1
-    )
-    most = _MOST_FLOAT_DATA_BYTES if may_be_weight else MOST_DATA_BYTES
-    if read is not None and storage.nbytes() <= most and assuming_mode() is not None:
+    if read is not None and storage.nbytes() <= most_data_bytes(tensor):
         with _loading(takes_memory=False):
             data = storage_holding(read(0, storage.nbytes()))
         storage.copy_(data)

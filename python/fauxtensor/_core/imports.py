@@ -1,4 +1,7 @@
-"""Acts once a module has been imported. startup.py uses it too, so it imports no part of Faux."""
+"""Acts once a module has been imported.
+
+A dry run's startup.py uses it too, so it imports no part of Faux.
+"""
 
 import importlib.util
 import sys
@@ -36,6 +39,16 @@ class AfterImport:
 
     def stop(self) -> None:
         sys.meta_path.remove(self)
+
+    def __enter__(self) -> None:
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
 
     def find_spec(self, name: str, *_where: object) -> "ModuleSpec | None":
         if name not in self._actions or name in self._searching:

@@ -1,0 +1,138 @@
+"""Lets Inductor compile for fake tensors. Its wrapper runs on them, and skips each launch."""
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Sequence
+from typing import Any, NoReturn
+from unittest import mock
+
+import torch
+
+from fauxtensor import _engine
+from fauxtensor._core.diversions import Function, divert_after_import
+from fauxtensor._core.errors import UnsupportedOperatorError
+from fauxtensor._core.profile import compiling
+from fauxtensor._torch_patches import compiler_caches, cuda_graphs, inductor_choices, launches
+
+Sizes = Sequence[int]
+
+
+def _call_instead(
+    function: Function, _original: Function, /, *args: object, **kwargs: object
+) -> object:
+    return function(*args, **kwargs)
+
+
+def _compile_graph(original: Function, /, *args: object, **kwargs: object) -> object:
+    """A backward graph is compiled when it first runs, outside Dynamo."""
+    compiler_caches.forget_real_answers()
+    with compiling:
+        return original(*args, **kwargs)
+
+
+class _Checked(BaseException):
+    """It ends Triton's work, and no handler of Inductor's takes it for a failure."""
+
+
+def _run_front_end(source: Any, target: object, options: object) -> NoReturn:
+    compiler = importlib.import_module("triton.compiler.compiler")
+    backend, context = compiler.make_backend(target), compiler.ir.context()
+    compiler.ir.load_dialects(context)
+    backend.load_dialects(context)
+    parsed = backend.parse_options(options)
+    functions = backend.get_codegen_implementation(parsed)
+    source.make_ir(target, parsed, functions, backend.get_module_map(), context)
+    raise _Checked
+
+
+def _check_users_kernel(name: str, source: str) -> None:
+    """Inductor's own are valid, and machine code would take seconds for each."""
+    modules = importlib.import_module("torch._inductor.codecache").PyCodeCache
+    # A kernel's module names the cache's folder in the environment.
+    with (
+        mock.patch.dict(os.environ),
+        mock.patch("triton.compile", _run_front_end),
+        contextlib.suppress(_Checked),
+    ):
+        kernel = getattr(modules.load(source), name)
+        kernel._precompile_config(kernel.configs[0])
+
+
+def _trace_kernel(original: Function, /, *args: object, **kwargs: object) -> object:
+    """Triton asks a small tensor for its address."""
+    mock_tensor = importlib.import_module("triton.runtime.jit").MockTensor
+    native = importlib.import_module("triton._C.libtriton")
+    specialize = native.native_specialize_impl
+
+    def with_address(backend: object, value: Any, *flags: object) -> object:
+        is_fake = _engine.is_fake_object(value)
+        return specialize(backend, mock_tensor(value.dtype) if is_fake else value, *flags)
+
+    with mock.patch.object(native, "native_specialize_impl", with_address):
+        return original(*args, **kwargs)
+
+
+def _triton_kernel(_pool: object, name: str, source: str, device_str: str = "cuda") -> object:
+    if "triton_heuristics.user_autotune(" in source:
+        _check_users_kernel(name, source)
+    return launches.SkippedKernel(name, source)
+
+
+def _cpp_kernel(_pool: object, argtypes: Sequence[str], _source: str) -> Function:
+    def run(*args: object) -> None:
+        pairs = list(zip(argtypes, args, strict=True))
+        launches.launch(
+            *(
+                [v for kind, v in pairs if kind.startswith("const") == is_input]
+                for is_input in (True, False)
+            )
+        )
+
+    return run
+
+
+def _refuse_cpp_wrapper(*_args: object, **_kwargs: object) -> NoReturn:
+    raise UnsupportedOperatorError("Inductor's C++ wrapper cannot run on fake tensors")
+
+
+def _allocator_for(device: str, pin_memory: bool = False) -> Function:
+    def allocate(sizes: Sizes, strides: Sizes, dtype: torch.dtype) -> torch.Tensor:
+        with torch._C.DisableTorchFunction():
+            return torch.empty_strided(
+                sizes, strides, dtype=dtype, device=device, pin_memory=pin_memory
+            )
+
+    return allocate
+
+
+def _reinterpret(tensor: torch.Tensor, sizes: Sizes, strides: Sizes, offset: int = 0) -> object:
+    with torch._C._AutoDispatchBelowADInplaceOrView():
+        return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset)
+
+
+_STAND_INS: dict[str, Function] = {
+    "_inductor.async_compile:AsyncCompile.triton": _triton_kernel,
+    "_inductor.async_compile:AsyncCompile.cpp_pybinding": _cpp_kernel,
+    # They would start processes, for kernels that nobody compiles.
+    "_inductor.async_compile:get_compile_threads": lambda: 1,
+    "_inductor.async_compile:maybe_warm_pool": lambda: None,
+    "_inductor.runtime.triton_helpers:set_driver_to_gpu": lambda: None,
+    "_inductor.graph:GraphLowering.codegen_with_cpp_wrapper": _refuse_cpp_wrapper,
+    "_inductor.cudagraph_trees:cudagraphify_impl": cuda_graphs.CompiledGraph,
+    "_inductor.fx_passes.pad_mm:should_pad": inductor_choices.should_pad,
+    # These pass by the dispatcher.
+    "_C._dynamo.guards:_empty_strided_cpu": _allocator_for("cpu"),
+    "_C._dynamo.guards:_empty_strided_cpu_pinned": _allocator_for("cpu", pin_memory=True),
+    "_C._dynamo.guards:_empty_strided_cuda": _allocator_for("cuda"),
+    "_C._dynamo.guards:_reinterpret_tensor": _reinterpret,
+}
+for _target, _function in _STAND_INS.items():
+    divert_after_import(f"torch.{_target}", functools.partial(_call_instead, _function))
+divert_after_import("torch._higher_order_ops.triton_kernel_wrap:generate_ttir", _trace_kernel)
+divert_after_import("torch._inductor.compile_fx:compile_fx_inner", _compile_graph)
+divert_after_import(
+    "torch._inductor.select_algorithm:AlgorithmSelectorCache.__call__",
+    inductor_choices.choose_kernel,
+)

@@ -1,0 +1,122 @@
+"""Kernels that are written in Triton, or generated. A launch only tells what it may write."""
+
+import functools
+import importlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from fauxtensor import _engine
+from fauxtensor._core import diversions
+from fauxtensor._core.assuming import assuming_mode
+from fauxtensor._core.diversions import Function, When, divert
+from fauxtensor._torch_patches.cuda import index_of
+
+_LAUNCH = "fauxtensor::launch"
+
+
+@functools.cache
+def _definition() -> object:
+    library = torch.library.Library("fauxtensor", "FRAGMENT")  # type: ignore[no-untyped-call]
+    library.define("launch(Tensor[] inputs, Tensor(a!)[] outputs, float? flops) -> ()")  # type: ignore[no-untyped-call]
+    rule = _engine.register_rule(
+        _LAUNCH, lambda _in, _out, flops: _engine.note_flops(_LAUNCH, flops)
+    )
+    return library, rule
+
+
+def launch(inputs: Sequence[object], outputs: Sequence[object], flops: float | None = None) -> None:
+    """As an operator, it reaches profiles, known values and a capture."""
+    _definition()
+    sides = ([*filter(_engine.is_fake_object, side)] for side in (inputs, outputs))
+    with torch.no_grad(), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        torch.ops.fauxtensor.launch.default(*sides, flops)
+
+
+def _note_uncounted() -> None:
+    if (mode := assuming_mode()) is not None:
+        mode.note("a Triton kernel is skipped, and its FLOPs are not counted")
+
+
+def _attention_flops(arguments: dict[str, Any]) -> float:
+    """As for the other kernels of attention, all scores count."""
+    query, key, value = (arguments[f"arg_{name}"] for name in "QKV")
+    scores = query.numel() // max(query.size(-1), 1) * key.size(-2)
+    return float(
+        2 * scores * (query.size(-1) + value.size(-1)) * (2.5 if "arg_DO" in arguments else 1)
+    )
+
+
+class SkippedKernel:
+    """Stands for one that Inductor has generated, or that the user wrote."""
+
+    def __init__(self, name: str, source: str) -> None:
+        head = re.search(rf"^def {name}\((.*?)\):$", source, re.M | re.S)
+        self._names = (
+            [each.partition(":")[0].strip() for each in head[1].split(",")] if head else []
+        )
+        self._multiplies = "tl.dot(" in source
+
+    def run(self, *args: object, **options: object) -> None:
+        named = dict(zip(self._names, args, strict=False))
+        inputs = [value for name, value in named.items() if name.startswith("in_ptr")]
+        outputs = [
+            value
+            for value in (*args, *options.values())
+            if not any(value is each for each in inputs)
+        ]
+        is_attention = named.keys() >= {"arg_Q", "arg_K", "arg_V"}
+        if self._multiplies and not is_attention:
+            _note_uncounted()
+        launch(inputs, outputs, _attention_flops(named) if is_attention else None)
+
+
+class _Driver:
+    """All that Triton's front end and Inductor ask of one."""
+
+    def __init__(self) -> None:
+        self.utils = self
+
+    def get_current_target(self) -> object:
+        return importlib.import_module("triton.backends.compiler").GPUTarget(
+            "cuda", _engine.device_profile().capability, 32
+        )
+
+    def get_current_device(self) -> int:
+        return index_of(None)
+
+    def get_current_stream(self, _index: int) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> torch.device:
+        return torch.device("cuda", index_of(None))
+
+    def get_benchmarker(self) -> None:
+        return None
+
+    def get_device_properties(self, index: int) -> dict[str, int]:
+        gpu = torch.cuda.get_device_properties(index)
+        return {
+            "max_shared_mem": gpu.shared_memory_per_block_optin,
+            "max_num_regs": gpu.regs_per_multiprocessor,
+            "multiprocessor_count": gpu.multi_processor_count,
+            "warpSize": gpu.warp_size,
+            "mem_clock_rate": gpu.memory_clock_rate,
+            "mem_bus_width": gpu.memory_bus_width,
+        }
+
+
+def _launch_by_hand(
+    _original: Function, _kernel: object, /, *args: object, **named: object
+) -> None:
+    _note_uncounted()
+    launch([], [*args, *named.values()])
+
+
+@diversions.after_import("triton")
+def _declare_patches() -> None:
+    kinds = ("jit:JITFunction", "autotuner:Autotuner")
+    divert(When.IN_FAKE_MODE, *(f"triton.runtime.{kind}.run" for kind in kinds))(_launch_by_hand)
+    divert(When.IN_FAKE_MODE, "triton.runtime.driver:DriverConfig.active")(lambda *_: _Driver())
