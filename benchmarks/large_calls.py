@@ -96,7 +96,7 @@ def convolutions(seed: int) -> Iterator[Program]:
             draw.choice([1, 1, 2]),
         )
         dtype = draw.choice([torch.float32, torch.bfloat16, torch.float16])
-        layout = draw.choice([torch.Tensor.contiguous, torch.Tensor.contiguous, channels_last])
+        layout = draw.choice([FORMS[0], FORMS[0], FORMS[4]])[1]
         new = functools.partial(_uniform, dtype, layout)
         channels = (inputs, outputs // groups) if transposed else (outputs, inputs // groups)
         function = getattr(functional, f"conv{'_transpose' * transposed}{rank}d")
@@ -146,7 +146,9 @@ def selections(shape: tuple[int, ...]) -> Iterator[Program]:
         ]
         for key in (mask,), (rows,), (slice(None), rows % shape[-1]), tuple(everywhere):
             calls.append((torch.Tensor.__getitem__, tensor, key))
-        for key, accumulate in itertools.product([(mask,), (rows,), everywhere], [False, True]):
+        for key, accumulate in itertools.product(
+            [(mask,), (rows,), tuple(everywhere)], [False, True]
+        ):
             values = other.flatten() if key[0] is mask else other
             calls.append((torch.index_put, tensor, key, values, accumulate))
         for function, *args in calls:
@@ -166,7 +168,7 @@ def transforms(shape: tuple[int, ...]) -> Iterator[Program]:
         yield function, (tensor,), {}
         if name.endswith("fft"):
             yield function, (tensor,), {"dim": 0}
-            yield function, (tensor.cfloat(), 3001), {}
+            yield function, (tensor.to(torch.complex64), 3001), {}
 
 
 def solvers(shape: tuple[int, ...]) -> Iterator[Program]:
@@ -207,7 +209,7 @@ def layers(form: tuple[torch.dtype, Layout]) -> Iterator[Program]:
         for function in f.pixel_shuffle, f.pixel_unshuffle, f.channel_shuffle, f.unfold:
             yield function, (image, 2), {}
     yield f.fold, (new(8, 256, 95 * 95), (96, 96), 2), {}
-    yield torch._C._nn.thnn_conv2d, (new(8, 64, 96, 96), new(32, 64, 3, 3), (3, 3)), {}
+    yield torch.ops.aten.thnn_conv2d, (new(8, 64, 96, 96), new(32, 64, 3, 3), (3, 3)), {}
     for power in 1, 2, 3:
         yield torch.cdist, (new(1024, 32), new(768, 32), power), {}
         yield f.pdist, (new(1024, 32), power), {}

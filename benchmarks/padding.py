@@ -43,7 +43,9 @@ def is_padded(product: Product) -> bool:
         return is_free and operand == "mat1" and not transposed[0]
 
     with mock.patch.object(pad_mm, "should_exclude_padding_time", pads_for_free):
-        return bool(pad_mm.should_pad(mock.MagicMock(), *operands, torch.ops.aten.mm))
+        return bool(
+            pad_mm.should_pad(mock.MagicMock(), operands[0], operands[1], torch.ops.aten.mm)
+        )
 
 
 def main() -> None:

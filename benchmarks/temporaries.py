@@ -98,11 +98,13 @@ def warm_up() -> None:
 
 
 def run(program: large_calls.Program, meter: Meter) -> None:
-    function, *call = program
+    function, args, kwargs = program
     with meter:
-        function(*call[0], **call[1])
+        function(*args, **kwargs)
     args, kwargs = tree_map_only(
-        torch.Tensor, lambda each: each.detach().requires_grad_(each.is_floating_point()), call
+        torch.Tensor,
+        lambda each: each.detach().requires_grad_(each.is_floating_point()),
+        (args, kwargs),
     )
     with meter:
         result = tree_leaves(function(*args, **kwargs))[0]
@@ -153,7 +155,8 @@ def record() -> None:
 
 def save(measures: Measures) -> None:
     """Some backward passes loop, and their calls would outweigh all others."""
-    draw, kept = random.Random(0), {}
+    draw = random.Random(0)
+    kept: Measures = {}
     for _, keys in itertools.groupby(sorted(measures), name_in):
         calls = list(keys)
         chosen = draw.sample(calls, min(len(calls), MOST_CALLS_OF_AN_OPERATOR))

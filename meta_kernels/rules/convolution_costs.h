@@ -72,24 +72,35 @@ inline std::optional<double> ForwardWorkspace(const FinishedCall& call) {
 }
 
 // The weight's gradient is summed in parts, if it is too small to fill the GPU.
+inline double PartsBytes(const ConvolutionWork& work, const FinishedCall& call,
+                         double pixels) {
+  const double part = 4 * Count(call.tensor(2).sizes);
+  if (!call.get<Mask>(10)[1]) return 0;
+  if (work.pointwise && !work.channels_last)
+    return std::min(part * Count(call.tensor(1).size(0)), 16.0 * kMiB);
+  const bool is_dense = call.get<Sizes>(4)[0] == 1 && !work.narrow;
+  if (part > 4 * kMiB || pixels < (is_dense ? 256 : 2000)) return 0;
+  const double most = is_dense && !work.channels_last ? 6 : 4;
+  return std::min((work.narrow ? 2 : most) * kMiB, 32 * part);
+}
+
 inline std::optional<double> BackwardWorkspace(const FinishedCall& call) {
+  const TensorMeta& output = call.tensor(0);
   const TensorMeta& input = call.tensor(1);
-  const TensorMeta& weight = call.tensor(2);
-  const ConvolutionWork work(input, weight, call.tensor(0));
-  if (work.depthwise || (work.pointwise && !work.channels_last))
-    return work.copies;
-  const double part = 4 * Count(weight.sizes);
-  const double parts = call.get<Mask>(10)[1] && part <= 4 * kMiB
-                           ? std::min(8.0 * kMiB, 16 * part)
-                           : 0;
-  if (work.channels_last) return work.copies + parts / 2;
+  const ConvolutionWork work(input, call.tensor(2), output);
+  const double channels = std::max(Count(output.size(1)), 1.0);
+  const double pixels = Count(output.sizes) / channels;
+  // For so few, a plain kernel is chosen.
+  const bool has_few_pixels =
+      pixels <= 64 || (work.narrow && pixels < std::min(channels, 400.0));
+  if (work.depthwise || (has_few_pixels && !work.pointwise)) return work.copies;
+  const double parts = PartsBytes(work, call, pixels);
+  if (work.channels_last || work.pointwise) return work.copies + parts;
   // Channels are padded to 16 bytes.
-  const double padding =
-      work.narrow
-          ? 16 * Count(input.sizes) / std::max(Count(input.size(1)), 1.0) -
-                BytesOf(input)
-          : 0;
-  return work.copies + work.transposes + parts + std::max(padding, 0.0);
+  const double padded =
+      16 * Count(input.sizes) / std::max(Count(input.size(1)), 1.0);
+  return work.copies + work.transposes + parts +
+         (work.narrow ? std::max(padded - BytesOf(input), 0.0) : 0);
 }
 
 }  // namespace faux::internal

@@ -101,8 +101,7 @@ Bytes MaskedScatterBytes(const FinishedCall& call) {
 Bytes MeanOfScatteredBytes(const FinishedCall& call) {
   if (call.get<std::string_view>(4) != "mean") return 0;
   const TensorMeta& result = call.results[0];
-  return BytesOf(result) +
-         std::max(BytesOf(call.tensor(3)), Count(result.sizes));
+  return BytesOf(result) + BytesOf(call.tensor(3)) + Count(result.sizes);
 }
 
 Bytes WhereBytes(const FinishedCall& call) {
@@ -133,8 +132,9 @@ Bytes ConversionBytes(const FinishedCall& call) {
 
 // It rolls one dimension at a time.
 Bytes RollBytes(const FinishedCall& call) {
-  return call.get<Sizes>(1).size() > 1 ? BytesOf(call.tensor(0))
-                                       : BytesIfCopied(call.tensor(0));
+  const auto shifts = static_cast<double>(call.get<Sizes>(1).size());
+  return std::max((shifts - 1) * BytesOf(call.tensor(0)),
+                  BytesIfCopied(call.tensor(0)));
 }
 
 Bytes SearchBytes(const FinishedCall& call) {
@@ -144,6 +144,14 @@ Bytes SearchBytes(const FinishedCall& call) {
       bytes += BytesIfCopied(*tensor);
   }
   return bytes;
+}
+
+// Weights are summed as float32 or float64.
+Bytes WeightBytes(const FinishedCall& call) {
+  const TensorMeta* weights = TensorAt(call, 1);
+  return weights != nullptr && weights->dtype != kFloat
+             ? BytesIfCast(*weights, kDouble)
+             : 0;
 }
 
 // As for an embedding, the indices are sorted and their gradients summed in
@@ -165,12 +173,13 @@ FAUX_RULES(rules) {
   };
   take({"index"}, IndexBytes);
   take({"index_put", "_index_put_impl"}, IndexPutBytes);
-  take({"masked_select"}, MaskedSelectBytes);
+  take({"masked_select", "masked_scatter_backward"}, MaskedSelectBytes);
   take({"masked_scatter"}, MaskedScatterBytes);
   take({"scatter_reduce", "index_reduce"}, MeanOfScatteredBytes);
   take({"where"}, WhereBytes);
   take({"copy"}, CopyBytes);
   take({"_to_copy"}, ConversionBytes);
+  take({"bincount"}, WeightBytes);
   take({"roll"}, RollBytes);
   take({"bucketize", "searchsorted"}, SearchBytes);
   take({"nonzero", "nonzero_static"}, ContiguousCopies<0>);

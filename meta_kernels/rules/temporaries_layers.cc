@@ -25,14 +25,22 @@ Bytes ImageCopies(const FinishedCall& call) {
          BytesIfCopiedImage(call.tensor(1), call.tensor(1));
 }
 
+// An image with no batch is read as it is.
+template <int64_t kRank, Formula kCopy = ContiguousCopies<0>>
+Bytes CopyOfBatch(const FinishedCall& call) {
+  return call.tensor(0).dim() == kRank ? kCopy(call) : 0;
+}
+
 // The kernel reads and writes contiguous tensors alone.
 Bytes PlainCopies(const FinishedCall& call) {
   return BytesIfCopied(call.tensor(0)) + BytesIfCopied(call.results[0]);
 }
 
-// Its result starts out as large as the input.
+// Its result starts out as large as the input, and may then have to grow.
 Bytes RearrangingBytes(const FinishedCall& call) {
-  return BytesOf(call.tensor(0)) + BytesIfCopied(call.tensor(0));
+  const double input = BytesOf(call.tensor(0));
+  return (input < BytesOf(call.results[0]) ? input : 0) +
+         BytesIfCopied(call.tensor(0));
 }
 
 // The patches of one image, as columns.
@@ -70,41 +78,69 @@ Bytes DistanceBytes(const FinishedCall& call) {
   return bytes;
 }
 
-// It keeps the gradient of each pair of points, and then sums them up.
+// It keeps the gradient of each pair of points, and then sums them up. Long
+// sums are staged, as in any reduction.
+double PairBytes(double bytes, double terms) {
+  return bytes + (terms >= 1024 ? std::min(2 * bytes, 144.0 * kMiB) : 0);
+}
+
 Bytes DistanceBackwardBytes(const FinishedCall& call) {
-  return BytesOf(call.tensor(0)) * SizeOf(call.tensor(1), -1) +
+  return PairBytes(BytesOf(call.tensor(0)) * SizeOf(call.tensor(1), -1),
+                   SizeOf(call.tensor(2), -2)) +
          BytesIfCopied(call.tensor(0));
 }
 
 Bytes PairwiseBackwardBytes(const FinishedCall& call) {
-  return 2.125 * BytesOf(call.tensor(1)) * SizeOf(call.tensor(1), 0);
+  const double points = SizeOf(call.tensor(1), 0);
+  return PairBytes(BytesOf(call.tensor(1)) * points, points);
+}
+
+// Probabilities are read as float32.
+Bytes ProbabilityBytes(const FinishedCall& call) {
+  const TensorMeta* given = TensorAt(call, 1);
+  if (given == nullptr && call.call.arguments.size() > 2) return 0;
+  const TensorMeta& probabilities = given != nullptr ? *given : call.tensor(0);
+  return probabilities.itemsize() < 4 ? BytesIfCast(probabilities, kFloat) : 0;
+}
+
+// The lengths are summed up.
+template <size_t kLengths>
+Bytes OffsetBytes(const FinishedCall& call) {
+  const TensorMeta* lengths = TensorAt(call, kLengths);
+  return BytesIfCopied(call.tensor(kLengths - 2)) +
+         (lengths != nullptr ? BytesOf(*lengths) : 0);
 }
 
 FAUX_RULES(rules) {
   const auto take = [&](RuleRegistrar::Names names, Formula formula) {
     rules.Describe(names, {.temporary_bytes = formula});
   };
-  take({"avg_pool2d", "_adaptive_avg_pool2d", "max_pool2d_with_indices",
-        "max_pool3d_with_indices", "upsample_nearest2d",
-        "_upsample_nearest_exact2d"},
+  take({"avg_pool2d", "max_pool2d_with_indices", "max_pool3d_with_indices",
+        "upsample_nearest2d", "_upsample_nearest_exact2d"},
        ImageCopy);
   take({"avg_pool2d_backward", "max_pool2d_with_indices_backward"},
        ImageCopies);
-  take({"avg_pool3d", "_adaptive_avg_pool3d", "adaptive_max_pool2d",
-        "adaptive_max_pool3d", "upsample_nearest1d", "upsample_nearest3d",
+  take({"avg_pool3d", "upsample_nearest1d", "upsample_nearest3d",
         "_upsample_nearest_exact1d", "_upsample_nearest_exact3d",
         "upsample_nearest3d_backward", "_upsample_nearest_exact3d_backward",
-        "_upsample_bilinear2d_aa", "_upsample_bilinear2d_aa_backward",
-        "upsample_bicubic2d_backward", "reflection_pad1d", "reflection_pad2d",
-        "reflection_pad3d", "multi_margin_loss"},
+        "_upsample_bilinear2d_aa_backward", "upsample_bicubic2d_backward",
+        "reflection_pad1d", "reflection_pad2d", "reflection_pad3d",
+        "multi_margin_loss"},
        ContiguousCopies<0>);
-  take({"upsample_trilinear3d_backward", "adaptive_max_pool2d_backward"},
+  take({"_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
+        "upsample_trilinear3d_backward", "adaptive_max_pool2d_backward"},
        PlainCopies);
   take({"nll_loss2d_forward", "max_unpool2d", "max_unpool3d"},
        ContiguousCopies<0, 1>);
   take({"nll_loss_backward", "multi_margin_loss_backward"},
        ContiguousCopies<1>);
+  take({"_adaptive_avg_pool2d"}, CopyOfBatch<4, ImageCopy>);
+  take({"adaptive_max_pool2d"}, CopyOfBatch<4>);
+  take({"_adaptive_avg_pool3d", "adaptive_max_pool3d"}, CopyOfBatch<5>);
   take({"im2col", "col2im"}, RearrangingBytes);
+  take({"bernoulli"}, ProbabilityBytes);
+  take({"segment_reduce"}, OffsetBytes<2>);
+  take({"_segment_reduce_backward"}, OffsetBytes<4>);
   take({"_slow_conv2d_forward"}, SlowForwardBytes);
   take({"_slow_conv2d_backward"}, SlowBackwardBytes);
   take({"mse_loss", "smooth_l1_loss", "huber_loss"}, UnreducedBytes);

@@ -31,7 +31,7 @@ double PlanFactor(int64_t length, bool is_real) {
   if (is_rough && length > (is_real && length % 2 == 0 ? 8192 : 4096))
     return is_real ? 2.5 : 4.05;
   if (length > 32768) return is_real ? 0.5 : 1;
-  if (!is_real || length <= 512 ||
+  if (!is_real || length <= 1024 ||
       std::has_single_bit(static_cast<uint64_t>(length)))
     return 0;
   return is_rough ? 1 : 0.5;
@@ -51,12 +51,16 @@ double TransformBytes(const FinishedCall& call, const TensorMeta& signal,
                          input.stride(last) != 1 &&
                          input.stride(last) * input.size(last) < input.numel();
   const bool is_copied =
-      is_inside || (!input.is_complex() && input.stride(last) != 1);
+      is_inside || (input.dim() > 2 && !input.is_non_overlapping_and_dense()) ||
+      (!input.is_complex() && input.stride(last) != 1 &&
+       (std::ssize(dims) > 1 || last == input.dim() - 1));
   double factor = 0;
   for (const Size dim : dims)
     factor = std::max(factor, PlanFactor(signal.size(dim.value()).value(),
                                          is_real && dim == last));
-  if (is_real && dims.size() > 1 && input.is_complex())
+  if (is_real && input.is_complex() &&
+      (dims.size() > 1 ||
+       !std::has_single_bit(static_cast<uint64_t>(signal.size(last).value()))))
     factor = std::max(factor, 0.5);
   return (is_copied ? BytesOf(input) : 0) +
          factor * Count(signal.sizes) * Count(Size(spectrum.itemsize()));
@@ -90,6 +94,13 @@ Bytes LuSolveBytes(const FinishedCall& call) {
   return BytesUnlessByColumns(call.tensor(0)) + BytesOf(call.results[0]);
 }
 
+// BLAS takes a matrix whose rows or columns are dense.
+template <size_t kMatrix>
+Bytes MatrixCopy(const FinishedCall& call) {
+  const TensorMeta& matrix = call.tensor(kMatrix);
+  return matrix.stride(-1) == 1 || matrix.stride(-2) == 1 ? 0 : BytesOf(matrix);
+}
+
 Bytes ResultCopy(const FinishedCall& call) { return BytesOf(call.results[0]); }
 
 // Reflections are applied in panels of 1,024 rows.
@@ -112,9 +123,11 @@ Bytes LeastSquaresBytes(const FinishedCall& call) {
 Bytes EigenvalueBytes(const FinishedCall& call) {
   const TensorMeta& matrices = call.tensor(0);
   const bool at_once = matrices.dim() > 2 && SizeOf(matrices, -1) <= 32;
-  const double vectors = call.results[1].empty() ? BytesOf(matrices) : 0;
-  return vectors +
-         (at_once ? 91 * BytesOf(matrices) : 4.15 * MatrixBytes(matrices));
+  const bool only_values = call.results[1].empty();
+  const double workspace =
+      at_once ? 91 * BytesOf(matrices)
+              : (only_values ? 1.07 : 4.15) * MatrixBytes(matrices);
+  return workspace + (only_values ? BytesOf(matrices) : 0);
 }
 
 Bytes SingularValueBytes(const FinishedCall& call) {
@@ -122,6 +135,11 @@ Bytes SingularValueBytes(const FinishedCall& call) {
   const bool is_square = matrices.size(-1) == matrices.size(-2);
   return BytesOf(matrices) +
          std::max(2.07 * MatrixBytes(matrices), is_square ? 0.0 : 3.0 * kMiB);
+}
+
+// Five powers, and as many sums of them.
+Bytes ExponentialBytes(const FinishedCall& call) {
+  return (call.tensor(0).dim() > 2 ? 10 : 12) * BytesOf(call.tensor(0));
 }
 
 FAUX_RULES(rules) {
@@ -135,12 +153,14 @@ FAUX_RULES(rules) {
   take({"cholesky_inverse", "linalg_lu", "linalg_ldl_solve"}, CopiesOf<0>);
   take({"_cholesky_solve_helper"}, CopiesOf<1>);
   take({"_linalg_solve_ex", "ormqr"}, ResultCopy);
+  take({"mv", "linalg_solve_triangular"}, MatrixCopy<0>);
+  take({"addmv"}, MatrixCopy<1>);
   take({"linalg_lu_solve"}, LuSolveBytes);
   take({"geqrf", "linalg_qr"}, ReflectionBytes);
   take({"linalg_lstsq"}, LeastSquaresBytes);
   take({"_linalg_eigh"}, EigenvalueBytes);
   take({"_linalg_svd"}, SingularValueBytes);
-  take({"linalg_matrix_exp"}, CopiesOf<0, 12>);
+  take({"linalg_matrix_exp"}, ExponentialBytes);
 }
 
 }  // namespace

@@ -188,7 +188,13 @@ double UniqueBytes(const TensorMeta& input, bool with_inverse) {
 }
 
 Bytes DistinctBytes(const FinishedCall& call) {
-  return BeyondResults(call, UniqueBytes(call.tensor(0), call.get<bool>(2)));
+  const TensorMeta& input = call.tensor(0);
+  // The sorted items stay, beside room for as many distinct ones and counts.
+  const double counted = call.results.size() > 2 && call.get<bool>(3)
+                             ? 2 * BytesOf(input) + 8 * Count(input.sizes)
+                             : 0;
+  return BeyondResults(
+      call, std::max(UniqueBytes(input, call.get<bool>(2)), counted));
 }
 
 // A small set is compared with every element, and a larger one is sorted.
@@ -220,6 +226,17 @@ Bytes MultinomialBytes(const FinishedCall& call) {
          CounterBytes(call, Count(weights.sizes) / length, length);
 }
 
+// It draws with a mean of 0, and adds the means.
+Bytes NormalBytes(const FinishedCall& call) {
+  const bool has_means =
+      TensorAt(call, 0) != nullptr && call.call.arguments.size() == 3;
+  return has_means ? BytesOf(call.results[0]) : 0;
+}
+
+Bytes ComparisonBytes(const FinishedCall& call) {
+  return Count(call.tensor(0).sizes);
+}
+
 FAUX_RULES(rules) {
   const auto take = [&](RuleRegistrar::Names names, Formula formula) {
     rules.Describe(names, {.temporary_bytes = formula});
@@ -227,8 +244,9 @@ FAUX_RULES(rules) {
   take({"sum", "nansum", "mean", "prod"}, AccumulationBytes<1>);
   take({"linalg_vector_norm", "norm"}, AccumulationBytes<2>);
   take({"amax", "amin", "all", "any"}, SelectionBytes<0>);
-  take({"max", "min", "argmax", "argmin"}, SelectionBytes<16, true>);
-  take({"std", "var", "std_mean", "var_mean"}, SelectionBytes<16>);
+  take({"max", "min"}, SelectionBytes<16, true>);
+  take({"argmax", "argmin", "std", "var", "std_mean", "var_mean"},
+       SelectionBytes<16>);
   take({"aminmax"}, SelectionBytes<8, true>);
   take({"hash_tensor"}, SelectionBytes<8>);
   take({"count_nonzero"}, CountBytes);
@@ -241,6 +259,8 @@ FAUX_RULES(rules) {
   take({"mode"}, ModeBytes);
   take({"_unique", "_unique2"}, DistinctBytes);
   take({"isin"}, MembershipBytes);
+  take({"normal"}, NormalBytes);
+  take({"equal"}, ComparisonBytes);
   take({"randperm"}, PermutationBytes);
   take({"multinomial"}, MultinomialBytes);
 }

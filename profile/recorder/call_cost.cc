@@ -98,15 +98,15 @@ CallCost CostModel::Of(Values arguments, Values results,
   const auto is_on_gpu = [](const TensorMeta& each) {
     return each.defined() && each.is_cuda() && !each.empty();
   };
-  const auto made = std::ranges::find_if(outputs, &TensorMeta::defined);
+  const auto made = std::ranges::find_if(outputs, is_on_gpu);
   const TensorMeta* first = made != outputs.end() ? &*made : nullptr;
   // A copy to the host, or a helper that only writes.
-  if (first == nullptr || first->device.is_cpu()) {
+  if (first == nullptr && (outputs.empty() || outputs[0].device.is_cpu())) {
     const auto inputs = unboxed.tensors();
     const auto read = std::ranges::find_if(inputs, is_on_gpu);
     first = read != inputs.end() ? &*read : nullptr;
   }
-  if (first != nullptr && is_on_gpu(*first)) {
+  if (first != nullptr) {
     cost.device = first->device;
     if (workspaces_ != nullptr) cost.workspaces = workspaces_(call);
     if (temporaries_ != nullptr) {

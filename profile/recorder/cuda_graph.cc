@@ -13,6 +13,11 @@ bool WaitsForGpu(const Operator& op, Values arguments) {
   bool on_gpu = false;
   ForEachTensor(arguments,
                 [&](const at::Tensor& tensor) { on_gpu |= tensor.is_cuda(); });
+  if (op.name() == "aten::_to_copy") {
+    const bool moves =
+        arguments[3].isDevice() && arguments[3].toDevice().is_cuda() != on_gpu;
+    return moves && !arguments[5].toBool();
+  }
   if (op.name() == "aten::copy_") {
     const at::Tensor& target = arguments[0].toTensor();
     const at::Tensor& source = arguments[1].toTensor();

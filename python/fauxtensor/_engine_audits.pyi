@@ -148,6 +148,9 @@ def check_model(
     names: list[str],
     tolerance: _Tolerance | None,
     low_precision: torch.dtype | None,
+    check_strides: bool,
+    check_aliasing: bool,
+    check_gradients: bool,
+    unchecked: list[str],
     /,
-    *switches: bool,
 ) -> Report: ...

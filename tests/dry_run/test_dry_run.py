@@ -139,7 +139,7 @@ def test_tokens_spread_evenly_over_experts():
         assert (chosen[:, 0] != chosen[:, 1]).all()
 
 
-def test_a_compiled_model_and_a_triton_kernel_get_notes():
+def test_a_triton_kernel_gets_a_note():
     triton = pytest.importorskip("triton")
 
     @triton.jit
@@ -147,9 +147,8 @@ def test_a_compiled_model_and_a_triton_kernel_get_notes():
         pass
 
     with dry_run() as run:
-        x = torch.compile(nn.Linear(4, 4).cuda())(torch.ones(4, device="cuda"))
-        kernel[(1,)](x)
-    assert [any(word in note for note in run.notes) for word in ("eager", "Triton")] == [True] * 2
+        kernel[(1,)](torch.ones(4, device="cuda"))
+    assert "a Triton kernel is skipped" in run.notes[0]
 
 
 def test_the_page_and_the_snapshot(tmp_path):

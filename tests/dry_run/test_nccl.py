@@ -30,7 +30,8 @@ def mibs(count):
     ("call", "message"),
     [
         (lambda: dist.all_reduce(torch.ones(3)), r"nccl cannot take float32\[3\]"),
-        (lambda: dist.broadcast(ones(4, 4)[:, 0], 0), "no gaps"),
+        (lambda: dist.broadcast(ones(4, 4)[:, 0], 0), "must be contiguous"),
+        (lambda: dist.all_reduce(ones(4, 4).t()), "must be contiguous"),
         (lambda: dist.all_reduce(ones(4, dtype=torch.int16)), "no type"),
         (lambda: dist.all_reduce(ones(4, dtype=torch.int32), dist.ReduceOp.BOR), "BOR"),
         (lambda: dist.all_gather_into_tensor(ones(16).half(), ones(4)), "one dtype"),

@@ -8,7 +8,8 @@ import torch
 import torch._dynamo  # Its first use would import it, in each fork.
 import torch._functorch.config
 import torch._inductor.config
-from torch._functorch.aot_autograd import aot_function, make_boxed_func
+from torch._functorch._aot_autograd.utils import make_boxed_func
+from torch._functorch.aot_autograd import aot_function
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 from torch.utils import _pytree

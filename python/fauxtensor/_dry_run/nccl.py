@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._prims_common import suggest_memory_format
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
@@ -49,10 +50,12 @@ def _describe(tensors: Iterable[torch.Tensor]) -> str:
 def _check_tensor(op: str, tensor: torch.Tensor) -> None:
     if tensor.dtype in _WITHOUT_TYPE:
         raise TypeError(f"NCCL has no type for {_describe([tensor])}, in {op}")
-    if tensor.is_sparse or not torch.ops.aten.is_non_overlapping_and_dense(tensor):
-        raise ValueError(
-            f"NCCL takes only dense tensors with no gaps, not {_describe([tensor])}, in {op}"
-        )
+    is_dense = not tensor.is_sparse and torch.ops.aten.is_non_overlapping_and_dense(tensor)
+    # `send` and `recv` only warn of a transposed tensor.
+    if not is_dense or not (
+        op in _POINT_TO_POINT or tensor.is_contiguous(memory_format=suggest_memory_format(tensor))
+    ):
+        raise ValueError(f"Tensors must be contiguous, and {op} has {_describe([tensor])}")
 
 
 def _check(op: str, sides: list[Tensors], call: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ import pickle
 from typing import Any
 from unittest import mock
 
+import torch
 import torch.distributed as dist
 from torch.utils._pytree import tree_leaves
 
@@ -51,7 +52,7 @@ def _init(original: Function, backend: object = None, /, *args: Any, **options: 
     for name, default in ("world_size", 1), ("rank", 0):
         number = given.get(name, -1)
         place[name] = number if number >= 0 else int(os.environ.get(name.upper(), default))
-    store = dist.HashStore()
+    store = torch._C._distributed_c10d.HashStore()
     store.set_timeout(_STORE_TIMEOUT)
     _asked.update(backend=str(backend or "nccl").lower(), device=given.get("device_id"))
     scopes.stack[-1].at_end.callback(_destroy)
@@ -78,7 +79,7 @@ def _new_group(original: Function, /, *args: object, **options: object) -> objec
 def _split_group(
     original: Function, parent_pg: Any = None, split_ranks: Any = None, *args: Any, **options: Any
 ) -> object:
-    parent = parent_pg or dist.group.WORLD
+    parent: Any = parent_pg or dist.group.WORLD
     if not split_ranks or _asked.get("device") is None:
         return original(parent_pg, split_ranks, *args, **options)
     ranks = next((each for each in split_ranks if parent.rank() in each), None)

@@ -40,7 +40,7 @@ def _read_record(_original: Function, archive: Any, name: str, count: int, kind:
 
 
 @divert(When.IN_FAKE_MODE, "torch:UntypedStorage.from_file")
-def _map_file(original: Function, /, *args: object, **kwargs: Any) -> Storage:
+def _map_file(original: Function, /, *args: Any, **kwargs: Any) -> Storage:
     """torch.load with mmap and safetensors map the file, and take slices of it."""
     shared = args[1] if len(args) > 1 else kwargs.get("shared")
     if shared:

@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
@@ -49,7 +50,9 @@ def _clear() -> None:
     owners += [getattr(sys.modules.get(m), name, None) for m, name in _ASKING_CLASSES.items()]
     for owner in filter(None, owners):
         for value in list(vars(owner).values()):
-            function = value.__func__ if isinstance(value, classmethod | staticmethod) else value
+            function: Any = (
+                value.__func__ if isinstance(value, classmethod | staticmethod) else value
+            )
             if hasattr(type(function), "cache_clear"):
                 function.cache_clear()
 

@@ -77,7 +77,7 @@ class FakePool:
         return _users[self.id[1]]
 
     def snapshot(self, include_traces: bool = True) -> list[dict[str, Any]]:
-        segments = torch.cuda.memory_snapshot()  # type: ignore[no-untyped-call]
+        segments = torch.cuda.memory_snapshot()
         return [each for each in segments if each["segment_pool_id"] == self.id]
 
 
@@ -157,7 +157,7 @@ class CompiledGraph:
 
     def __call__(self, inputs: list[Any]) -> object:
         if self._index not in _shared:
-            _shared[self._index] = FakePool(), torch.cuda.Stream(self._index)  # type: ignore[no-untyped-call]
+            _shared[self._index] = FakePool(), torch.cuda.Stream(self._index)
         pool, stream = _shared[self._index]
         self._calls[sizes := tuple(each for each in inputs if isinstance(each, int))] += 1
         _engine.free_workspaces()
@@ -166,7 +166,7 @@ class CompiledGraph:
         with torch.cuda.stream(stream), torch.cuda.use_mem_pool(pool, self._index):  # type: ignore[arg-type]
             for place in range(len(inputs)) if self._calls[sizes] > 1 else ():
                 if self._needs_copy(place, inputs[place]):
-                    inputs[place] = torch._prims_common.clone_preserve_strides(inputs[place])  # type: ignore[no-untyped-call]
+                    inputs[place] = torch._prims_common.clone_preserve_strides(inputs[place])
             results = self._model(inputs)
         _engine.free_workspaces()
         _compiled_results.update(

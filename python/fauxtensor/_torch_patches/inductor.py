@@ -83,12 +83,8 @@ def _triton_kernel(_pool: object, name: str, source: str, device_str: str = "cud
 def _cpp_kernel(_pool: object, argtypes: Sequence[str], _source: str) -> Function:
     def run(*args: object) -> None:
         pairs = list(zip(argtypes, args, strict=True))
-        launches.launch(
-            *(
-                [v for kind, v in pairs if kind.startswith("const") == is_input]
-                for is_input in (True, False)
-            )
-        )
+        inputs = [value for kind, value in pairs if kind.startswith("const")]
+        launches.launch(inputs, [value for kind, value in pairs if not kind.startswith("const")])
 
     return run
 

@@ -8,8 +8,10 @@ import torch
 
 from fauxtensor._core.diversions import Function
 
-# Padding costs a copy, so it pays from so many products for each element on.
-_LEAST_INTENSITY = 100
+# Padding costs copies, so it pays from so many products for each byte on.
+_LEAST_INTENSITY = 125
+# A result with short rows is slow enough to pay from so many products on.
+_LEAST_PRODUCTS = 1 << 28
 
 
 def should_pad(
@@ -26,7 +28,11 @@ def should_pad(
     is_aligned = all(length * mat1.itemsize % 16 == 0 for length in (*strides, columns))
     has_tensor_cores = mat1.itemsize == 2 or torch.backends.cuda.matmul.fp32_precision == "tf32"
     intensity = rows * inner * columns / (rows * inner + inner * columns + rows * columns)
-    return has_tensor_cores and not is_aligned and intensity > _LEAST_INTENSITY
+    has_short_rows = columns * mat1.itemsize % 16 != 0 and columns <= min(rows, inner)
+    pays = intensity > _LEAST_INTENSITY * mat1.itemsize or (
+        has_short_rows and rows * inner * columns > _LEAST_PRODUCTS
+    )
+    return has_tensor_cores and not is_aligned and pays
 
 
 def choose_kernel(

@@ -12,15 +12,15 @@ from fauxtensor import _engine
 from fauxtensor._core import diversions
 from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._torch_patches.cuda import index_of
+from fauxtensor._torch_patches.cuda import index_of, stand_in
 
 _LAUNCH = "fauxtensor::launch"
 
 
 @functools.cache
 def _definition() -> object:
-    library = torch.library.Library("fauxtensor", "FRAGMENT")  # type: ignore[no-untyped-call]
-    library.define("launch(Tensor[] inputs, Tensor(a!)[] outputs, float? flops) -> ()")  # type: ignore[no-untyped-call]
+    library = torch.library.Library("fauxtensor", "FRAGMENT")
+    library.define("launch(Tensor[] inputs, Tensor(a!)[] outputs, float? flops) -> ()")
     rule = _engine.register_rule(
         _LAUNCH, lambda _in, _out, flops: _engine.note_flops(_LAUNCH, flops)
     )
@@ -35,14 +35,17 @@ def launch(inputs: Sequence[object], outputs: Sequence[object], flops: float | N
         torch.ops.fauxtensor.launch.default(*sides, flops)
 
 
-def _note_uncounted() -> None:
+def _note_uncounted(language: str = "Triton") -> None:
     if (mode := assuming_mode()) is not None:
-        mode.note("a Triton kernel is skipped, and its FLOPs are not counted")
+        mode.note(f"a {language} kernel is skipped, and its FLOPs are not counted")
 
 
 def _attention_flops(arguments: dict[str, Any]) -> float:
     """As for the other kernels of attention, all scores count."""
-    query, key, value = (arguments[f"arg_{name}"] for name in "QKV")
+    value = arguments["arg_V"]
+    # One tensor in two roles has the later one's name.
+    key = arguments.get("arg_K", value)
+    query = arguments.get("arg_Q", key)
     scores = query.numel() // max(query.size(-1), 1) * key.size(-2)
     return float(
         2 * scores * (query.size(-1) + value.size(-1)) * (2.5 if "arg_DO" in arguments else 1)
@@ -62,15 +65,36 @@ class SkippedKernel:
     def run(self, *args: object, **options: object) -> None:
         named = dict(zip(self._names, args, strict=False))
         inputs = [value for name, value in named.items() if name.startswith("in_ptr")]
-        outputs = [
-            value
-            for value in (*args, *options.values())
-            if not any(value is each for each in inputs)
-        ]
-        is_attention = named.keys() >= {"arg_Q", "arg_K", "arg_V"}
+        outputs = [value for name, value in named.items() if not name.startswith("in_ptr")]
+        outputs += [*args[len(named) :], *options.values()]
+        is_attention = "arg_V" in named
         if self._multiplies and not is_attention:
             _note_uncounted()
         launch(inputs, outputs, _attention_flops(named) if is_attention else None)
+
+
+class _SkippedCudaKernel:
+    """Stands for what torch.cuda._compile_kernel gives."""
+
+    def __init__(self, *_source: object, **_options: object) -> None:
+        pass
+
+    def __call__(
+        self,
+        _grid: object = None,
+        _block: object = None,
+        args: Any = None,
+        *_more: object,
+        **_named: object,
+    ) -> None:
+        _note_uncounted("CUDA")
+        launch([], args or ())
+
+    def set_shared_memory_config(self, _nbytes: int) -> None:
+        return None
+
+
+stand_in("cuda:_compile_kernel")(_SkippedCudaKernel)
 
 
 class _Driver:
@@ -97,7 +121,7 @@ class _Driver:
         return None
 
     def get_device_properties(self, index: int) -> dict[str, int]:
-        gpu = torch.cuda.get_device_properties(index)
+        gpu: Any = torch.cuda.get_device_properties(index)
         return {
             "max_shared_mem": gpu.shared_memory_per_block_optin,
             "max_num_regs": gpu.regs_per_multiprocessor,

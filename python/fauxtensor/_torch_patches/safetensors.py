@@ -39,7 +39,8 @@ class _Moved:
 
     def get_tensor(self, name: str) -> object:
         with in_a_mode():
-            return read_if_data(self._on_cpu.get_tensor(name)).to(self._device)
+            tensor: Any = read_if_data(self._on_cpu.get_tensor(name))
+        return tensor.to(self._device)
 
     def get_tensors(self) -> dict[str, object]:
         return {name: self.get_tensor(name) for name in self._on_cpu.offset_keys()}
