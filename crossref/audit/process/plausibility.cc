@@ -64,6 +64,14 @@ bool IsHarmless(const Finding& finding) {
          finding.fake == "always has its own storage";
 }
 
+// Bytes mostly pack numbers, in the one order in which a kernel has written them.
+bool ScattersBytes(const Trial& trial) {
+  if (trial.name == Trial().name || trial.name.starts_with("channels-last")) return false;
+  return std::ranges::any_of(TensorsOf(trial.call), [](const TensorLiteral* tensor) {
+    return tensor->meta.dtype == c10::kByte && !tensor->meta.is_contiguous();
+  });
+}
+
 bool Hurts(const Finding& finding, const Trial& trial,
            const AuditOptions& options) {
   const bool is_claimed =
@@ -71,6 +79,7 @@ bool Hurts(const Finding& finding, const Trial& trial,
   const Doubt doubt = is_claimed ? Doubt::kNone : trial.doubt;
   if (!IsError(finding) || IsHarmless(finding) || doubt == Doubt::kOdd)
     return false;
+  if (finding.check == "layout" && ScattersBytes(trial)) return false;
   if (finding.field == "hang" && trial.light) return false;
   if (finding.field == "crash" || finding.field == "hang")
     return doubt == Doubt::kNone;
