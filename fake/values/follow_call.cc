@@ -139,8 +139,8 @@ void AnswerFromValues(const Operator& op, Values arguments, Stack& stack,
 std::optional<Reason> Follow(const Operator& op, KnownValues level,
                              bool selects, Values arguments, Values results) {
   if (op.plan().source == Source::kRandom &&
-      !(level >= KnownValues::kAll &&
-        IsKnownDraw(op, level, arguments, results))) {
+      (level < KnownValues::kAll ||
+       !IsKnownDraw(op, level, arguments, results))) {
     return Reason::kRandom;
   }
   if (!selects) return WriteRecipe(op, arguments, results);

@@ -181,12 +181,12 @@ TensorMeta BagBackward(const TensorMeta& grad, const TensorMeta& indices,
                        const TensorMeta& maximum_indices, Size num_weights,
                        Unused scale_grad_by_freq, int64_t mode, bool sparse,
                        OptionalTensor per_sample_weights) {
+  if (sparse) ThrowUnsupported({"the gradient would be a sparse tensor"});
   const Dtype dtype = BagIndexDtype(indices, offsets);
   const TensorMeta promoted = ToDtype(indices, dtype);
   FAUX_CHECK(
       promoted.is_contiguous() && ToDtype(offsets, dtype).is_contiguous(),
       "indices and offsets must be contiguous");
-  if (sparse) ThrowUnsupported({"the gradient would be a sparse tensor"});
   return BagDenseBackward(grad, promoted, OffsetToBag(promoted, offset2bag),
                           bag_size, maximum_indices, num_weights,
                           scale_grad_by_freq, mode, per_sample_weights);

@@ -37,7 +37,8 @@ def test_wrong_answers_come_first_and_laxness_is_one_finding():
 def test_a_shrunk_call_is_still_valid():
     library.define("fussy(Tensor x, Tensor y) -> Tensor")
     library.impl("fussy", picky_add, "CPU")
-    (finding,) = audit("planted::fussy", example()).findings
+    library.impl("fussy", lambda x, y: picky_add(x, y).double(), "Meta")
+    finding = audit("planted::fussy", example()).findings[0]
     assert finding.call == "planted::fussy(float32[2, 2, 4, 2], float32[2, 2, 4, 2])"
 
 

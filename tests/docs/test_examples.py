@@ -100,8 +100,7 @@ def test_cpp(name, code):
 def test_command(name, code):
     command = [ROOT / "cli/faux", *shlex.split(code, comments=True)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    has_findings = "--aten" in command
-    assert done.returncode == has_findings, f"{name}: {done.stdout}{done.stderr}"
+    assert done.returncode == 0, f"{name}: {done.stdout}{done.stderr}"
 
 
 @pytest.mark.parametrize(

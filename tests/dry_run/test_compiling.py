@@ -120,3 +120,23 @@ def test_a_smaller_budget_keeps_fewer_activations():
             return torch.cuda.memory_allocated() - result.nbytes
 
     assert kept_with(0.2) < kept_with(1.0) / 2
+
+
+def test_compiled_code_asks_the_fake_gpu():
+    def spread(x):
+        count = torch.cuda.get_device_properties(0).multi_processor_count
+        return x.repeat(count) if torch.cuda.is_available() else x
+
+    with dry_run("h100"):
+        assert len(torch.compile(spread, backend="eager", fullgraph=True)(randn(1))) == 132
+
+
+def test_a_kernel_that_compiles_has_its_temporaries():
+    @torch.library.custom_op("compiling::gram_sums", mutates_args=())
+    def gram_sums(x: torch.Tensor) -> torch.Tensor:
+        return torch.compile(lambda x: (x @ x.T).sum(0))(x)
+
+    gram_sums.register_fake(lambda x: x.new_empty(len(x)))
+    with dry_run() as run:
+        gram_sums(randn(8192, 64))
+    assert run.peak_bytes("cuda") > 256 * MIB

@@ -1,5 +1,7 @@
 """A job's data keeps its values, and an assumption that may set a size takes the worst case."""
 
+import io
+
 import numpy as np
 import torch
 
@@ -57,3 +59,10 @@ def test_sparse_gradients_are_as_long_as_they_can_be():
             table(torch.tensor([[1, 2, 3]], device="cuda")).sum().backward()
         assert table.weight.grad.coalesce()._nnz() == 6
         torch.optim.SparseAdam(table.parameters()).step()
+
+
+def test_a_tensor_that_is_filled_through_its_array_is_true():
+    with dry_run():
+        tokens = torch.empty(1000, dtype=torch.uint8)
+        io.BytesIO(bytes([7]) * 1000).readinto(tokens.numpy())
+        assert tokens.sum().item() == 7000

@@ -66,7 +66,7 @@ def test_the_threads_of_a_job_share_its_gpu():
         thread = threading.Thread(target=lambda: kept.append(hold(8)))
         thread.start()
         thread.join()
-        assert all(is_fake(each.sum()) for each in kept)
+        assert all(is_fake(each[0]) for each in kept)
         assert torch.cuda.memory_allocated() == 15 * GIB
     assert run.peak_bytes("cuda") >> 30 == 15
 

@@ -161,3 +161,9 @@ def test_a_setup_file_runs_first(run, folder):
     (folder / "stand_ins.py").write_text("import math; math.kernel = lambda x: x.repeat(2)")
     script = "import math, torch; math.kernel(torch.ones(256, device='cuda'))"
     assert "allocates 3.00 KiB" in run(script, "--setup=stand_ins.py").out
+
+
+def test_the_functions_of_a_setup_file_compile(run, folder):
+    (folder / "stand_ins.py").write_text("import math, torch; math.kernel = lambda x: torch.abs(x)")
+    script = "import math, torch; torch.compile(math.kernel, backend='eager')(torch.ones(2).cuda())"
+    assert run(script, "--setup=stand_ins.py").status == 0

@@ -4,6 +4,8 @@ import copy
 import functools
 import inspect
 import pickle
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -290,3 +292,12 @@ def test_meta_tensors_are_left_alone():
         assert result.is_meta and not is_fake(result)
         assert profile.flops == 0
         assert is_fake(layer.to_empty(device="cuda").weight)
+
+
+def test_a_diverted_builtin_keeps_its_hash():
+    script = (
+        "import torch, fauxtensor; known = {torch.tensor, torch.asarray}\n"
+        "with fauxtensor.FakeMode(): pass\n"
+        "assert torch.tensor in known and torch.asarray in known"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

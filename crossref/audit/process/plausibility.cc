@@ -64,12 +64,16 @@ bool IsHarmless(const Finding& finding) {
          finding.fake == "always has its own storage";
 }
 
-// Bytes mostly pack numbers, in the one order in which a kernel has written them.
+// Bytes mostly pack numbers, in the one order in which a kernel has written
+// them.
 bool ScattersBytes(const Trial& trial) {
-  if (trial.name == Trial().name || trial.name.starts_with("channels-last")) return false;
-  return std::ranges::any_of(TensorsOf(trial.call), [](const TensorLiteral* tensor) {
-    return tensor->meta.dtype == c10::kByte && !tensor->meta.is_contiguous();
-  });
+  if (trial.name == Trial().name || trial.name.starts_with("channels-last"))
+    return false;
+  return std::ranges::any_of(TensorsOf(trial.call),
+                             [](const TensorLiteral* tensor) {
+                               return tensor->meta.dtype == c10::kByte &&
+                                      !tensor->meta.is_contiguous();
+                             });
 }
 
 bool Hurts(const Finding& finding, const Trial& trial,

@@ -204,10 +204,9 @@ class Standalone {
              "    return out, copies, [t.grad for t in inputs]\n"),
          "torch._dynamo.config.capture_dynamic_output_shape_ops = True",
          "torch._dynamo.config.capture_scalar_outputs = True",
-         "compiled = torch.compile(run, backend=\"aot_eager\", fullgraph=True, "
-         "dynamic=True)",
-         "torch.testing.assert_close(observe(compiled), observe(run), "
-         "equal_nan=True)"});
+         R"(options = dict(backend="aot_eager", fullgraph=True, dynamic=True))",
+         "got = observe(torch.compile(run, **options))",
+         "torch.testing.assert_close(got, observe(run), equal_nan=True)"});
   }
 
   std::string OnFakeGpu() const {

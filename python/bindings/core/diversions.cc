@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 #include "fake/dispatch/mode.h"
@@ -222,6 +223,32 @@ py::object Unbound(PyMethodDef* original) {
   });
 }
 
+std::unordered_map<PyObject*, PyObject*>& Substitutes() {
+  static auto* substitutes = new std::unordered_map<PyObject*, PyObject*>;
+  return *substitutes;
+}
+
+PyObject* CallSubstitute(PyObject* function, PyObject* const* items,
+                         size_t count, PyObject* names) {
+  return PyObject_Vectorcall(Substitutes().at(function), items, count, names);
+}
+
+// A function hashes by its definition's pointer to code, so tables would lose
+// it if that changed. One that takes a tuple can pass its calls to a copy.
+PyMethodDef* DefinitionToChange(PyObject* object) {
+  auto* function = reinterpret_cast<PyCFunctionObject*>(object);
+  if ((function->m_ml->ml_flags & METH_VARARGS) == 0) return function->m_ml;
+  PyObject*& substitute = Substitutes()[object];
+  if (substitute == nullptr) {
+    substitute =
+        PyCFunction_New(new PyMethodDef(*function->m_ml), function->m_self);
+    if (substitute == nullptr) throw py::error_already_set();
+    Py_INCREF(object);
+    function->vectorcall = CallSubstitute;
+  }
+  return reinterpret_cast<PyCFunctionObject*>(substitute)->m_ml;
+}
+
 // `handler_for` gets the original, and gives what is to run in its place. False
 // if `target` is nothing that can be diverted.
 bool Divert(py::handle target, int when, const py::function& handler_for) {
@@ -263,7 +290,7 @@ bool Divert(py::handle target, int when, const py::function& handler_for) {
   if (!is_method && !PyCFunction_Check(object)) return false;
   PyMethodDef* definition =
       is_method ? reinterpret_cast<PyMethodDescrObject*>(object)->d_method
-                : reinterpret_cast<PyCFunctionObject*>(object)->m_ml;
+                : DefinitionToChange(object);
   diversion.original = *definition;
   diversion.original.ml_flags &= kConvention;
   const PyCFunction entry = EntryFor(diversion.original.ml_flags, entries);

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 import torch._dynamo  # Its first use would import it, in each fork.
 import torch._functorch.config
 import torch._inductor.config
+from torch._functorch._aot_autograd import graph_compile
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.aot_autograd import aot_function
 from torch._subclasses import FakeTensorMode
@@ -35,8 +37,8 @@ def compiled(name: str) -> Callable[..., Any]:
             args, kwargs = _pytree.tree_unflatten(given, structure)
             return overload_named(name)(*args, **kwargs)
 
-        # The check may run the backward pass twice.
-        with torch._functorch.config.patch(donated_buffer=False):
+        # The check may run the backward pass twice, so that must leave its saved tensors whole.
+        with mock.patch.object(graph_compile, "collect_bw_donated_buffer_idxs", return_value=[]):
             return aot_function(call, _as_it_is, dynamic=True)(*tensors.values())
 
     return run

@@ -23,6 +23,10 @@ class _Running(threading.local):
 _running = _Running()
 
 
+def is_in_kernel() -> bool:
+    return bool(_running.names)
+
+
 def _formula_of(op: Any) -> Callable[..., float] | None:
     counter = sys.modules.get("torch.utils.flop_counter")
     return counter.flop_registry.get(op.overloadpacket) if counter else None

@@ -38,6 +38,8 @@ class When(enum.IntFlag):
     UNLESS_ALL_FAKE = 32
     # For what is written in Python: torch.compile goes on to compile what the original calls.
     TRANSPARENT = 64
+    # The handler never calls the original, so torch.compile must not trace that.
+    REPLACED = 128
 
 
 @dataclasses.dataclass
@@ -190,8 +192,9 @@ class _Relay:
         function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_faux_entry": self}
         is_transparent = When.TRANSPARENT in self._diversion.when
         function.__code__ = _relay_code(len(function.__code__.co_freevars), is_transparent)
-        # What torch.compile traces in its place.
-        vars(function)["_torchdynamo_inline"] = self._original
+        if When.REPLACED not in self._diversion.when:
+            # What torch.compile traces in its place.
+            vars(function)["_torchdynamo_inline"] = self._original
         if not self._is_wrapper:
             # For the function's signature and source, which TorchScript reads.
             vars(function)["__wrapped__"] = self._original
@@ -199,7 +202,7 @@ class _Relay:
     def __exit__(self, *exception: object) -> None:
         self._function.__code__ = self._original.__code__
         self._function.__kwdefaults__ = self._original.__kwdefaults__
-        del vars(self._function)["_torchdynamo_inline"]
+        vars(self._function).pop("_torchdynamo_inline", None)
         if not self._is_wrapper:
             del vars(self._function)["__wrapped__"]
 
@@ -225,7 +228,7 @@ def _apply(diversion: _Diversion) -> None:
             _engine.refuse_patch(diversion.target, f"that is {found!r}")
         return
     relay = _Relay(found, diversion)
-    if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE | When.TRANSPARENT):
+    if diversion.when & ~(When.IN_FAKE_MODE | When.IN_ANY_MODE | When.TRANSPARENT | When.REPLACED):
         # Fake tensors outlive their mode.
         relay.__enter__()
     else:

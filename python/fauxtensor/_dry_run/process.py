@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
+import importlib.machinery
 import os
 import pathlib
 import pickle
-import runpy
 import sys
 import threading
+import types
 
 from fauxtensor._dry_run import patches, refusals
 from fauxtensor._dry_run.programs import answer_for_record, with_startup
@@ -35,7 +36,15 @@ def join(folder: str | pathlib.Path) -> None:
             sent_objects[route] = list(map(pickle.loads, sent))
     atexit.register(_leave, simulation)
     if simulation.settings.setup is not None:
-        runpy.run_path(simulation.settings.setup)
+        _import_setup(simulation.settings.setup)
+
+
+def _import_setup(path: str) -> None:
+    """It stays a module, since torch.compile and pickle look its functions up there."""
+    loader = importlib.machinery.SourceFileLoader("_faux_setup", path)
+    module = sys.modules[loader.name] = types.ModuleType(loader.name)
+    module.__file__ = path
+    exec(loader.source_to_code(loader.get_data(path), path), vars(module))
 
 
 def _leave(simulation: Simulation) -> None:

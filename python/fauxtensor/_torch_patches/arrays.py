@@ -6,7 +6,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._core.assuming import assuming_mode
-from fauxtensor._core.scopes import suspend
+from fauxtensor._core.scopes import suspend, unseen_fake_calls
 
 
 def to_numpy(tensor: torch.Tensor, *, force: bool = False) -> Any:
@@ -14,6 +14,12 @@ def to_numpy(tensor: torch.Tensor, *, force: bool = False) -> Any:
     array = _engine.array_of(tensor, force)
     if array is None and (assuming := assuming_mode()) is not None:
         values = assuming.values_of(tensor)
+        # A loader may fill the array, and then reads the tensor.
+        if tensor.is_cpu and tensor.is_contiguous() and not tensor.requires_grad:
+            with unseen_fake_calls():
+                tensor.data.copy_(torch.ops.aten.lift_fresh(values))
+            if (array := _engine.array_of(tensor, force)) is not None:
+                return array
         with suspend():
             return values.numpy()
     if array is None:

@@ -35,8 +35,8 @@ def _gather(outputs: Tensors, inputs: Tensors, _call: dict[str, Any]) -> None:
     """An output has one rank's input, or those of all ranks."""
     for index, output in enumerate(outputs):
         source = inputs[index % len(inputs)]
-        if output.numel() % max(source.numel(), 1) == 0 and output.is_contiguous():
-            output.view(-1, max(source.numel(), 1)).copy_(source.reshape(1, -1))
+        if source.numel() > 0 and output.numel() % source.numel() == 0 and output.is_contiguous():
+            output.view(-1, source.numel()).copy_(source.reshape(1, -1))
         else:
             _engine.forget_values(output)
 

@@ -26,7 +26,7 @@ def stand_in(*targets: str, only_if: bool = True) -> Callable[[_StandIn], _Stand
             return function(*args, **kwargs)
 
         in_torch = (f"torch.{each}" for each in targets)
-        divert(When.IN_FAKE_MODE, *in_torch, only_if=only_if)(handle)
+        divert(When.IN_FAKE_MODE | When.REPLACED, *in_torch, only_if=only_if)(handle)
         return function
 
     return declare
@@ -70,6 +70,10 @@ def current_gpu() -> _engine.Gpu:
     return _engine.Gpu.of(_engine.device_profile())
 
 
+class DeviceProperties(types.SimpleNamespace):
+    """torch.compile takes it for a constant, as it does the real one."""
+
+
 @stand_in("cuda:get_device_properties")
 def _properties(device: torch.types.Device = None) -> object:
     note_caching_callers()
@@ -77,7 +81,7 @@ def _properties(device: torch.types.Device = None) -> object:
     major, minor = divmod(profile.capability, 10)
     name = f"Faux {profile.model.upper() or f'sm_{major}{minor}'}"
     threads, shared = _LIMITS[max((c for c in _LIMITS if c <= profile.capability), default=70)]
-    return types.SimpleNamespace(
+    return DeviceProperties(
         name=name,
         major=major,
         minor=minor,

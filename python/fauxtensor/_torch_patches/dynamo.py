@@ -10,13 +10,13 @@ from typing import Any
 import torch
 
 from fauxtensor import _engine
-from fauxtensor._core import diversions
+from fauxtensor._core import custom_costs, diversions
 from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._core.profile import compiling
 from fauxtensor._core.scopes import resumed
 from fauxtensor._torch_patches import compiler_caches
-from fauxtensor._torch_patches.cuda import index_of, stand_in
+from fauxtensor._torch_patches.cuda import DeviceProperties, index_of, stand_in
 
 _compiled_code: set[types.CodeType] = set()
 # The sizes that each frame has seen, which make it dynamic.
@@ -53,7 +53,8 @@ def _choose_callback(original: Function, callback: object) -> object:
     chosen, mode = original(callback), assuming_mode()
     if not callable(chosen):
         return chosen
-    if mode is not None and not mode.compiles():
+    # Inside a kernel, the dispatcher would pass by the compiler's own fake tensors.
+    if custom_costs.is_in_kernel() or (mode is not None and not mode.compiles()):
         return None
     return _FakeCallback(chosen)
 
@@ -81,6 +82,16 @@ def _choose_convolution(original: Function, /, *args: object, **kwargs: object) 
         return original(*args, **kwargs)
 
 
+@contextlib.contextmanager
+def _constant_properties() -> Iterator[None]:
+    constants = sys.modules["torch._dynamo.utils"].common_constant_types
+    constants.add(DeviceProperties)
+    try:
+        yield
+    finally:
+        constants.remove(DeviceProperties)
+
+
 @diversions.after_import("torch._dynamo")
 def _declare_patches() -> None:
     divert(When.IN_FAKE_MODE, "torch._dynamo.eval_frame:_callback_from_stance")(_choose_callback)
@@ -90,4 +101,5 @@ def _declare_patches() -> None:
     stand_in("_dynamo.device_interface:CudaInterface.Worker.get_device_properties")(
         lambda device=None: torch.cuda.get_device_properties(index_of(device))
     )
+    diversions.while_modes_are_open(_constant_properties)
     compiler_caches.declare_patches()

@@ -62,15 +62,14 @@ def _check_users_kernel(name: str, source: str) -> None:
 
 def _trace_kernel(original: Function, /, *args: object, **kwargs: object) -> object:
     """Triton asks a small tensor for its address."""
-    mock_tensor = importlib.import_module("triton.runtime.jit").MockTensor
-    native = importlib.import_module("triton._C.libtriton")
-    specialize = native.native_specialize_impl
+    jit = importlib.import_module("triton.runtime.jit")
+    specialize = jit.native_specialize_impl
 
     def with_address(backend: object, value: Any, *flags: object) -> object:
         is_fake = _engine.is_fake_object(value)
-        return specialize(backend, mock_tensor(value.dtype) if is_fake else value, *flags)
+        return specialize(backend, jit.MockTensor(value.dtype) if is_fake else value, *flags)
 
-    with mock.patch.object(native, "native_specialize_impl", with_address):
+    with mock.patch.object(jit, "native_specialize_impl", with_address):
         return original(*args, **kwargs)
 
 

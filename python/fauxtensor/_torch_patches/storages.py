@@ -54,7 +54,7 @@ def storage_holding(data: bytes, device: torch.types.Device = "cpu") -> Storage:
 
 def known_bytes(storage: Storage, most: int = MOST_READ_BYTES) -> bytes | None:
     """Those of a small fake storage."""
-    if storage.nbytes() > most:
+    if storage.nbytes() > most or storage.device.type == "meta":
         return None
     values = _engine.read_values(bytes_of(storage), torch.Tensor.tolist)
     return None if values is None else bytes(values)
@@ -62,6 +62,8 @@ def known_bytes(storage: Storage, most: int = MOST_READ_BYTES) -> bytes | None:
 
 def known_array(storage: Storage) -> Any:
     """The bytes of a fake storage of any size, or None."""
+    if storage.device.type == "meta":
+        return None
     with contextlib.suppress(DataDependentError):
         return _engine.read_values(bytes_of(storage), lambda real: real.numpy().copy())
     return None

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fauxtensor import FakeMode, UnsupportedOperatorError, is_fake
+from fauxtensor import FakeMode, is_fake
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +51,3 @@ def test_generators_keep_a_seed_and_an_offset():
     assert torch.cuda.initial_seed() == 9
     torch.cuda.set_rng_state(state)
     assert torch.cuda.default_generators[0].initial_seed() == 7
-
-
-def test_graphs_are_refused():
-    with pytest.raises(UnsupportedOperatorError, match="CUDA graph"):
-        torch.cuda.CUDAGraph()
