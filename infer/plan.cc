@@ -215,6 +215,8 @@ Plan PlanFor(const Registration& op) {
   }
   if (plan.rule != nullptr) {
     NoteRule(op, plan);
+    // Its result may be sparse, which only a tensor can be.
+    plan.direct &= !name.ends_with("_embedding_bag_backward");
   } else if (plan.strategy == Strategy::kDecompose ||
              plan.strategy == Strategy::kDecomposeImplicitly) {
     plan.composite = FindComposite(name);
