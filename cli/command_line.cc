@@ -128,6 +128,20 @@ void Declare(CLI::App& command, AuditFlags& flags) {
                    "Also print notes, and what was skipped");
 }
 
+void Declare(CLI::App& command, DeriveFlags& flags) {
+  command.add_option("LIBRARY.so", flags.libraries, "It defines the operators");
+  Add(command, "--examples", "FILE", flags.examples, "Calls, one on a line")
+      ->required();
+  Add(command, "--output", "FILE", flags.output, "The Python module to write")
+      ->required();
+  Add(command, "--device", "cpu|cuda", flags.device,
+      "For the examples' tensors that name none (cpu)")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
+  Add(command, "--seconds", "N", flags.seconds,
+      "The limit for each operator (60)")
+      ->check(RefuseAllButPositive);
+}
+
 void Declare(CLI::App& command, ReplayFlags& flags) {
   command.add_option("TRACE", flags.traces, "What CrossRefMode has recorded")
       ->required();
@@ -223,6 +237,9 @@ CommandLine::CommandLine(Words words) {
   Declare(add("audit", "Audit the operators of a library",
               [this] { return AuditOperators(audit_); }),
           audit_);
+  Declare(add("derive", "Write the fake kernels that a library lacks",
+              [this] { return DeriveKernels(derive_); }),
+          derive_);
   add("report", "Print the JSON of an audit as text",
       [this] { return ShowReport(operand_); })
       .add_option("FILE", operand_)

@@ -31,6 +31,7 @@ class CommandLine {
   std::string name_;
   Words imports_;
   AuditFlags audit_;
+  DeriveFlags derive_;
   InferFlags infer_;
   ReplayFlags replay_;
   RunFlags run_;

@@ -35,7 +35,14 @@ struct AuditFlags {
   std::optional<std::string> json;
   std::optional<std::string> junit;
   bool verbose = false;
-  bool eager = false;
+};
+
+struct DeriveFlags {
+  Words libraries;
+  Words examples;
+  std::string device = "cpu";
+  std::string output;
+  std::optional<double> seconds;
 };
 
 struct InferFlags {
@@ -83,6 +90,7 @@ struct RunFlags {
 };
 
 int AuditOperators(AuditFlags flags);
+int DeriveKernels(const DeriveFlags& flags);
 int InferGraph(const InferFlags& flags);
 int ShowReport(const std::string& path);
 int ListOperators(const std::string& text);

@@ -37,6 +37,7 @@ FOLDERS = (
     "crossref/audit/process",
     "crossref/audit",
     "crossref/audit/suite",
+    "crossref/audit/derive",
     "frontend",
     "frontend/internal",
     "cli",

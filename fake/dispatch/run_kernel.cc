@@ -247,7 +247,7 @@ void RunThirdParty(const Operator& op, Stack& stack) {
     } else {
       ThrowUnsupported(
           {"the operator has no Meta or fake kernel; register "
-           "one, or a rule"});
+           "one or a rule, or have fauxtensor.derive write one"});
     }
   });
 }

@@ -15,6 +15,7 @@ from fauxtensor._audit.audit import audit
 from fauxtensor._audit.bisector import Bisector
 from fauxtensor._audit.check_model import check_model
 from fauxtensor._audit.decompositions import DecompositionMode
+from fauxtensor._audit.derive import derive
 from fauxtensor._compilers.arguments import Arguments, Subgraph
 from fauxtensor._compilers.infer import Graph, infer
 from fauxtensor._compilers.patch_pytorch import PyTorchPatch, patch_pytorch
@@ -27,6 +28,7 @@ from fauxtensor._core.scopes import suspend
 from fauxtensor._dry_run.block import DryRun, dry_run
 from fauxtensor._engine import (
     Bisection,
+    Derivation,
     DeviceProfile,
     Finding,
     GraphValue,
@@ -56,6 +58,7 @@ __all__ = [
     "CrossRefMode",
     "DataDependentError",
     "DecompositionMode",
+    "Derivation",
     "DeviceProfile",
     "DryRun",
     "FakeMode",
@@ -81,6 +84,7 @@ __all__ = [
     "audit",
     "bounds",
     "check_model",
+    "derive",
     "dry_run",
     "evaluate",
     "infer",

@@ -54,6 +54,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--faux-audit-show-output", action="store_true", help="show what audited kernels print")
     add("--faux-audit-json", metavar="FILE", help="also write the results there")
+    add("--faux-derive", metavar="FILE", help="write the fake kernels that are missing there")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -63,3 +64,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(AuditSession(config), "faux-audit")
     elif config.option.faux_audit_update:
         raise pytest.UsageError("--faux-audit-update needs --faux-audit=NAMESPACE")
+    if config.option.faux_derive:
+        from fauxtensor._audit.pytest_derivations import DerivationSession
+
+        config.pluginmanager.register(DerivationSession(config), "faux-derive")

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "crossref/audit/checks/checks.h"
+#include "crossref/audit/derive/derive.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/variations/trial.h"
@@ -213,6 +214,46 @@ class AuditTask {
   AuditSetup setup_;
 };
 
+Derivation DeriveFor(const std::string& name,
+                     const std::vector<std::pair<py::tuple, py::dict>>& calls,
+                     double seconds) {
+  const Operator& op = FindOperator(name);
+  std::vector<Stack> examples;
+  examples.reserve(calls.size());
+  for (const auto& [args, kwargs] : calls)
+    examples.push_back(StackFor(op.schema(), args, kwargs));
+  try {
+    const py::gil_scoped_release unlock;
+    return Derive(op, examples, seconds, CheckSignals);
+  } catch (const AuditInterrupted&) {
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
+    throw py::error_already_set();
+  }
+}
+
+void BindDerivations(py::module_& module) {
+  py::class_<Derivation>(module, "Derivation",
+                         "A derived fake kernel. `str` gives its evidence, or "
+                         "the reason why there is none.")
+      .def(py::init<std::string, std::string, std::string, std::string>())
+      .def_property_readonly("ok", &Derivation::ok)
+      .def_readonly("op", &Derivation::op)
+      .def_readonly("report", &Derivation::report)
+      .def_readonly("python", &Derivation::python)
+      .def_readonly("cpp", &Derivation::cpp)
+      .def("__str__", [](const Derivation& self) {
+        return self.op + ": " + self.report + (self.ok() ? "\n" : "") +
+               self.python;
+      });
+  module.attr("DERIVATION_SECONDS") = kDerivationSeconds;
+  module.def("derive", DeriveFor);
+  module.def("lacks_fake_kernel", [](const std::string& op) {
+    return LacksFakeKernel(FindOperator(op));
+  });
+  module.def("check_is_own_module", CheckIsOwnModule);
+  module.def("write_kernels", WriteKernels);
+}
+
 }  // namespace
 
 void BindAudits(py::module_& module) {
@@ -238,6 +279,7 @@ void BindAudits(py::module_& module) {
     Journal(path).Finish({Ending::Kind::kCannotRunHere, std::move(reason)});
   });
   BindSweeps(module);
+  BindDerivations(module);
 }
 
 }  // namespace faux::internal

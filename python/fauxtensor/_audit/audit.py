@@ -11,7 +11,7 @@ from fauxtensor._core import subjects
 from fauxtensor._core.operators import Operator, overloads_of
 
 
-def _name_of(op: Operator, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
+def name_of(op: Operator, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
     overloads = overloads_of(op)
     if not overloads:
         raise ValueError(f"{op} has no kernel")
@@ -72,7 +72,7 @@ def audit(
             raise TypeError(f"{op.__name__}.apply takes no keyword arguments, such as {[*named]}")
         target: str | type[torch.autograd.Function] = op
     else:
-        target = _name_of(op, given, named)
+        target = name_of(op, given, named)
     options = Options(
         subject=subject,
         seed=seed % 2**64,

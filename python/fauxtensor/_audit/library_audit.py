@@ -1,6 +1,8 @@
 """Audits the operators of some namespaces on the calls that a program makes to them."""
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +10,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit.audit import audit
+from fauxtensor._audit.derive import derive
 from fauxtensor._core import diversions, subjects
 from fauxtensor._core.operators import overload_named
 from fauxtensor._torch_release import RELEASE
@@ -15,6 +18,7 @@ from fauxtensor._torch_release import RELEASE
 NOT_CALLED = "no test called it"
 # Each costs a new process, or the whole timeout.
 _FATAL = ("crash", "hang")
+_MOST_EXAMPLES_OF_A_DERIVATION = 6
 
 
 def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
@@ -31,10 +35,17 @@ def _keep_in_the_dispatcher(namespaces: Sequence[str]) -> None:
 
 
 def start(namespaces: Sequence[str], subject: subjects.Subject) -> None:
+    collected_calls.cache_clear()
     _keep_in_the_dispatcher(namespaces)
     # Not torch.cuda's wrapper, whose frame torch.compile would try to compile.
     is_capturing = getattr(torch._C, "_cuda_isCurrentStreamCapturing", bool)
     _engine.start_collecting(list(namespaces), subjects.side_of(subject), is_capturing)
+
+
+@functools.cache
+def collected_calls() -> dict[str, _engine.Collected]:
+    """The first call ends what `start` began."""
+    return _engine.stop_collecting()
 
 
 def operators_of(namespaces: Sequence[str]) -> list[str]:
@@ -102,17 +113,29 @@ def audit_operator(
     return [*reports, collected.calls(op)]
 
 
+def derive_from(op: str, collected: _engine.Collected, seconds: float) -> _engine.Derivation:
+    samples = _most_distinct_first(collected.samples)
+    examples = [s.arguments() for s in itertools.islice(samples, _MOST_EXAMPLES_OF_A_DERIVATION)]
+    trouble = f"no call was kept: {collected.trouble}"
+    try:
+        if examples:
+            return derive(overload_named(op), examples, seconds=seconds)
+    except ValueError as error:
+        trouble = str(error)
+    return _engine.Derivation(op, f"No kernel was found, since {trouble}.\n", "", "")
+
+
 def finish(
     namespaces: Sequence[str], examples: int, options: dict[str, Any]
 ) -> Iterator[tuple[str, list[_engine.Report]]]:
     """Each operator with the reports of its examples, which are none if it was not called."""
-    calls = _engine.stop_collecting()
+    calls = collected_calls()
     defined = set(operators_of(namespaces))
     for op in sorted(defined | calls.keys()):
         if op not in defined:
             yield op, [_engine.skipped_audit(op, "it is no longer defined when the tests end")]
         else:
-            yield op, audit_operator(op, calls.pop(op), examples, options) if op in calls else []
+            yield op, audit_operator(op, calls[op], examples, options) if op in calls else []
 
 
 def results_of(reports: dict[str, list[_engine.Report]]) -> _engine.Results:

@@ -59,7 +59,10 @@ class _Context:
 
 
 def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
-    raise UnsupportedOperatorError("the operator has no fake kernel; add one with register_fake")
+    raise UnsupportedOperatorError(
+        "the operator has no fake kernel; add one with register_fake, or have fauxtensor.derive "
+        "write it"
+    )
 
 
 def _find_fake_kernel(name: str) -> Kernel | None:
@@ -79,6 +82,11 @@ def _find_fake_kernel(name: str) -> Kernel | None:
             return kernel(*args, **kwargs)
 
     return run
+
+
+def lacks_fake_kernel(name: str) -> bool:
+    kernel = _find_fake_kernel(name)
+    return kernel is _refuse or (kernel is None and _engine.lacks_fake_kernel(name))
 
 
 _engine.set_fake_kernel_finder(lambda name: with_costs(name, _find_fake_kernel(name)))

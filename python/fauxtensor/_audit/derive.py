@@ -1,0 +1,35 @@
+"""Derives an operator's fake kernel from experiments on its real one."""
+
+from collections.abc import Sequence
+
+import torch
+
+from fauxtensor import _engine
+from fauxtensor._audit.audit import name_of
+from fauxtensor._core.operators import Operator, overload_named
+
+
+def _call_of(name: str, values: Sequence[object]) -> tuple[tuple[object, ...], dict[str, object]]:
+    arguments = overload_named(name)._schema.arguments
+    by_name = zip(arguments, values, strict=False)
+    keywords = {argument.name: value for argument, value in by_name if argument.kwarg_only}
+    return tuple(values[: len(values) - len(keywords)]), keywords
+
+
+def derive(
+    op: Operator,
+    examples: Sequence[Sequence[object]],
+    *,
+    seconds: float = _engine.DERIVATION_SECONDS,
+) -> _engine.Derivation:
+    """Experiments on `op`'s real kernel, and gives its fake kernel as Python and C++ source.
+
+    Each example is the list of a valid call's arguments, in the order of the schema. If no formula
+    fits, or none is found within `seconds`, the result is not `ok`.
+    """
+    if not examples or any(
+        isinstance(each, torch.Tensor | str) or not isinstance(each, Sequence) for each in examples
+    ):
+        raise TypeError("derive takes a list of examples, each of which is a list of arguments")
+    name = name_of(op, tuple(examples[0]), {})
+    return _engine.derive(name, [_call_of(name, each) for each in examples], seconds)
