@@ -6,14 +6,7 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._audit.audit import name_of
-from fauxtensor._core.operators import Operator, overload_named
-
-
-def _call_of(name: str, values: Sequence[object]) -> tuple[tuple[object, ...], dict[str, object]]:
-    arguments = overload_named(name)._schema.arguments
-    by_name = zip(arguments, values, strict=False)
-    keywords = {argument.name: value for argument, value in by_name if argument.kwarg_only}
-    return tuple(values[: len(values) - len(keywords)]), keywords
+from fauxtensor._core.operators import Operator, call_of
 
 
 def derive(
@@ -32,4 +25,4 @@ def derive(
     ):
         raise TypeError("derive takes a list of examples, each of which is a list of arguments")
     name = name_of(op, tuple(examples[0]), {})
-    return _engine.derive(name, [_call_of(name, each) for each in examples], seconds)
+    return _engine.derive(name, [call_of(name, each) for each in examples], seconds)

@@ -12,7 +12,7 @@ from fauxtensor import _engine
 from fauxtensor._audit.audit import audit
 from fauxtensor._audit.derive import derive
 from fauxtensor._core import diversions, subjects
-from fauxtensor._core.operators import overload_named
+from fauxtensor._core.operators import call_of, overload_named
 from fauxtensor._torch_release import RELEASE
 
 NOT_CALLED = "no test called it"
@@ -73,9 +73,7 @@ def _most_distinct_first(samples: list[_engine.Sample]) -> Iterator[_engine.Samp
 
 def _audit_sample(op: str, sample: _engine.Sample, options: dict[str, Any]) -> _engine.Report:
     overload = overload_named(op)
-    pairs = list(zip(overload._schema.arguments, sample.arguments(), strict=True))
-    args = [value for argument, value in pairs if not argument.kwarg_only]
-    kwargs = {argument.name: value for argument, value in pairs if argument.kwarg_only}
+    args, kwargs = call_of(op, sample.arguments())
     pins: dict[str, Any] = {
         key: _engine.pins_for(op, options.get(key, [])) for key in ("pin", "pin_values")
     }

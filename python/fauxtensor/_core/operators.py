@@ -1,5 +1,7 @@
 """Finds operators from the ways in which people name them."""
 
+from collections.abc import Sequence
+
 import torch
 from torch._library import custom_ops, utils
 
@@ -31,3 +33,11 @@ def overloads_of(op: Operator) -> list[Overload]:
     else:
         raise TypeError(f"expected an operator, such as torch.ops.aten.add.Tensor, not {op!r}")
     return [each for each in overloads if torch._C._dispatch_has_kernel(each.name())]
+
+
+def call_of(name: str, values: Sequence[object]) -> tuple[tuple[object, ...], dict[str, object]]:
+    """The positional and the keyword arguments, of values in the order of the schema."""
+    arguments = overload_named(name)._schema.arguments
+    by_name = zip(arguments, values, strict=False)
+    keywords = {argument.name: value for argument, value in by_name if argument.kwarg_only}
+    return tuple(values[: len(values) - len(keywords)]), keywords
