@@ -162,7 +162,8 @@ void Declare(CLI::App& command, RunFlags& flags) {
       "changes no file, and has no network. The status is 0 if the job fits, 1 "
       "if it does not, and 2 if Faux cannot tell.");
   Add(command, "--gpu", "NAME", flags.gpu,
-      "Such as h100, h200, a100-80gb, l4 or rtx4090 (h100)");
+      "Such as h100, h200, a100-80gb, l4 or rtx4090 (h100). Several, with "
+      "commas between, give a table");
   Add(command, "--ranks", "N", flags.ranks,
       "The number of GPUs, as if torchrun had started the script")
       ->check(RefuseAllButPositive);
@@ -192,7 +193,24 @@ void Declare(CLI::App& command, RunFlags& flags) {
   Add(command, "--html", "FILE", flags.html, "Also write it as a page");
   Add(command, "--snapshot", "FILE", flags.snapshot,
       "For PyTorch's memory viewer");
+  Add(command, "--trace", "FILE", flags.trace, "The last step, for Perfetto");
+  Add(command, "--calibration", "FILE", flags.calibration,
+      "Times of kernels, from faux calibrate");
+  Add(command, "--link-speed", "GB/S", flags.link_speed,
+      "Between the GPUs of a machine, in one direction")
+      ->check(RefuseAllButPositive);
+  Add(command, "--network-speed", "GB/S", flags.network_speed,
+      "From each GPU to other machines (50)")
+      ->check(RefuseAllButPositive);
   command.add_flag("-m", flags.is_module, "The script is the name of a module");
+}
+
+void Declare(CLI::App& command, CalibrateFlags& flags) {
+  Add(command, "--output", "FILE", flags.output,
+      "The file for faux run --calibration")
+      ->required();
+  Add(command, "--gpu", "NAME", flags.gpu,
+      "The model that this GPU is, or is most like");
 }
 
 Words ScriptOf(const CLI::App& run) {
@@ -231,6 +249,10 @@ CommandLine::CommandLine(Words words) {
   CLI::App& run = *app.add_subcommand(
       "run", "Tell whether a training script fits on a GPU; it needs Python");
   Declare(run, run_);
+  Declare(*app.add_subcommand(
+              "calibrate",
+              "Measure the kernels of this machine's GPU; it needs Python"),
+          calibrate_);
   Declare(add("infer", "Print each value of an exported graph",
               [this] { return InferGraph(infer_); }),
           infer_);

@@ -23,14 +23,17 @@ class CommandLine {
   // The modules that Python must import first.
   const Words& imports() const { return imports_; }
   const RunFlags& run_flags() const { return run_; }
+  const CalibrateFlags& calibrate_flags() const { return calibrate_; }
 
-  // Does all but `run`, reports any error, and returns the exit status.
+  // Does all but `run` and `calibrate`, reports any error, and returns the exit
+  // status.
   int Execute() const;
 
  private:
   std::string name_;
   Words imports_;
   AuditFlags audit_;
+  CalibrateFlags calibrate_;
   DeriveFlags derive_;
   InferFlags infer_;
   ReplayFlags replay_;

@@ -87,6 +87,16 @@ struct RunFlags {
   std::optional<std::string> json;
   std::optional<std::string> html;
   std::optional<std::string> snapshot;
+  std::optional<std::string> trace;
+  std::optional<std::string> calibration;
+  std::optional<double> link_speed;
+  std::optional<double> network_speed;
+};
+
+// And this one.
+struct CalibrateFlags {
+  std::string output;
+  std::optional<std::string> gpu;
 };
 
 int AuditOperators(AuditFlags flags);

@@ -7,8 +7,9 @@
 
 int main(int argc, char** argv) {
   const faux::internal::CommandLine line({argv + 1, argv + argc});
-  if (line.name() == "run" || !line.imports().empty()) {
-    std::cerr << "faux: " << (line.name() == "run" ? "run" : "--import")
+  const bool is_in_python = line.name() == "run" || line.name() == "calibrate";
+  if (is_in_python || !line.imports().empty()) {
+    std::cerr << "faux: " << (is_in_python ? line.name() : "--import")
               << " needs Python; run `python -m fauxtensor` with the same "
                  "arguments\n";
     return 2;

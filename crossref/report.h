@@ -49,6 +49,8 @@ struct Finding {
   std::string cpp_reproducer;
   std::string python_reproducer;
   Severity severity = Severity::kError;
+  // For an error in a fake kernel: one that was derived from the real kernel.
+  std::string suggested_fix;
 };
 
 // Calls of one operator that went unchecked for one reason.

@@ -1,4 +1,4 @@
-// Measures the memory and the FLOPs of work on fake tensors.
+// Measures the memory, the FLOPs and the time of work on fake tensors.
 //
 //   faux::FakeMode mode;
 //   faux::Profile profile;
@@ -49,7 +49,10 @@ class Profile {
   void Label(const at::Tensor& tensor, MemoryKind kind,
              std::string_view module = {});
 
-  // Up to now.
+  // All three are up to now. The first is how long the GPU has been busy, and
+  // the second the time with communication.
+  double kernel_seconds() const;
+  double seconds() const;
   ProfileReport report() const;
 
  private:

@@ -72,6 +72,7 @@ std::ostream& operator<<(std::ostream& out, const Finding& finding) {
   }
   PrintCode(out, "C++", finding.cpp_reproducer);
   PrintCode(out, "Python", finding.python_reproducer);
+  PrintCode(out, "A derived fake kernel", finding.suggested_fix);
   return out;
 }
 

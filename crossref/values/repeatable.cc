@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "ATen/Context.h"
+#include "base/check.h"
 #include "c10/core/Allocator.h"
 #include "fake/dispatch/mode.h"
 
@@ -24,8 +25,9 @@ class ZeroingAllocator final : public c10::Allocator {
     return *allocator;
   }
 
-  void Acquire() {
+  void Acquire(size_t most_bytes) {
     const std::scoped_lock lock(mutex_);
+    most_bytes_ = most_bytes;
     if (users_++ > 0) return;
     inner_ = c10::GetAllocator(c10::kCPU);
     c10::SetAllocator(c10::kCPU, this);
@@ -37,6 +39,8 @@ class ZeroingAllocator final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(size_t count) override {
+    FAUX_CHECK(count <= most_bytes_, "it asks for ", count,
+               " bytes, which are too many to try");
     // A kernel that overruns its result a little then spares the heap.
     const size_t padded = count == 0 ? 0 : std::max(count, count + kSlack);
     c10::DataPtr data = inner_.load()->allocate(padded);
@@ -53,6 +57,7 @@ class ZeroingAllocator final : public c10::Allocator {
  private:
   std::mutex mutex_;
   int users_ = 0;
+  std::atomic<size_t> most_bytes_ = 0;
   std::atomic<c10::Allocator*> inner_ = nullptr;
 };
 
@@ -88,7 +93,9 @@ bool SavedRandomState::Advanced() {
   });
 }
 
-ZeroedAllocations::ZeroedAllocations() { ZeroingAllocator::Get().Acquire(); }
+ZeroedAllocations::ZeroedAllocations(size_t most_bytes) {
+  ZeroingAllocator::Get().Acquire(most_bytes);
+}
 
 ZeroedAllocations::~ZeroedAllocations() { ZeroingAllocator::Get().Release(); }
 

@@ -3,6 +3,8 @@
 #ifndef FAUX_CROSSREF_VALUES_REPEATABLE_H_
 #define FAUX_CROSSREF_VALUES_REPEATABLE_H_
 
+#include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -32,7 +34,8 @@ class SavedRandomState {
 // unwritten compares equal.
 class ZeroedAllocations {
  public:
-  ZeroedAllocations();
+  // A larger allocation throws.
+  explicit ZeroedAllocations(size_t most_bytes = SIZE_MAX);
   ZeroedAllocations(const ZeroedAllocations&) = delete;
   ZeroedAllocations& operator=(const ZeroedAllocations&) = delete;
   ~ZeroedAllocations();

@@ -26,6 +26,14 @@ void Profile::Label(const at::Tensor& tensor, MemoryKind kind,
   recorder_->Label(tensor, kind, module);
 }
 
+double Profile::kernel_seconds() const {
+  return recorder_->time_sheet().kernel_seconds();
+}
+
+double Profile::seconds() const {
+  return recorder_->time_sheet().timeline().horizon();
+}
+
 ProfileReport Profile::report() const { return recorder_->Report(); }
 
 }  // namespace faux

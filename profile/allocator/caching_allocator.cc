@@ -98,11 +98,11 @@ void CachingAllocator::Cache(Place block) {
 
 void CachingAllocator::Free(int64_t address) { Cache(Retire(address)); }
 
-void CachingAllocator::FreeAt(int64_t address, int64_t moment) {
+void CachingAllocator::FreeAt(int64_t address, double moment) {
   waiting_.emplace_back(moment, Retire(address));
 }
 
-void CachingAllocator::Reach(int64_t moment) {
+void CachingAllocator::Reach(double moment) {
   while (!waiting_.empty() && waiting_.front().first <= moment) {
     Cache(waiting_.front().second);
     waiting_.pop_front();

@@ -89,8 +89,8 @@ class CachingAllocator {
   void Free(int64_t address);
   // For a block that another stream uses: it serves no request until the GPU
   // has reached `moment`. Moments must not decrease from call to call.
-  void FreeAt(int64_t address, int64_t moment);
-  void Reach(int64_t moment);
+  void FreeAt(int64_t address, double moment);
+  void Reach(double moment);
   // As torch.cuda.empty_cache does.
   void ReleaseCached();
   // The cache of a private pool stays, until the pool is given up.
@@ -171,7 +171,7 @@ class CachingAllocator {
   // the work since its last call.
   std::set<Key> untried_;
   std::set<int64_t> kept_pools_;
-  std::deque<std::pair<int64_t, Place>> waiting_;
+  std::deque<std::pair<double, Place>> waiting_;
   // Of expandable segments: whether it is small, its stream and its address.
   std::set<std::tuple<bool, int64_t, int64_t>> gaps_;
   int64_t lowest_address_ = std::numeric_limits<int64_t>::max() >> 21 << 21;

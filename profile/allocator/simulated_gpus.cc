@@ -7,12 +7,6 @@
 #include "profile/report/units.h"
 
 namespace faux::internal {
-namespace {
-
-// CUDA blocks a launch once about so many are pending.
-constexpr int64_t kLaunchQueueLength = 1024;
-
-}  // namespace
 
 SimulatedGpus::One& SimulatedGpus::operator[](c10::DeviceIndex index) {
   const auto found = gpus_.find(index);
@@ -99,11 +93,12 @@ void SimulatedGpus::Allocate(c10::Device device, Block& block) {
                   .allocated_bytes = in_use};
 }
 
-void SimulatedGpus::Free(c10::Device device, const Block& block) {
+void SimulatedGpus::Free(c10::Device device, const Block& block,
+                         double horizon) {
   if (block.address == 0) return;
   CachingAllocator& allocator = (*this)[device.index()].allocator;
-  if (block.shared_by_streams && launches_ > reached_) {
-    allocator.FreeAt(block.address, launches_);
+  if (block.shared_by_streams && horizon > reached_) {
+    allocator.FreeAt(block.address, horizon);
   } else {
     allocator.Free(block.address);
   }
@@ -116,10 +111,8 @@ void SimulatedGpus::ReleaseCached() {
   }
 }
 
-void SimulatedGpus::Launch() { WaitFor(++launches_ - kLaunchQueueLength); }
-
-void SimulatedGpus::WaitFor(int64_t moment) {
-  reached_ = std::max(reached_, std::min(moment, launches_));
+void SimulatedGpus::Reach(double moment) {
+  reached_ = moment;
   for (auto& [index, gpu] : gpus_) gpu.allocator.Reach(reached_);
 }
 

@@ -51,18 +51,16 @@ class SimulatedGpus {
 
   // Gives the block an address on its stream, if it is on a GPU and not empty.
   void Allocate(c10::Device device, Block& block);
-  void Free(c10::Device device, const Block& block);
+  // Work that may still use the block ends at `horizon`.
+  void Free(c10::Device device, const Block& block, double horizon);
   void ReleaseCached();
 
   // It hears of each change in what a GPU's allocator reserves.
   using Listener = std::function<void(c10::DeviceIndex, int64_t reserved)>;
   void set_listener(Listener listener) { listener_ = std::move(listener); }
 
-  // Time counts in launched kernels. The program is taken to be faster than the
-  // GPUs, so they lag as far as the driver's queue allows, until it waits.
-  int64_t now() const { return launches_; }
-  void Launch();
-  void WaitFor(int64_t moment);
+  // The GPUs have done all work up to that moment.
+  void Reach(double moment);
 
   // Adds what the allocator knows.
   void Complete(DeviceMemory& memory);
@@ -76,8 +74,7 @@ class SimulatedGpus {
   int64_t margin_ = 0;
   std::map<c10::DeviceIndex, One> gpus_;
   Listener listener_;
-  int64_t launches_ = 0;
-  int64_t reached_ = 0;
+  double reached_ = 0;
 };
 
 }  // namespace faux::internal

@@ -1,5 +1,7 @@
 #include "profile/recorder/cuda_graph.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "fake/dispatch/autograd_engine.h"
 #include "fake/dispatch/operator.h"
@@ -43,8 +45,10 @@ void CudaGraph::EndCapture() {
 
 void CudaGraph::Replay() const {
   for (Recorder* each : Recorder::OfThisThread()) {
-    for (const auto& [op, flops, backward] : work_)
+    for (const auto& [op, flops, backward, kernel] : work_) {
       each->CountWork(*op, flops, backward);
+      if (kernel) each->RunKernel(*kernel, op->name(), /*is_in_graph=*/true);
+    }
   }
   for (const auto& weak : written_) {
     if (const auto storage = weak.lock())
@@ -67,6 +71,7 @@ void CudaGraph::Observe(const Operator& op, Stack& stack,
   FAUX_CHECK(!WaitsForGpu(op, arguments),
              "CUDA error: operation not permitted when stream is capturing. ",
              op.name(), " would wait for the GPU");
+  const int64_t earlier = std::ssize(work_);
   run();
   const Values results = Values(stack).slice(first);
   ForEachInput(op, arguments, [&](const at::Tensor& tensor, Effect effect) {
@@ -77,8 +82,15 @@ void CudaGraph::Observe(const Operator& op, Stack& stack,
   if (!plan.returns_views && !plan.writes)
     ForEachTensor(results,
                   [&](const at::Tensor& result) { NoteWritten(result); });
-  work_.push_back({&op, CostModel(op).Of(arguments, results, estimate_).flops,
-                   IsInBackward()});
+  const std::optional<double> flops =
+      CostModel(op).Of(arguments, results, estimate_).flops;
+  const bool has_parts =
+      std::any_of(work_.begin() + earlier, work_.end(),
+                  [](const Work& part) { return part.kernel.has_value(); });
+  work_.push_back({&op, flops, IsInBackward(),
+                   has_parts ? std::nullopt
+                             : WorkModel(op).Of(arguments, results,
+                                                flops.value_or(0), estimate_)});
 }
 
 }  // namespace faux::internal

@@ -9,6 +9,7 @@
 
 #include "fake/dispatch/features.h"
 #include "profile/recorder/call_cost.h"
+#include "profile/timeline/kernel_work.h"
 
 namespace faux::internal {
 
@@ -30,6 +31,7 @@ class CudaGraph final : public Observer {
     const Operator* op;
     std::optional<double> flops;
     bool backward;
+    std::optional<KernelWork> kernel;
   };
 
   void OnNewStorage(FakeStorage& /*storage*/) override {}

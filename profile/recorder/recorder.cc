@@ -36,16 +36,22 @@ bool AreOnMetaDevice(Values results) {
   return any && all;
 }
 
+const Gpu& GpuOfMode() {
+  const Mode* mode = CurrentMode();
+  FAUX_CHECK(mode != nullptr && mode->storages() != nullptr,
+             "a profile must start inside a FakeMode");
+  return GpuOf(*mode->device_profile());
+}
+
 bool IsUnclassified(const Block& block) {
   return block.kind == kActivations || block.kind == kOther;
 }
 
 }  // namespace
 
-Recorder::Recorder(Options options) : options_(options) {
+Recorder::Recorder(Options options)
+    : options_(options), time_sheet_(GpuOfMode()) {
   const Mode* mode = CurrentMode();
-  FAUX_CHECK(mode != nullptr && mode->storages() != nullptr,
-             "a profile must start inside a FakeMode");
   if (const DeviceProfile* gpu = mode->device_profile(); !gpu->model.empty())
     gpus_.emplace(GpuOf(*gpu));
   absl::Cleanup give_up = [&] { StopWatching(); };
@@ -122,7 +128,8 @@ void Recorder::Allocate(Ledger& ledger, Block& block) {
 
 void Recorder::Free(Ledger& ledger, const Block& block) {
   ledger.Remove(block);
-  if (gpus_) gpus_->Free(ledger.device(), block);
+  if (gpus_)
+    gpus_->Free(ledger.device(), block, time_sheet_.timeline().horizon());
 }
 
 int64_t Recorder::ReservedOn(const Ledger& ledger) {
@@ -288,6 +295,7 @@ void Recorder::Begin(const Operator& op, Values arguments) {
     Entry* entry = EntryOf(tensor);
     if (entry == nullptr) return;
     NoteShape(tensor, *entry);
+    context.arrival = std::max(context.arrival, entry->arrival);
     const MemoryKind kind = entry->block.kind;
     reads_gradient |= kind == kGradients;
     context.update |= may_update && (kind == kGradients || entry->from_update ||
@@ -362,7 +370,10 @@ Recorder::Row& Recorder::RowOf(const Operator& op) {
   const auto row = rows_.find(&op);
   return row != rows_.end()
              ? row->second
-             : rows_.emplace(&op, Row{CostModel(op), {.op = op.name()}})
+             : rows_
+                   .emplace(
+                       &op,
+                       Row{CostModel(op), WorkModel(op), {.op = op.name()}})
                    .first->second;
 }
 
@@ -376,29 +387,17 @@ void Recorder::CountWork(const Operator& op, std::optional<double> flops,
   total.calls_without_formula += flops ? 0 : 1;
 }
 
-void Recorder::FollowQueue(const Operator& op, Values arguments) {
-  const at::Tensor* on_gpu = nullptr;
-  for (const c10::IValue& argument : arguments) {
-    if (on_gpu == nullptr && argument.isTensor() &&
-        argument.toTensor().is_cuda())
-      on_gpu = &argument.toTensor();
-  }
-  if (on_gpu == nullptr) return;
-  const Plan& plan = op.plan();
-  if (arguments.back().isStream()) {
-    if (Entry* entry = EntryOf(*on_gpu)) {
-      entry->block.shared_by_streams |=
-          arguments.back().toStream().id() != entry->block.stream;
-    }
-  } else if (plan.dynamic_sizes) {
-    // The program has to wait for values.
-    gpus_->WaitFor(gpus_->now());
-  } else if (!plan.returns_views && !plan.changes_layout_only) {
-    gpus_->Launch();
-  }
+void Recorder::NoteRecordedStream(Values arguments) {
+  if (arguments.size() != 2 || !arguments[1].isStream() ||
+      !arguments[0].isTensor())
+    return;
+  if (Entry* entry = EntryOf(arguments[0].toTensor()))
+    entry->block.shared_by_streams |=
+        arguments[1].toStream().id() != entry->block.stream;
 }
 
-void Recorder::Finish(const Operator& op, Values arguments, Values results) {
+void Recorder::Finish(const Operator& op, Values arguments, Values results,
+                      bool has_parts) {
   if (AreOnMetaDevice(results)) return;
   const Context& context = Here().context;
   const CallCost cost = RowOf(op).model.Of(arguments, results, estimate_);
@@ -425,7 +424,22 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results) {
   for (Ledger& ledger : ledgers_)
     ledger.Sample(call_, context.place, ReservedOn(ledger));
   std::move(free_temporaries).Invoke();
-  if (gpus_) FollowQueue(op, arguments);
+  NoteRecordedStream(arguments);
+  const WorkModel& model = RowOf(op).work;
+  latest_work_ =
+      has_parts || Here().capturing
+          ? std::nullopt
+          : model.Of(arguments, results, cost.flops.value_or(0), estimate_);
+  if (latest_work_) {
+    if (context.arrival > 0)
+      time_sheet_.timeline().Wait(CurrentLane(latest_work_->device),
+                                  context.arrival);
+    // Inductor's graphs run their wrappers in a private pool.
+    RunKernel(*latest_work_, op.name(), /*is_in_graph=*/Here().pool != 0);
+    if (model.MakesHostWait(arguments))
+      WaitOnHost(
+          time_sheet_.timeline().Ready(CurrentLane(latest_work_->device)));
+  }
   ++call_;
 }
 
@@ -443,8 +457,12 @@ void Recorder::Observe(const Operator& op, Stack& stack,
   const absl::Cleanup leave = [&] { --thread->depth; };
   if (Decomposes(op)) return run();
   const c10::SmallVector<c10::IValue, 8> arguments(Values(stack).slice(first));
+  const int64_t kernels = thread->kernels;
   run();
-  TakeTurn([&] { Finish(op, arguments, Values(stack).slice(first)); });
+  TakeTurn([&] {
+    Finish(op, arguments, Values(stack).slice(first),
+           /*has_parts=*/thread->kernels > kernels);
+  });
 }
 
 }  // namespace faux::internal

@@ -26,7 +26,9 @@
 #include "profile/recorder/call_cost.h"
 #include "profile/recorder/modules.h"
 #include "profile/report/profile_report.h"
+#include "profile/timeline/kernel_work.h"
 #include "profile/timeline/ledger.h"
+#include "profile/timeline/time_sheet.h"
 
 namespace faux::internal {
 
@@ -67,6 +69,8 @@ class Recorder final : public Observer {
   void SetPool(int64_t pool) { Here().pool = pool; }
   void CountWork(const Operator& op, std::optional<double> flops,
                  bool backward);
+  // On this thread's stream.
+  void RunKernel(const KernelWork& work, std::string_view op, bool is_in_graph);
   // Those that cuBLAS keeps.
   void FreeWorkspaces();
   void SetStream(c10::DeviceIndex index, int64_t stream);
@@ -75,7 +79,19 @@ class Recorder final : public Observer {
   // Null unless the mode names a model of GPU.
   SimulatedGpus* gpus();
   void AddNote(const std::string& text);
-  void AddCollective(const std::string& name, int64_t bytes);
+  void AddCollective(const std::string& name, int64_t bytes, int64_t ranks);
+  // A kernel that takes one of `outputs` waits for its end, which it gives.
+  double RunCollective(std::string_view name, Lane lane, double seconds,
+                       const std::vector<at::Tensor>& outputs);
+  // This thread's stream waits for the collectives that write to it.
+  void WaitForCollectives(const at::Tensor& tensor);
+  void WaitOnHost(double moment);
+  TimeSheet& time_sheet() { return time_sheet_; }
+  Lane CurrentLane(c10::DeviceIndex index) {
+    return {index, Here().streams[index]};
+  }
+  // For a calibration.
+  const std::optional<KernelWork>& latest_work() const { return latest_work_; }
   void HoldOutside(c10::DeviceIndex index, const std::string& holder,
                    int64_t bytes);
   void EndStep();
@@ -105,12 +121,16 @@ class Recorder final : public Observer {
     bool from_update = false;
     bool from_pause = false;
     bool labelled = false;
+    // When the latest collective that writes to it ends.
+    double arrival = 0;
   };
   // The outermost call in progress.
   struct Context {
     Place place;
     bool backward = false;
     bool update = false;
+    // That of its arguments.
+    double arrival = 0;
   };
   struct Thread {
     int depth = 0;
@@ -122,9 +142,11 @@ class Recorder final : public Observer {
     bool paused = false;
     bool capturing = false;
     int64_t pool = 0;
+    int64_t kernels = 0;
   };
   struct Row {
     CostModel model;
+    WorkModel work;
     OperatorCost total;
   };
   // A library's name, its device, whether the thread is autograd's, and the
@@ -153,8 +175,10 @@ class Recorder final : public Observer {
   void NoteUpdate(const Operator& op, Values arguments);
   void NoteResults(const Operator& op, Values results);
   Row& RowOf(const Operator& op);
-  void FollowQueue(const Operator& op, Values arguments);
-  void Finish(const Operator& op, Values arguments, Values results);
+  void NoteRecordedStream(Values arguments);
+  // With `has_parts`, the calls that it has made were its kernels.
+  void Finish(const Operator& op, Values arguments, Values results,
+              bool has_parts);
   void KeepWorkspace(std::string_view library, Ledger& ledger, int64_t bytes);
 
   // The number of the call in progress, or of the next.
@@ -172,6 +196,8 @@ class Recorder final : public Observer {
   absl::flat_hash_map<const Operator*, Row> rows_;
   const Options options_;
   std::optional<SimulatedGpus> gpus_;
+  TimeSheet time_sheet_;
+  std::optional<KernelWork> latest_work_;
   // With the order in which they came.
   absl::flat_hash_map<std::string, size_t> notes_;
   std::map<std::string, Collective> collectives_;

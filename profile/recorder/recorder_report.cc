@@ -1,5 +1,6 @@
 // The part of the Recorder that sums up.
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -16,11 +17,13 @@ void Recorder::AddNote(const std::string& text) {
   notes_.try_emplace(text, notes_.size());
 }
 
-void Recorder::AddCollective(const std::string& name, int64_t bytes) {
+void Recorder::AddCollective(const std::string& name, int64_t bytes,
+                             int64_t ranks) {
   Collective& all =
       collectives_.try_emplace(name, Collective{name}).first->second;
   ++all.calls;
   all.bytes += bytes;
+  all.ranks = std::max(all.ranks, ranks);
 }
 
 void Recorder::HoldOutside(c10::DeviceIndex index, const std::string& holder,
@@ -35,7 +38,9 @@ void Recorder::HoldOutside(c10::DeviceIndex index, const std::string& holder,
 }
 
 void Recorder::EndStep() {
-  steps_.push_back({call_ - 1, std::exchange(flops_of_step_, 0)});
+  steps_.push_back({call_ - 1, std::exchange(flops_of_step_, 0),
+                    time_sheet_.timeline().horizon()});
+  time_sheet_.EndStep();
 }
 
 ProfileReport Recorder::Report() {
@@ -59,6 +64,9 @@ ProfileReport Recorder::Report() {
   for (const auto& [name, all] : collectives_)
     report.collectives.push_back(all);
   report.steps = steps_;
+  report.kernel_seconds = time_sheet_.kernel_seconds();
+  report.seconds = time_sheet_.timeline().horizon();
+  report.step_time = time_sheet_.Report();
   SortLists(report);
   return report;
 }

@@ -36,14 +36,21 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceMemory, device, peak, peak_op,
                                    live, timeline, tensors_at_peak,
                                    capacity_bytes, peak_reserved_bytes,
                                    shortage, outside_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, name, calls, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingStep, last_call, flops)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collective, name, calls, bytes, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingStep, last_call, flops, end_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeShare, name, seconds, calls,
+                                   calls_without_estimate)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepTime, gpu, calibrated_on, seconds,
+                                   kernel_seconds, arithmetic_seconds,
+                                   communication_seconds, bubble_seconds,
+                                   launches, operators, modules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorCost, op, forward_calls,
                                    backward_calls, forward_flops,
                                    backward_flops, calls_without_formula)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport, devices, operators, notes,
                                    gpu, collectives, steps, doubts, forecast,
-                                   remarks, process_bytes)
+                                   remarks, process_bytes, kernel_seconds,
+                                   seconds, step_time)
 
 }  // namespace faux
 
@@ -90,11 +97,17 @@ void AddWork(ProfileReport& report, const ProfileReport& other) {
     sum.backward_flops += cost.backward_flops;
     sum.calls_without_formula += cost.calls_without_formula;
   }
-  for (const auto& [name, calls, bytes] : other.collectives) {
+  for (const auto& [name, calls, bytes, ranks] : other.collectives) {
     Collective& sum = ItemWith(report.collectives, &Collective::name, name);
     sum.calls += calls;
     sum.bytes += bytes;
+    sum.ranks = std::max(sum.ranks, ranks);
   }
+  if (std::pair(other.steps.size(), other.seconds) >
+      std::pair(report.steps.size(), report.seconds))
+    report.step_time = other.step_time;
+  report.kernel_seconds = std::max(report.kernel_seconds, other.kernel_seconds);
+  report.seconds = std::max(report.seconds, other.seconds);
   if (other.steps.size() > report.steps.size()) report.steps = other.steps;
   SortLists(report);
 }

@@ -17,7 +17,8 @@ namespace faux::internal {
 std::string Pack(const ProfileReport& report);
 ProfileReport Unpack(std::string_view packed);
 
-// Adds the calls, collectives and steps of `other`.
+// Adds the calls, collectives and steps of `other`. The times are those of the
+// slower one.
 void AddWork(ProfileReport& report, const ProfileReport& other);
 
 // Each device keeps the memory of the fuller process.

@@ -113,12 +113,16 @@ struct Collective {
   std::string name;
   int64_t calls = 0;
   int64_t bytes = 0;
+  // Of the largest group.
+  int64_t ranks = 0;
 };
 
 // The work up to an optimizer's step, since the one before.
 struct TrainingStep {
   int64_t last_call = 0;
   double flops = 0;
+  // When the GPU ends it, from the start of the profile.
+  double end_seconds = 0;
 };
 
 struct OperatorCost {
@@ -131,6 +135,45 @@ struct OperatorCost {
   double backward_flops = 0;
   // Those whose arithmetic is not counted.
   int64_t calls_without_formula = 0;
+};
+
+// The kernels of one operator or module, in a step.
+struct TimeShare {
+  std::string name;
+  double seconds = 0;
+  double calls = 0;
+  // These count with the least time that the data sheet allows.
+  double calls_without_estimate = 0;
+};
+
+// The mean of the steps after the first. With no such step it is the first, or
+// else all the work.
+struct StepTime {
+  // Both are empty if no work reached a GPU.
+  std::string gpu;
+  std::string calibrated_on;
+  // With communication, and waits for the other stages of a pipeline.
+  double seconds = 0;
+  double kernel_seconds = 0;
+  // What the FLOPs would take at the data sheet's rates.
+  double arithmetic_seconds = 0;
+  // Of all collectives, hidden or not.
+  double communication_seconds = 0;
+  double bubble_seconds = 0;
+  double launches = 0;
+  // The costliest first.
+  std::vector<TimeShare> operators = {};
+  std::vector<TimeShare> modules = {};
+};
+
+// A change with which a job would fit.
+struct Advice {
+  // Like "Use expandable segments".
+  std::string change;
+  // Of the peak that tensors take, or else of what the allocator reserves.
+  int64_t saved_bytes = 0;
+  // The sentences with its figures.
+  std::string text;
 };
 
 struct ProfileReport {
@@ -147,6 +190,8 @@ struct ProfileReport {
   // Whether memory ran out, or would. If not, and it does not fit, it has
   // doubts.
   bool runs_out() const;
+  // At most three, and none unless memory ran out.
+  std::vector<Advice> advice() const;
 
   std::string ToText() const;
   // The verdict, what holds the memory and the first notes, on one screen.
@@ -167,6 +212,10 @@ struct ProfileReport {
   // Most bytes first.
   std::vector<Collective> collectives = {};
   std::vector<TrainingStep> steps = {};
+  // How long the busiest GPU works in all, and the time with communication.
+  double kernel_seconds = 0;
+  double seconds = 0;
+  StepTime step_time = {};
 
   // The rest is for dry runs. Clauses that tell why it may not fit after all:
   std::vector<std::string> doubts = {};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -7,12 +8,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/printable.h"
 #include "profile/report/chart.h"
 #include "profile/report/page_assets.h"
 #include "profile/report/profile_report.h"
 #include "profile/report/summaries.h"
+#include "profile/report/time_text.h"
 #include "profile/report/units.h"
 
 namespace faux {
@@ -86,6 +89,44 @@ std::string MemorySection(const DeviceMemory& memory,
                             {"Count", "Size"}, rows));
 }
 
+std::string AdviceSection(const ProfileReport& report) {
+  std::string items;
+  for (const Advice& each : report.advice())
+    absl::StrAppend(&items, "<li>", Escaped(each.text), "</li>\n");
+  return items.empty()
+             ? ""
+             : absl::StrCat("<p>Any of these would be enough:</p>\n<ul>\n",
+                            items, "</ul>\n");
+}
+
+std::string TimeTable(std::string_view title,
+                      const std::vector<TimeShare>& shares, double whole) {
+  std::string rows;
+  for (const TimeShare& each : shares) {
+    absl::StrAppend(
+        &rows, "<tr>",
+        Cell(each.name.empty() ? "outside any module" : each.name),
+        Cell(each.calls_without_estimate > 0 ? "no estimate" : ""),
+        Cell(static_cast<int64_t>(std::round(each.calls))),
+        Cell(1e9 * each.seconds, internal::SecondsText(each.seconds)),
+        Cell(1e9 * each.seconds, internal::ShareText(each.seconds, whole)),
+        "</tr>\n");
+  }
+  return Table({title, "Note"}, {"Calls", "Time", "Share"}, rows);
+}
+
+std::string TimeSection(const ProfileReport& report) {
+  const StepTime& time = report.step_time;
+  if (time.seconds == 0) return "";
+  return absl::StrCat(
+      "<h2>Time</h2>\n<p>",
+      Escaped(absl::StrJoin(internal::TimeSentencesOf(report), " ")),
+      "</p>\n<h3>By operator</h3>\n",
+      TimeTable("Operator", time.operators, time.kernel_seconds),
+      "<h3>By module</h3>\n",
+      TimeTable("Module", time.modules, time.kernel_seconds));
+}
+
 std::string FlopsSection(const ProfileReport& report) {
   const auto steps =
       static_cast<double>(std::max<size_t>(report.steps.size(), 1));
@@ -142,13 +183,14 @@ std::string ProfileReport::ToHtml() const {
       absl::StrCat(internal::kPageHead, "<h1>Faux profile</h1>\n");
   if (!gpu.empty()) {
     absl::StrAppend(&html, "<p class=\"verdict", fits() ? "" : " short", "\">",
-                    Escaped(internal::VerdictOf(*this)), "</p>\n");
+                    Escaped(internal::VerdictOf(*this)), "</p>\n",
+                    AdviceSection(*this));
   }
   if (!notes.empty())
     html += "<p>The notes at the end say what these figures assume.</p>\n";
   for (const DeviceMemory& memory : devices)
     html += MemorySection(memory, *this);
-  return absl::StrCat(html, FlopsSection(*this),
+  return absl::StrCat(html, TimeSection(*this), FlopsSection(*this),
                       CollectivesSection(collectives), NotesSection(notes),
                       internal::kPageTail);
 }

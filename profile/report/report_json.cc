@@ -50,11 +50,29 @@ Json Described(const Shortage& shortage) {
 }
 
 Json Described(const Collective& all) {
-  return {{"name", all.name}, {"calls", all.calls}, {"bytes", all.bytes}};
+  return {{"name", all.name},
+          {"calls", all.calls},
+          {"bytes", all.bytes},
+          {"ranks", all.ranks}};
 }
 
 Json Described(const TrainingStep& step) {
-  return {{"last_call", step.last_call}, {"flops", Whole(step.flops)}};
+  return {{"last_call", step.last_call},
+          {"flops", Whole(step.flops)},
+          {"end_seconds", step.end_seconds}};
+}
+
+Json Described(const TimeShare& share) {
+  return {{"name", share.name},
+          {"seconds", share.seconds},
+          {"calls", share.calls},
+          {"calls_without_estimate", share.calls_without_estimate}};
+}
+
+Json Described(const Advice& advice) {
+  return {{"change", advice.change},
+          {"saved_bytes", advice.saved_bytes},
+          {"text", advice.text}};
 }
 
 Json Described(const OperatorCost& cost) {
@@ -95,6 +113,20 @@ Json Described(const DeviceMemory& memory) {
   return object;
 }
 
+Json Described(const StepTime& time) {
+  if (time.gpu.empty()) return {};
+  return {{"gpu", time.gpu},
+          {"calibrated_on", time.calibrated_on},
+          {"seconds", time.seconds},
+          {"kernel_seconds", time.kernel_seconds},
+          {"arithmetic_seconds", time.arithmetic_seconds},
+          {"communication_seconds", time.communication_seconds},
+          {"bubble_seconds", time.bubble_seconds},
+          {"launches", time.launches},
+          {"operators", Described(time.operators)},
+          {"modules", Described(time.modules)}};
+}
+
 }  // namespace
 
 std::string ProfileReport::ToJson() const {
@@ -109,6 +141,10 @@ std::string ProfileReport::ToJson() const {
       {"flops", Whole(flops())},
       {"forward_flops", Whole(forward_flops())},
       {"backward_flops", Whole(backward_flops())},
+      {"kernel_seconds", kernel_seconds},
+      {"seconds", seconds},
+      {"step_time", Described(step_time)},
+      {"advice", Described(advice())},
       {"notes", notes},
       {"steps", Described(steps)},
       {"collectives", Described(collectives)},

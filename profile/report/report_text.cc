@@ -12,6 +12,7 @@
 #include "base/printable.h"
 #include "profile/report/profile_report.h"
 #include "profile/report/summaries.h"
+#include "profile/report/time_text.h"
 #include "profile/report/units.h"
 
 namespace faux {
@@ -89,6 +90,22 @@ void AppendHolders(const DeviceMemory& memory, std::string& text) {
   }
 }
 
+std::string AdviceText(const ProfileReport& report) {
+  std::string text;
+  for (const Advice& each : report.advice())
+    absl::StrAppend(&text,
+                    text.empty() ? "Any of these would be enough:\n" : "", "  ",
+                    each.text, "\n");
+  return text;
+}
+
+std::string TimeText(const ProfileReport& report) {
+  std::string text;
+  for (const std::string& sentence : internal::TimeSentencesOf(report))
+    absl::StrAppend(&text, text.empty() ? "" : "  ", Printable(sentence), "\n");
+  return text;
+}
+
 std::string HostText(const ProfileReport& report) {
   if (report.process_bytes == 0) return "";
   return absl::StrCat("The host holds up to ",
@@ -104,7 +121,7 @@ std::string ProfileReport::ToSummary() const {
   std::string text = internal::VerdictOf(*this) + "\n\n";
   if (const DeviceMemory* memory = internal::FullestGpu(*this))
     AppendHolders(*memory, text);
-  text += HostText(*this);
+  absl::StrAppend(&text, AdviceText(*this), HostText(*this), TimeText(*this));
   for (const std::string& note : notes | std::views::take(kNotesShown))
     absl::StrAppend(&text, "Note: ", Printable(note), "\n");
   if (notes.size() > kNotesShown)
@@ -124,7 +141,7 @@ std::string ProfileReport::ToText() const {
                       "\n\n");
     }
   }
-  text += HostText(*this);
+  absl::StrAppend(&text, AdviceText(*this), HostText(*this), TimeText(*this));
   constexpr std::string_view kRow = "  %14s%14s%8s  %s\n";
   absl::StrAppend(&text, "Total: ", FlopsText(flops()),
                   steps.empty() ? "" : ", with ", internal::StepsText(*this),

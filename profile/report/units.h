@@ -32,6 +32,14 @@ inline std::string FlopsText(double flops) {
                 {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", "EFLOP"});
 }
 
+inline std::string SecondsText(double seconds) {
+  return Scaled(seconds * 1e6, 1000, {"us", "ms", "s"});
+}
+
+inline std::string ShareText(double part, double whole) {
+  return absl::StrFormat("%.0f%%", whole > 0 ? 100 * part / whole : 0);
+}
+
 inline const char* TitleOf(MemoryKind kind) {
   constexpr const char* kTitles[] = {"parameters",      "gradients",
                                      "optimizer state", "activations",

@@ -29,6 +29,7 @@ void BindRules(pybind11::module_& module);
 void BindShapeEnv(pybind11::module_& module);
 void BindSymbols(pybind11::module_& module);
 void BindTensors(pybind11::module_& module);
+void BindTimes(pybind11::module_& module);
 
 // Throws the C++ form of a Python exception if it is one of Faux's own.
 void RethrowIfOwn(const pybind11::error_already_set& error);

@@ -38,10 +38,13 @@ class Gpu:
     memory_megahertz: int
     memory_bus_bits: int
     cache_mebibytes: int
-    has_nvlink: bool
+    nvlink_gigabytes: int
+    pcie_speed: float
     capability: int
     @staticmethod
     def of(profile: DeviceProfile, /) -> Gpu: ...
+    @staticmethod
+    def all() -> list[Gpu]: ...
 
 class Calls:
     all: Calls

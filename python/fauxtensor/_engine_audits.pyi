@@ -21,6 +21,7 @@ class Finding:
     variations: list[str]
     cpp_reproducer: str
     python_reproducer: str
+    suggested_fix: str
 
 class Note:
     op: str

@@ -18,10 +18,19 @@ class RunFlags:
     json: str | None
     html: str | None
     snapshot: str | None
+    trace: str | None
+    calibration: str | None
+    link_speed: float | None
+    network_speed: float | None
+
+class CalibrateFlags:
+    output: str
+    gpu: str | None
 
 class CommandLine:
     name: str
     imports: list[str]
     run_flags: RunFlags
+    calibrate_flags: CalibrateFlags
     def __init__(self, words: list[bytes], /) -> None: ...
     def execute(self) -> int: ...

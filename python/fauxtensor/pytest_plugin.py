@@ -55,6 +55,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--faux-audit-show-output", action="store_true", help="show what audited kernels print")
     add("--faux-audit-json", metavar="FILE", help="also write the results there")
     add("--faux-derive", metavar="FILE", help="write the fake kernels that are missing there")
+    add(
+        "--faux-derive-seconds",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="the limit for the derivation of one kernel (60)",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -18,8 +18,8 @@ namespace {
 using Kind = Operand::Kind;
 using Drafts = std::vector<Draft>;
 
-// Any other is refused by the derived kernel.
-constexpr size_t kMostCases = 100;
+// Any other is refused by the derived kernel. No family begins past half.
+constexpr size_t kMostCases = 240;
 constexpr size_t kMostWords = 24;
 constexpr size_t kLongestList = 4;
 constexpr int64_t kHighestRank = 4;
@@ -64,11 +64,18 @@ class CaseFinder {
   std::vector<Case> Find(size_t& of_examples) {
     for (const Draft& example : examples_) Add({example});
     of_examples = cases_.size();
-    for (const bool adds_ranks : {false, true}) {
-      for (size_t next = 0; next < cases_.size(); ++next) {
-        const Draft seed = cases_[next].seed;
-        for (size_t i = 0; i < arguments_.size(); ++i) AddNeighbours(seed, i);
-        if (adds_ranks) AddRanks(seed);
+    size_t next = 0;
+    const auto complete_families = [&] {
+      for (; next < cases_.size(); ++next) {
+        for (size_t i = 0; i < arguments_.size(); ++i)
+          AddNeighbours(Draft(cases_[next].seed), i);
+      }
+    };
+    complete_families();
+    for (size_t i = 0; i < cases_.size(); ++i) {
+      for (const Drafts& relatives : RelativesOf(cases_[i].seed)) {
+        if (cases_.size() < kMostCases / 2) Add(relatives);
+        complete_families();
       }
     }
     return std::move(cases_);
@@ -79,16 +86,16 @@ class CaseFinder {
   void Settle(size_t index, Operand& operand) const {
     if (operand.kind == Kind::kNumber && !choices_[index].empty())
       operand = {.other = operand.numbers[0]};
-    if (operand.kind == Kind::kNumbers && pins_numbers_)
+    if (operand.kind == Kind::kNumbers &&
+        (pins_numbers_ || !choices_[index].empty()))
       operand = {.other = operand.numbers};
   }
 
   // Whether the integer can be 5 and 7, if sizes are large enough or divisible.
-  bool IsAmount(const Draft& example, size_t index) {
-    const Space space(lab_, example);
+  bool IsAmount(const Space& space, Place place) {
+    const Draft& example = space.seed();
     const auto has_it = [&](const Move& move) {
-      return std::ranges::count(move.members, Place{index},
-                                &Move::Member::place) > 0;
+      return std::ranges::count(move.members, place, &Move::Member::place) > 0;
     };
     if (std::ranges::any_of(space.moves(), [&](const Move& move) {
           return has_it(move) && move.members.size() > 1;
@@ -104,12 +111,12 @@ class CaseFinder {
         }
         std::optional<Draft> draft = space.At(point);
         if (!draft) continue;
-        draft->Set({index}, value);
+        draft->Set(place, value);
         if (lab_.Run(*draft)) return true;
       }
       return false;
     };
-    const int64_t given = example.operands[index].numbers[0];
+    const int64_t given = *example.Get(place);
     return (accepts(5) && accepts(7)) ||
            (given > 8 && (accepts(given + 1) || accepts(3 * given)));
   }
@@ -133,6 +140,18 @@ class CaseFinder {
     choices_[index].insert(choices_[index].end(), words.begin(), words.end());
   }
 
+  // A list of no amounts, such as dimensions, chooses a path.
+  void FindLists(const Draft& example, size_t index) {
+    const Space space(lab_, example);
+    const std::vector<int64_t>& given = example.operands[index].numbers;
+    for (size_t item = 0; item < given.size(); ++item) {
+      if (IsAmount(space, {index, item})) return;
+    }
+    choices_[index].emplace_back(given);
+    for (int64_t dim = -1; dim < kHighestRank && given.size() == 1; ++dim)
+      choices_[index].emplace_back(std::vector{dim});
+  }
+
   void FindChoices(size_t index) {
     std::vector<c10::IValue>& choices = choices_[index];
     const auto given = std::ranges::find_if(examples_, [&](const Draft& each) {
@@ -145,9 +164,12 @@ class CaseFinder {
     if (given == examples_.end()) return;
     const Operand& operand = given->operands[index];
     if (operand.other.isString()) FindWords(*given, index);
+    if (operand.kind == Kind::kNumbers && !operand.numbers.empty())
+      FindLists(*given, index);
     if (operand.kind != Kind::kNumber) return;
     const bool is_small = std::abs(operand.numbers[0]) <= 8;
-    if (!(pins_numbers_ && is_small) && IsAmount(*given, index)) return;
+    if (!(pins_numbers_ && is_small) && IsAmount(Space(lab_, *given), {index}))
+      return;
     for (const int64_t value :
          {0, 1, 2, 3, -1, -2, -3, -4, 4, 8, 16, 32, 64, 128, 256}) {
       if (!pins_numbers_ || std::abs(value) <= 4) choices.emplace_back(value);
@@ -218,27 +240,24 @@ class CaseFinder {
     return traits;
   }
 
-  // Takes the first of these calls that the kernel accepts, which are all of
-  // one case.
-  bool Add(const Drafts& drafts) {
-    std::vector<Trait> traits = TraitsOf(drafts[0]);
-    if (std::ranges::count(cases_, traits, &Case::traits) > 0) return true;
-    if (cases_.size() >= kMostCases) return false;
-    const auto accepted = std::ranges::find_if(drafts, [&](const Draft& draft) {
-      return lab_.Run(draft).has_value();
-    });
-    if (accepted != drafts.end())
-      cases_.push_back({std::move(traits), *accepted});
-    return accepted != drafts.end();
+  // Takes the first of these calls that the kernel accepts.
+  void Add(const Drafts& drafts) {
+    for (const Draft& draft : drafts) {
+      std::vector<Trait> traits = TraitsOf(draft);
+      if (cases_.size() >= kMostCases ||
+          std::ranges::count(cases_, traits, &Case::traits) > 0)
+        return;
+      if (lab_.Run(draft)) return cases_.push_back({std::move(traits), draft});
+    }
   }
 
   // Another choice may need other sizes to agree, and equal ones mostly do.
-  bool AddOrLevel(const Draft& draft) {
+  static Drafts WithLevelled(const Draft& draft) {
     Draft level = draft;
     for (const Place place : level.Amounts()) {
       if (!level.IsNumber(place)) level.Set(place, 8);
     }
-    return Add({draft, level});
+    return {draft, level};
   }
 
   void AddNeighbours(const Draft& seed, size_t index) {
@@ -248,41 +267,47 @@ class CaseFinder {
     for (const c10::IValue& choice : choices_[index])
       operands.push_back({.other = choice});
     if (IsOptional(arguments_[index])) operands.emplace_back();
-    if (Operand list = seed.operands[index];
-        list.kind == Kind::kTensors && !list.tensors.empty()) {
-      list.tensors.push_back(list.tensors.back());
-      if (list.tensors.size() <= kLongestList) operands.push_back(list);
-      list.tensors.resize(list.tensors.size() - 2);
-      if (!list.tensors.empty()) operands.push_back(list);
-    }
     for (const Operand& operand : operands) {
       Draft draft = seed;
       draft.operands[index] = operand;
       if (draft.style == Style::kGiven) draft.style = Style::kUsual;
-      AddOrLevel(draft);
+      Add(WithLevelled(draft));
     }
   }
 
-  // With one more or one less dimension in front, of some tensors.
-  void AddRanks(const Draft& seed) {
+  // With one more or one less dimension in front of some tensors, or tensor in
+  // a list. Each entry has the ways to try for one such change.
+  static std::vector<Drafts> RelativesOf(Draft seed) {
+    seed.style = Style::kUsual;
+    std::vector<Drafts> relatives;
     const std::vector<Place> all = seed.Tensors();
     const int64_t rank = HighestRank(seed);
     std::vector<Place> highest = all;
     std::erase_if(
         highest, [&](Place place) { return seed.tensor(place).rank() < rank; });
-    if (highest.empty()) return;
-    for (const bool adds : {true, false}) {
-      for (const std::vector<Place>& group : {highest, {highest[0]}, all}) {
+    for (const bool adds : {false, true}) {
+      for (size_t i = 0; i < seed.operands.size(); ++i) {
         Draft draft = seed;
-        draft.style = Style::kUsual;
+        std::vector<TensorDraft>& list = draft.operands[i].tensors;
+        if (draft.operands[i].kind != Kind::kTensors || list.empty()) continue;
+        list.resize(adds ? list.size() + 1 : list.size() - 1,
+                    TensorDraft(list.back()));
+        if (!list.empty() && list.size() <= kLongestList)
+          relatives.push_back(WithLevelled(draft));
+      }
+      if (highest.empty() || (adds ? rank >= kHighestRank : rank <= 1))
+        continue;
+      Drafts& ways = relatives.emplace_back();
+      for (const std::vector<Place>& group : {highest, {highest[0]}, all}) {
+        Draft& draft = ways.emplace_back(seed);
         for (const Place place : group) {
           std::vector<int64_t>& sizes = draft.tensor(place).sizes;
           if (adds) sizes.insert(sizes.begin(), 3);
           if (!adds && sizes.size() > 1) sizes.erase(sizes.begin());
         }
-        if ((adds ? rank < kHighestRank : rank > 1) && Add({draft})) break;
       }
     }
+    return relatives;
   }
 
   Lab& lab_;
@@ -335,6 +360,19 @@ Code LiteralOf(const c10::Argument& argument, const c10::IValue& value) {
   return is_endless
              ? Filled({"float(\"%\")", "std::stod(\"%\")"}, {Both(text.str())})
              : Both(text.str());
+}
+
+bool AreOfOneFamily(const Case& a, const Case& b) {
+  const auto shapes_of = [](const Case& each) {
+    std::map<size_t, std::pair<size_t, int64_t>> shapes;
+    for (const Place place : each.seed.Tensors())
+      shapes[place.argument] = {place.item, each.seed.tensor(place).rank()};
+    return shapes;
+  };
+  const auto theirs = shapes_of(b);
+  return std::ranges::all_of(shapes_of(a), [&](const auto& ours) {
+    return !theirs.contains(ours.first) || theirs.at(ours.first) == ours.second;
+  });
 }
 
 std::vector<Case> FindCases(Lab& lab, std::vector<Draft> examples,

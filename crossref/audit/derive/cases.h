@@ -34,8 +34,13 @@ struct Case {
   Draft seed;
 };
 
-// Those of the examples come first. With `pins_numbers`, a small integer, a
-// float and a dtype are traits too, and no amounts.
+// Whether the ranks and the lengths of lists agree, of the tensors that both
+// have.
+bool AreOfOneFamily(const Case& a, const Case& b);
+
+// Those of the examples come first, and then one family after another. With
+// `pins_numbers`, a small integer, a float and a dtype are traits too, and no
+// amounts.
 std::vector<Case> FindCases(Lab& lab, std::vector<Draft> examples,
                             bool pins_numbers, size_t& of_examples);
 

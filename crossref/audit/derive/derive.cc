@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/printable.h"
 #include "base/silenced_warnings.h"
+#include "crossref/audit/derive/moves.h"
 #include "crossref/audit/derive/source.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/supervisor.h"
@@ -34,6 +35,9 @@ constexpr std::string_view kModuleHead =
     "# Faux derived these fake kernels, and may write this file anew. Remove "
     "this line to prevent that.\n";
 constexpr size_t kMostShown = 6;
+// Of one tensor. A kernel may take its size from memory that it must not read.
+constexpr size_t kMostBytes = 1 << 30;
+constexpr double kSecondsOfSuggestion = 5;
 
 std::set<size_t> DynamicDims(const ResultRule& rule, const Draft& draft) {
   std::set<size_t> dims;
@@ -79,13 +83,13 @@ void Unify(std::vector<SolvedCase>& cases, size_t index) {
 }
 
 std::string EvidenceOf(const Lab& lab, const std::vector<SolvedCase>& cases,
-                       size_t unexplained) {
+                       size_t unexplained, size_t untried) {
   std::map<size_t, std::pair<int64_t, int64_t>> ranges;
   std::map<size_t, std::set<std::string_view>> dtypes;
   size_t calls = 0;
   for (const SolvedCase& each : cases) {
     calls += each.answer.samples.size();
-    for (const auto& [draft, results] : each.answer.samples) {
+    for (const auto& [draft, results, seconds] : each.answer.samples) {
       for (const Place place : draft.Amounts()) {
         const int64_t value = *draft.Get(place);
         auto& [least, most] =
@@ -109,6 +113,19 @@ std::string EvidenceOf(const Lab& lab, const std::vector<SolvedCase>& cases,
   if (unexplained > 0)
     absl::StrAppend(&text, "No formula fits ", unexplained,
                     " more cases, in which it raises an error.\n");
+  if (untried > 0)
+    absl::StrAppend(
+        &text, "It raises one in ", untried,
+        " cases that were left out. A higher limit of time covers more.\n");
+  std::set<std::string> fixed;
+  for (const SolvedCase& each : cases) {
+    for (const Code& guard : each.answer.fixed_sizes)
+      fixed.insert(guard.python);
+  }
+  if (!fixed.empty())
+    absl::StrAppend(
+        &text, "No valid call with other sizes was found, so it may require ",
+        absl::StrJoin(fixed, ", "), ".\n");
   for (const auto& [argument, range] : ranges) {
     const bool has_tensors = dtypes.contains(argument);
     absl::StrAppend(
@@ -131,16 +148,35 @@ std::string RefusalOf(const CaseAnswer& answer) {
 }
 
 Derivation Attempted(Lab& lab, const std::vector<Draft>& examples,
-                     bool pins_numbers) {
+                     bool pins_numbers, double most_effort) {
   size_t of_examples = 0;
   const std::vector<Case> cases =
       FindCases(lab, examples, pins_numbers, of_examples);
   std::vector<SolvedCase> solved;
-  for (size_t i = 0; i < cases.size(); ++i) {
-    CaseAnswer answer = Study(lab, cases[i].seed, !pins_numbers);
-    if (!answer.trouble.empty() && i < of_examples)
+  StudyOptions options = {.varies_floats = !pins_numbers};
+  size_t tried = 0;
+  const auto study_next = [&] {
+    CaseAnswer answer = Study(lab, cases[tried].seed, options);
+    if (answer.trouble.empty()) solved.push_back({cases[tried], answer});
+    if (answer.trouble.empty() && !answer.is_bounded)
+      options.confirmed.push_back(answer.rules);
+    ++tried;
+    return answer;
+  };
+  while (tried < of_examples) {
+    if (const CaseAnswer answer = study_next(); !answer.trouble.empty())
       return {lab.op().name(), RefusalOf(answer)};
-    if (answer.trouble.empty()) solved.push_back({cases[i], std::move(answer)});
+  }
+  try {
+    // Half a family would make a kernel of many branches.
+    for (const double start = lab.effort(); tried < cases.size();
+         study_next()) {
+      const bool is_begun = tried == of_examples ||
+                            AreOfOneFamily(cases[tried - 1], cases[tried]);
+      if (lab.effort() - start > (is_begun ? 2 : 0.5) * most_effort) break;
+    }
+  } catch (const GivingUp&) {  // NOLINT(bugprone-empty-catch): the report
+                               // counts the cases that are left.
   }
   size_t results = 0;
   for (const SolvedCase& each : solved)
@@ -148,14 +184,15 @@ Derivation Attempted(Lab& lab, const std::vector<Draft>& examples,
   for (size_t i = 0; i < results; ++i) Unify(solved, i);
   auto [python, cpp] = SourceOf(lab.op(), solved);
   return {lab.op().name(),
-          EvidenceOf(lab, solved, cases.size() - solved.size()),
+          EvidenceOf(lab, solved, tried - solved.size(), cases.size() - tried),
           std::move(python), std::move(cpp)};
 }
 
-Derivation DeriveHere(const Operator& op, const std::vector<Draft>& examples,
-                      Journal& journal, Lab::Clock::time_point deadline) {
+Derivation DeriveHere(const Operator& op, std::vector<Draft> examples,
+                      Journal& journal, Lab::Clock::time_point deadline,
+                      double seconds) {
   const SilencedWarnings silence;
-  const ZeroedAllocations zeroed;
+  const ZeroedAllocations zeroed(kMostBytes);
   const c10::NoGradGuard no_grad;
   Lab lab(op, journal, deadline);
   try {
@@ -165,9 +202,14 @@ Derivation DeriveHere(const Operator& op, const std::vector<Draft>& examples,
                 absl::StrCat("No kernel was found, since the example ",
                              TextOf(example), " ", lab.refusal(), ".\n")};
     }
-    const Derivation first = Attempted(lab, examples, /*pins_numbers=*/false);
+    for (Draft& example : examples) example = WithBestFillings(lab, example);
+    // For the cases that no example shows.
+    const double effort = std::min(seconds / 5, 2 + seconds / 30);
+    const Derivation first =
+        Attempted(lab, examples, /*pins_numbers=*/false, effort);
     const Derivation second =
-        first.ok() ? first : Attempted(lab, examples, /*pins_numbers=*/true);
+        first.ok() ? first
+                   : Attempted(lab, examples, /*pins_numbers=*/true, effort);
     return second.ok() ? second : first;
   } catch (const GivingUp& reason) {
     return {op.name(),
@@ -208,21 +250,23 @@ Derivation Derive(const Operator& op, const std::vector<Stack>& examples,
   if (device.is_cuda()) {
     Journal journal;
     const SavedRandomState random(device);
-    return derivation::DeriveHere(op, drafts, journal, deadline);
+    return derivation::DeriveHere(op, drafts, journal, deadline, seconds);
   }
   const auto job = [&](Journal& journal) {
     journal.Load();
     Derivation found;
-    const Outcome outcome = Attempt(
-        [&] { found = derivation::DeriveHere(op, drafts, journal, deadline); });
+    const Outcome outcome = Attempt([&] {
+      found = derivation::DeriveHere(op, drafts, journal, deadline, seconds);
+    });
     if (outcome.raised())
       return journal.Finish({Ending::Kind::kOtherError, outcome.error_message});
     journal.Finish(
         {.text = absl::StrJoin({found.report, found.python, found.cpp},
                                std::string_view("\0", 1))});
   };
-  const Ending ending =
-      Supervise(Forking(op, /*show_output=*/false, job), seconds, poll);
+  Launcher launcher = Forking(op, /*show_output=*/false, job);
+  launcher.expects_crashes = true;
+  const Ending ending = Supervise(launcher, seconds, poll);
   if (!ending.done())
     return {op.name(),
             absl::StrCat("No kernel was found, since the search failed: ",
@@ -230,6 +274,24 @@ Derivation Derive(const Operator& op, const std::vector<Stack>& examples,
   const std::vector<std::string> parts =
       absl::StrSplit(ending.text, absl::ByChar('\0'));
   return {op.name(), parts.at(0), parts.at(1), parts.at(2)};
+}
+
+void SuggestFakeKernel(const ParsedCall& example, Report& report,
+                       const std::function<void()>& poll) {
+  const auto finding =
+      std::ranges::find_if(report.findings, [](const Finding& each) {
+        return IsError(each) &&
+               (each.check == "fake" || each.check == "symbols") &&
+               each.field != "crash" && each.field != "hang";
+      });
+  if (finding == report.findings.end()) return;
+  try {
+    finding->suggested_fix = Derive(*example.op, {Materialize(example)},
+                                    derivation::kSecondsOfSuggestion, poll)
+                                 .python;
+  } catch (const c10::ValueError&) {  // NOLINT(bugprone-empty-catch): an audit
+                                      // takes more kinds of example.
+  }
 }
 
 bool LacksFakeKernel(const Operator& op) {

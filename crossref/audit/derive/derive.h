@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "crossref/audit/variations/trial.h"
+#include "crossref/report.h"
 #include "fake/dispatch/operator.h"
 
 namespace faux::internal {
@@ -27,6 +29,10 @@ struct Derivation {
 // Throws c10::ValueError for examples that it cannot take. `poll` may throw.
 Derivation Derive(const Operator& op, const std::vector<Stack>& examples,
                   double seconds, const std::function<void()>& poll = {});
+
+// If an error of the audit is about the fake kernel, gives it the derived one.
+void SuggestFakeKernel(const ParsedCall& example, Report& report,
+                       const std::function<void()>& poll);
 
 // By its schema and the dispatcher's table.
 bool LacksFakeKernel(const Operator& op);

@@ -18,6 +18,10 @@ namespace {
 using Kind = Operand::Kind;
 using Numbers = std::vector<int64_t>;
 
+// Values that are independent repeat after so many, since drawing them costs
+// more than most kernels do. It is a prime, so rows still differ.
+constexpr int64_t kPeriod = 2039;
+
 bool IsInteger(Dtype dtype) {
   return c10::isIntegralType(dtype, /*includeBool=*/false);
 }
@@ -120,8 +124,9 @@ std::vector<Filling> ReadingsOf(const Draft& draft, Place place) {
 }
 
 // What all examples allow, since one alone has coincidences.
-Filling FillingOf(const Draft& draft, Place place,
-                  const std::vector<Draft>& all) {
+std::vector<Filling> FillingsOf(const Draft& draft, Place place,
+                                const std::vector<Draft>& all) {
+  std::vector<Filling> possible;
   std::vector<Filling> readings = ReadingsOf(draft, place);
   for (Filling reading : readings) {
     const bool has_limits =
@@ -139,20 +144,21 @@ Filling FillingOf(const Draft& draft, Place place,
         return std::ranges::count(same->limits, limit) == 0;
       });
     }
-    if (holds && (!has_limits || !reading.limits.empty())) return reading;
+    if (holds && (!has_limits || !reading.limits.empty()))
+      possible.push_back(reading);
   }
-  return readings.back();
+  if (possible.empty()) possible.push_back(readings.back());
+  return possible;
 }
 
-at::Tensor DrawFloats(const TensorDraft& tensor, Style style,
+at::Tensor DrawFloats(const Filling& filling, int64_t count, Style style,
                       const at::Generator& random) {
-  const Filling& filling = tensor.filling;
-  const at::Tensor uniform = at::rand(tensor.sizes, random);
+  const at::Tensor uniform = at::rand({count}, random);
   if (style == Style::kZeros) return at::zeros_like(uniform);
   if (style == Style::kFew) return (3 * uniform).floor();
   if (style == Style::kSigned) return 4 * uniform - 2;
   if (style == Style::kWild)
-    return at::where(at::rand(tensor.sizes, random) < 0.2, NAN,
+    return at::where(at::rand({count}, random) < 0.2, NAN,
                      2000 * uniform - 1000);
   return filling.least +
          uniform *
@@ -160,10 +166,9 @@ at::Tensor DrawFloats(const TensorDraft& tensor, Style style,
 }
 
 at::Tensor DrawIntegers(const Draft& draft, const TensorDraft& tensor,
-                        const at::Generator& random) {
+                        int64_t count, const at::Generator& random) {
   using enum Filling::Kind;
   const Filling& filling = tensor.filling;
-  const int64_t count = c10::multiply_integers(tensor.sizes);
   const auto below = [&](int64_t high, int64_t number) {
     return at::randint(std::max<int64_t>(high, 1), {number}, random,
                        c10::kLong);
@@ -201,19 +206,36 @@ at::Tensor DrawIntegers(const Draft& draft, const TensorDraft& tensor,
   return filling.kind == kLengths ? ends.diff(1, 0, below(1, 1)) : ends;
 }
 
+at::Tensor DrawValues(const Draft& draft, const TensorDraft& tensor,
+                      const at::Generator& random) {
+  using enum Filling::Kind;
+  const int64_t all = c10::multiply_integers(tensor.sizes);
+  const bool may_repeat =
+      tensor.filling.kind == kAny || tensor.filling.kind == kIndices;
+  const int64_t count = may_repeat ? std::min(all, kPeriod) : all;
+  const Dtype given = tensor.example.scalar_type();
+  at::Tensor values;
+  if (given == c10::kBool) {
+    values =
+        at::rand({count}, random) < (draft.style == Style::kZeros ? 0 : 0.5);
+  } else {
+    values = IsInteger(given)
+                 ? DrawIntegers(draft, tensor, count, random)
+                 : DrawFloats(tensor.filling, count, draft.style, random);
+  }
+  values = values.to(tensor.dtype);
+  if (count < all) values = values.repeat(all / count + 1).narrow(0, 0, all);
+  return values.view(tensor.sizes);
+}
+
 at::Tensor TensorFor(const Draft& draft, const TensorDraft& tensor,
                      const at::Generator& random) {
-  at::Tensor values = tensor.example;
-  if (draft.style != Style::kGiven || values.sizes() != tensor.sizes) {
-    if (values.scalar_type() == c10::kBool) {
-      values = at::rand(tensor.sizes, random) <
-               (draft.style == Style::kZeros ? 0 : 0.5);
-    } else {
-      values = IsInteger(values.scalar_type())
-                   ? DrawIntegers(draft, tensor, random).view(tensor.sizes)
-                   : DrawFloats(tensor, draft.style, random);
-    }
-  }
+  const bool is_given =
+      draft.style == Style::kGiven && tensor.example.sizes() == tensor.sizes;
+  const at::Tensor values =
+      is_given ? tensor.example : DrawValues(draft, tensor, random);
+  if (!is_given && tensor.arrangement == Arrangement::kContiguous)
+    return values.to(tensor.device).variable_data();
   const auto options = at::dtype(tensor.dtype).device(tensor.device);
   at::Tensor result =
       at::empty_strided(tensor.sizes, StridesOf(tensor), options);
@@ -297,8 +319,12 @@ std::vector<Draft> DraftsOf(const Operator& op,
   }
   std::vector<Draft> drafts = plain;
   for (size_t i = 0; i < drafts.size(); ++i) {
-    for (const Place place : plain[i].Tensors())
-      drafts[i].tensor(place).filling = FillingOf(plain[i], place, plain);
+    for (const Place place : plain[i].Tensors()) {
+      const std::vector<Filling> possible = FillingsOf(plain[i], place, plain);
+      TensorDraft& tensor = drafts[i].tensor(place);
+      tensor.filling = possible[0];
+      tensor.other_fillings.assign(possible.begin() + 1, possible.end());
+    }
   }
   return drafts;
 }

@@ -61,6 +61,8 @@ struct TensorDraft {
   std::vector<int64_t> sizes = {};
   Arrangement arrangement = Arrangement::kContiguous;
   Filling filling = {};
+  // The examples' values allow these too.
+  std::vector<Filling> other_fillings = {};
   // It is copied for as long as it has the sizes and the dtype.
   at::Tensor example = {};
 };

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "crossref/audit/derive/fitting.h"
 
 namespace faux::internal::derivation {
@@ -61,7 +62,7 @@ int64_t WeightOf(const Sample& sample) {
 
 class Explainer {
  public:
-  Explainer(const Samples& samples, const Lab& lab)
+  Explainer(const Samples& samples, Lab& lab)
       : samples_(samples),
         first_(samples.plain[0]),
         lab_(lab),
@@ -129,7 +130,15 @@ class Explainer {
   }
 
   std::optional<SizeFormula> FormulaFor(const Column& wanted) const {
-    const auto poll = [&] { lab_.CheckTime(); };
+    std::optional<SizeFormula> found;
+    lab_.SearchOnce(
+        absl::StrCat(KeyOf(first_.draft), absl::StrJoin(wanted, " ")),
+        [&] { return (found = Searched(wanted)).has_value(); });
+    return found;
+  }
+
+  std::optional<SizeFormula> Searched(const Column& wanted) const {
+    const auto spend = [&](double seconds) { lab_.Spend(seconds); };
     std::vector<Term> atoms = atoms_;
     // A count of elements is a product of others, and so only for a size that
     // follows each.
@@ -145,12 +154,12 @@ class Explainer {
       return has_idle_size || IsIdle(atom, wanted);
     };
     std::erase_if(atoms, is_needless);
-    if (std::optional<SizeFormula> found = Fit(wanted, atoms, poll))
+    if (std::optional<SizeFormula> found = Fit(wanted, atoms, spend))
       return found;
     atoms = atoms_;
     std::erase_if(
         atoms, [](const Term& atom) { return atom.formula.kind == kElements; });
-    return atoms.size() <= 5 ? Fit(wanted, atoms, poll) : std::nullopt;
+    return atoms.size() <= 5 ? Fit(wanted, atoms, spend) : std::nullopt;
   }
 
   template <typename Check>
@@ -342,15 +351,14 @@ class Explainer {
 
   const Samples& samples_;
   const Sample& first_;
-  const Lab& lab_;
+  Lab& lab_;
   const std::vector<Term> atoms_;
   std::map<Column, int64_t> dynamic_;
 };
 
 }  // namespace
 
-std::optional<std::vector<ResultRule>> Explain(const Samples& samples,
-                                               const Lab& lab,
+std::optional<std::vector<ResultRule>> Explain(const Samples& samples, Lab& lab,
                                                std::string& trouble) {
   const std::vector<Returned>& first = samples.plain[0].results;
   const auto are_alike = [](const Returned& a, const Returned& b) {

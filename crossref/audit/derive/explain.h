@@ -27,8 +27,7 @@ struct Samples {
 
 // They explain all plain samples, and as many others as they can. With none,
 // `trouble` says why.
-std::optional<std::vector<ResultRule>> Explain(const Samples& samples,
-                                               const Lab& lab,
+std::optional<std::vector<ResultRule>> Explain(const Samples& samples, Lab& lab,
                                                std::string& trouble);
 
 }  // namespace faux::internal::derivation

@@ -17,6 +17,9 @@ constexpr int64_t kDivisors[] = {
     30, 40, 48, 50, 60, 80, 96,  100, 160, 192,  384,  1000};
 // Two such numbers can be multiplied and added safely.
 constexpr int64_t kMostValue = int64_t{1} << 46;
+// For one formula, and for each numerator with each divisor.
+constexpr double kMostEffort = 1;
+constexpr double kEffortOfPair = 4e-7;
 constexpr int64_t kPrime = (int64_t{1} << 31) - 1;
 
 template <typename Function>
@@ -151,10 +154,11 @@ std::optional<Term> Polynomial(const Column& wanted, const Terms& atoms) {
 
 class Fitter {
  public:
-  Fitter(const Terms& atoms, const std::function<void()>& poll)
+  Fitter(const Terms& atoms, const std::function<void(double)>& spend)
       : atoms_(atoms),
-        poll_(poll),
+        spend_(spend),
         products_(Monomials(atoms, atoms.size() <= 6 ? 3 : 2)),
+        divisors_(Monomials(atoms, 2)),
         numerators_(products_) {
     const size_t count = std::min<size_t>(atoms.size(), 5);
     for (size_t a = 0; a < count; ++a) {
@@ -173,16 +177,33 @@ class Fitter {
   }
 
   // `depth` is how many factors or summands may be split off.
-  Found Solve(const Column& wanted, int depth) const {
-    poll_();
+  Found Solve(const Column& wanted, int depth) {
+    if (effort_ > kMostEffort) return std::nullopt;
     if (depth == 0) return Whole(wanted);
     if (Found found = ByFactor(wanted, depth - 1)) return found;
     return depth == 1 ? BySummand(wanted) : std::nullopt;
   }
 
+  // Of the form `max(0, min(a, b))`, as the length of a slice is.
+  Found Clamped(const Column& wanted) const {
+    const Column positive = Mapped(wanted, wanted, [](int64_t value, int64_t) {
+      return value == 0 ? kAnyValue : value;
+    });
+    const Found found =
+        CountOf(positive) >= 8 && CountOf(positive) < CountOf(wanted)
+            ? Extreme(positive)
+            : std::nullopt;
+    return found ? Found(Combined(kMaximum, Constant(0), *found)) : found;
+  }
+
  private:
-  Found Whole(const Column& wanted) const {
-    if (CountOf(wanted) < 8) return std::nullopt;
+  Found Whole(const Column& wanted) {
+    if (CountOf(wanted) < 8 || effort_ > kMostEffort) return std::nullopt;
+    const double effort =
+        kEffortOfPair *
+        static_cast<double>(numerators_.size() * products_.size());
+    effort_ += effort;
+    spend_(effort);
     if (const std::optional<Term> sum = Polynomial(wanted, atoms_))
       return sum->formula;
     if (Found found = OverConstant(wanted)) return found;
@@ -243,21 +264,28 @@ class Fitter {
   }
 
   static Found OverTerm(const Column& wanted, const Term& numerator,
-                        int64_t shift, const Term& divisor) {
+                        int64_t shift, const Term& divisor,
+                        bool adds_divisor = false) {
     const size_t first = FirstOf(wanted);
-    const auto top = [&](size_t i) { return numerator.values[i] + shift; };
+    const auto top = [&](size_t i) {
+      return numerator.values[i] + shift +
+             (adds_divisor ? divisor.values[i] : 0);
+    };
     const int64_t rest = wanted[first] - top(first) / divisor.values[first];
     if (!Always(wanted, [&](size_t i) {
           return top(i) >= 0 && top(i) / divisor.values[i] + rest == wanted[i];
         }))
       return std::nullopt;
-    return Plus(Combined(kQuotient, Plus(numerator.formula, Constant(shift)),
-                         divisor.formula),
-                Constant(rest));
+    const SizeFormula sum = adds_divisor
+                                ? Plus(numerator.formula, divisor.formula)
+                                : numerator.formula;
+    return Plus(
+        Combined(kQuotient, Plus(sum, Constant(shift)), divisor.formula),
+        Constant(rest));
   }
 
   Found OverAtom(const Column& wanted) const {
-    for (const Term& divisor : Monomials(atoms_, 2)) {
+    for (const Term& divisor : divisors_) {
       if (!Always(wanted, [&](size_t i) { return divisor.values[i] > 0; }))
         continue;
       // Where the divisor is 1, the numerator itself shows.
@@ -278,7 +306,7 @@ class Fitter {
         if (Found found = OverTerm(wanted, numerator, 0, divisor)) return found;
         // This rounds up.
         if (Found found =
-                OverTerm(wanted, Added(numerator, 1, divisor), -1, divisor))
+                OverTerm(wanted, numerator, -1, divisor, /*adds_divisor=*/true))
           return found;
         for (const int64_t shift : {-1, 1, -2, 2}) {
           if (Found found = OverTerm(wanted, numerator, shift, divisor))
@@ -289,7 +317,8 @@ class Fitter {
     return std::nullopt;
   }
 
-  // One side is a product or a constant, and the other shows where they differ.
+  // One side is a numerator or a constant, and the other shows where they
+  // differ.
   Found Extreme(const Column& wanted) const {
     for (const bool is_minimum : {true, false}) {
       int64_t limit = wanted[FirstOf(wanted)];
@@ -298,7 +327,7 @@ class Fitter {
                            : std::min(limit, wanted[i]);
         return true;
       });
-      Terms sides = products_;
+      Terms sides = numerators_;
       sides.push_back({Constant(limit), Column(wanted.size(), limit)});
       for (const Term& side : sides) {
         const auto extreme = [&](int64_t a, int64_t b) {
@@ -350,8 +379,8 @@ class Fitter {
     return factors;
   }
 
-  Found ByFactor(const Column& wanted, int depth) const {
-    for (const Term& factor : LikelyFactors()) {
+  Found ByFactor(const Column& wanted, int depth) {
+    for (const Term& factor : factors_) {
       const auto divides = [&](size_t i) {
         return factor.values[i] == 0 ? wanted[i] == 0
                                      : wanted[i] % factor.values[i] == 0;
@@ -369,10 +398,9 @@ class Fitter {
     return std::nullopt;
   }
 
-  Found BySummand(const Column& wanted) const {
+  Found BySummand(const Column& wanted) {
     for (const Term& term : Monomials(atoms_, atoms_.size() <= 3 ? 2 : 1)) {
       for (const int64_t factor : {1, -1, 2, 4}) {
-        poll_();
         const Column rest = Added({Constant(0), wanted}, -factor, term).values;
         const SizeFormula summand = Times(Constant(factor), term.formula);
         Found found = Whole(rest);
@@ -391,8 +419,11 @@ class Fitter {
   }
 
   const Terms& atoms_;
-  const std::function<void()>& poll_;
+  const std::function<void(double)>& spend_;
+  double effort_ = 0;
   const Terms products_;
+  const Terms divisors_;
+  const Terms factors_ = LikelyFactors();
   Terms numerators_;
 };
 
@@ -400,7 +431,7 @@ class Fitter {
 
 std::optional<SizeFormula> Fit(const Column& wanted,
                                const std::vector<Term>& atoms,
-                               const std::function<void()>& poll) {
+                               const std::function<void(double)>& spend) {
   const size_t first = FirstOf(wanted);
   if (first == wanted.size()) return Constant(1);
   if (!Always(wanted, [&](size_t i) {
@@ -413,9 +444,11 @@ std::optional<SizeFormula> Fit(const Column& wanted,
     if (Always(wanted, [&](size_t i) { return wanted[i] == atom.values[i]; }))
       return atom.formula;
   }
-  const Fitter fitter(atoms, poll);
+  Fitter fitter(atoms, spend);
   for (int depth = 0; depth <= 3; ++depth) {
     if (Found found = fitter.Solve(wanted, depth)) return found;
+    if (Found found = depth == 0 ? fitter.Clamped(wanted) : std::nullopt)
+      return found;
   }
   return std::nullopt;
 }

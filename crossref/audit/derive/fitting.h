@@ -23,10 +23,11 @@ struct Term {
   Column values;
 };
 
-// It is made of `atoms`, of which the first are preferred. `poll` may throw.
+// It is made of `atoms`, of which the first are preferred. `spend` is told of
+// the effort, and may throw.
 std::optional<SizeFormula> Fit(const Column& wanted,
                                const std::vector<Term>& atoms,
-                               const std::function<void()>& poll);
+                               const std::function<void(double)>& spend);
 
 }  // namespace faux::internal::derivation
 

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "crossref/internal/outcome.h"
@@ -12,7 +13,10 @@
 namespace faux::internal::derivation {
 namespace {
 
-constexpr double kMostElements = 1 << 23;
+constexpr double kMostElements = 3 << 24;
+constexpr double kEffortOfCall = 1e-4;
+constexpr double kEffortOfElement = 3e-9;
+constexpr double kEffortOfCrash = 0.1;
 constexpr char kRefusalMark = '!';
 
 struct Input {
@@ -52,16 +56,18 @@ Returned ResultOf(const c10::IValue& value, const std::vector<Input>& inputs,
   return result;
 }
 
-// One line for each result.
+// A line with the seconds, and one for each result.
 std::string Observed(const Operator& op, const Draft& draft) {
   Stack stack = Materialize(draft);
   std::vector<Input> inputs;
   ForEachTensor(Values(stack), [&](const at::Tensor& tensor) {
     inputs.push_back({tensor, tensor.sizes().vec(), tensor.strides().vec()});
   });
+  const Lab::Clock::time_point start = Lab::Clock::now();
   op.handle().callBoxed(stack);
+  const std::chrono::duration<double> time = Lab::Clock::now() - start;
+  std::string lines = absl::StrCat(time.count(), "\n");
   std::vector<at::Tensor> earlier;
-  std::string lines;
   const auto add = [&](size_t position, const Returned& result) {
     absl::StrAppend(&lines, static_cast<int>(result.kind), " ", position, " ",
                     static_cast<int>(result.dtype), " ", result.is_cuda, " ",
@@ -115,13 +121,29 @@ std::string TextOf(const Sample& sample) {
                       absl::StrJoin(sample.results, ", ", add));
 }
 
-void Lab::CheckTime() const {
+void Lab::Spend(double seconds) {
+  effort_ += seconds;
   if (Clock::now() > deadline_)
     throw GivingUp("the search has reached its limit of time");
 }
 
+void Lab::SearchOnce(const std::string& name,
+                     absl::FunctionRef<bool()> search) {
+  if (failed_searches_.contains(name)) return;
+  const uint64_t key = std::hash<std::string>()(name);
+  if (const std::optional<Ending> failure = journal_.Find(key)) {
+    effort_ = std::stod(failure->text);
+  } else if (search()) {
+    return;
+  } else {
+    journal_.Record(key, {.text = absl::StrFormat("%a", effort_)});
+  }
+  failed_searches_.insert(name);
+}
+
 std::optional<Sample> Lab::Run(const Draft& draft) {
-  CheckTime();
+  Spend(0);
+  has_crashed_ = false;
   refusal_ = "is too large to try";
   if (draft.Elements() > kMostElements) return std::nullopt;
   const auto [entry, is_new] = endings_.try_emplace(KeyOf(draft));
@@ -139,19 +161,24 @@ std::optional<Sample> Lab::Run(const Draft& draft) {
                                 message.substr(0, message.find('\n')))
                  : lines;
     });
+    effort_ += ending.done()
+                   ? kEffortOfCall + kEffortOfElement * draft.Elements()
+                   : kEffortOfCrash;
     fatal_ += ending.done() ? 0 : 1;
     refused_ += ending.text.starts_with(kRefusalMark) ? 1 : 0;
   }
   if (ending.kind == Ending::Kind::kNotRun)
     throw GivingUp("the real kernel has crashed or hung too often");
+  has_crashed_ = !ending.done();
   if (!ending.done() || ending.text.starts_with(kRefusalMark)) {
     refusal_ = ending.text.substr(ending.done() ? 1 : 0);
     return std::nullopt;
   }
-  Sample sample = {draft, {}};
-  for (const std::string_view line :
-       absl::StrSplit(ending.text, '\n', absl::SkipEmpty()))
-    sample.results.push_back(Parsed(std::string(line)));
+  const std::vector<std::string> lines =
+      absl::StrSplit(ending.text, '\n', absl::SkipEmpty());
+  Sample sample = {draft, {}, std::stod(lines[0])};
+  for (size_t i = 1; i < lines.size(); ++i)
+    sample.results.push_back(Parsed(lines[i]));
   return sample;
 }
 

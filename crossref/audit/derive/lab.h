@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -39,6 +40,8 @@ struct Returned {
 struct Sample {
   Draft draft;
   std::vector<Returned> results;
+  // How long the real kernel took.
+  double seconds = 0;
 };
 
 // Like "(float32[3, 4], 2) gives int64[3]".
@@ -61,9 +64,18 @@ class Lab {
   // Nothing if the kernel refuses, crashes or hangs, or if the call is too
   // large. Throws GivingUp.
   std::optional<Sample> Run(const Draft& draft);
+  bool has_crashed() const { return has_crashed_; }
   // Why the latest gave nothing.
   const std::string& refusal() const { return refusal_; }
-  void CheckTime() const;
+
+  // Counts work by about the seconds that it takes. The count is the same in
+  // every run, unlike the clock, so a search may decide by it. Throws GivingUp
+  // at the deadline.
+  void Spend(double seconds);
+  double effort() const { return effort_; }
+  // Runs `search`, unless one of that name has failed before, also in a process
+  // that has crashed since.
+  void SearchOnce(const std::string& name, absl::FunctionRef<bool()> search);
 
   // From 0 up to `count`, which it leaves out. The same on every machine.
   int64_t Pick(int64_t count) {
@@ -81,8 +93,11 @@ class Lab {
   std::mt19937_64 random_{0};
   std::map<std::string, Ending> endings_;
   std::string refusal_;
+  bool has_crashed_ = false;
   int64_t refused_ = 0;
   int64_t fatal_ = 0;
+  double effort_ = 0;
+  std::set<std::string> failed_searches_;
 };
 
 }  // namespace faux::internal::derivation

@@ -13,7 +13,7 @@ using Members = std::vector<Move::Member>;
 
 // For the partners of one size.
 constexpr int kMostTries = 250;
-constexpr double kMostDrawnElements = 1 << 20;
+constexpr double kMostDrawnElements = 1 << 17;
 
 std::optional<Draft> Moved(Draft draft, const std::vector<Move>& moves,
                            const Point& point) {
@@ -207,7 +207,7 @@ Point Space::Draw(Lab& lab, int64_t least) const {
   for (int round = 0; round < 64; ++round) {
     const std::optional<Draft> draft = At(point);
     if (!draft ||
-        draft->Elements() <= kMostDrawnElements / (large < 0 ? 16 : 4) ||
+        draft->Elements() <= kMostDrawnElements / (large < 0 ? 8 : 1) ||
         point.empty())
       break;
     // The large one shrinks last.
@@ -217,6 +217,30 @@ Point Space::Draw(Lab& lab, int64_t least) const {
       point[move] -= (point[move] - least) / step / 2 * step;
   }
   return point;
+}
+
+Draft WithBestFillings(Lab& lab, Draft example) {
+  const auto fixed_sizes = [&](const Draft& draft) {
+    return std::ranges::count_if(Space(lab, draft).Fixed(), [&](Place place) {
+      return !draft.IsNumber(place);
+    });
+  };
+  int64_t least = fixed_sizes(example);
+  for (const Place place : example.Tensors()) {
+    for (const Filling& filling :
+         std::vector(example.tensor(place).other_fillings)) {
+      if (least == 0) return example;
+      Draft other = example;
+      other.tensor(place).filling = filling;
+      // Calls are told apart by it, and not by their fillings.
+      other.seed = lab.Pick(INT64_MAX);
+      if (const int64_t count = fixed_sizes(other); count < least) {
+        least = count;
+        example = other;
+      }
+    }
+  }
+  return example;
 }
 
 }  // namespace faux::internal::derivation

@@ -59,6 +59,9 @@ class Space {
   std::vector<Move> moves_;
 };
 
+// Reads the example's integers in the way that lets most sizes change.
+Draft WithBestFillings(Lab& lab, Draft example);
+
 }  // namespace faux::internal::derivation
 
 #endif  // FAUX_CROSSREF_AUDIT_DERIVE_MOVES_H_

@@ -125,8 +125,18 @@ class SourceWriter {
 
   static Codes LinesOf(const Block& block) {
     Codes lines;
-    for (const Code& guard : block.guards)
-      lines.push_back(Filled({"torch._check(%)", "TORCH_CHECK(%);"}, {guard}));
+    for (const Code& guard : block.guards) {
+      const size_t choices = guard.python.find(" in (");
+      const std::string text =
+          choices == std::string::npos
+              ? "expected " + guard.python
+              : "unsupported " + guard.python.substr(0, choices);
+      const Code message =
+          Both(absl::StrReplaceAll(text, {{"\"", "'"}, {"\\", "\\\\"}}));
+      lines.push_back(
+          Filled({"torch._check(%, lambda: \"%\")", "TORCH_CHECK(%, \"%\");"},
+                 {guard, message}));
+    }
     lines.insert(lines.end(), block.lines.begin(), block.lines.end());
     return lines;
   }

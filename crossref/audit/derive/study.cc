@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "crossref/audit/derive/explain.h"
+#include "crossref/audit/derive/far_sizes.h"
 #include "crossref/audit/derive/moves.h"
 
 namespace faux::internal::derivation {
@@ -19,7 +20,10 @@ constexpr int kConfirmations = 30;
 constexpr int kRounds = 4;
 // For each sample that is wanted.
 constexpr int kTries = 8;
+constexpr int kMostCrashesBeyond = 8;
 constexpr int64_t kFarAmount = 4200;
+constexpr int64_t kFartherAmount = 1 << 16;
+constexpr int64_t kFarthestAmount = 1 << 24;
 constexpr int64_t kRoundAmount = 256;
 constexpr Dtype kDtypes[] = {
     c10::kFloat,         c10::kHalf,         c10::kBFloat16,
@@ -30,12 +34,12 @@ constexpr Dtype kDtypes[] = {
 
 class Student {
  public:
-  Student(Lab& lab, const Draft& seed, bool varies_floats)
+  Student(Lab& lab, const Draft& seed, const StudyOptions& options)
       : lab_(lab),
         writer_(lab.op().schema()),
         space_(lab, seed),
         given_(seed),
-        varies_floats_(varies_floats) {}
+        options_(options) {}
 
   // With no size or integer below `least`.
   CaseAnswer Answer(int64_t least) {
@@ -44,6 +48,7 @@ class Student {
     guards_.clear();
     edges_.clear();
     points_.clear();
+    rules_.clear();
     Gather();
     std::string trouble = "the real kernel accepts too few other calls";
     for (int round = 0; round < kRounds && !samples_.plain.empty(); ++round) {
@@ -64,7 +69,7 @@ class Student {
     if (draft->style != Style::kGiven && lab_.Pick(4) == 0)
       draft->style = Style::kSigned;
     const auto& arguments = lab_.op().schema().arguments();
-    for (size_t i = 0; i < arguments.size() && varies_floats_; ++i) {
+    for (size_t i = 0; i < arguments.size() && options_.varies_floats; ++i) {
       c10::IValue& value = draft->operands[i].other;
       const bool is_scalar =
           arguments[i].type()->str().starts_with("Scalar") && value.isScalar();
@@ -80,8 +85,21 @@ class Student {
   }
 
   std::optional<Sample> RunAt(const Point& point) {
+    std::vector<size_t> beyond;
+    for (size_t move = 0; move < point.size(); ++move) {
+      if (point[move] <= largest_[move]) continue;
+      if (crashes_beyond_[move] >= kMostCrashesBeyond) return std::nullopt;
+      beyond.push_back(move);
+    }
     const std::optional<Draft> draft = DraftAt(point);
-    return draft ? lab_.Run(*draft) : std::nullopt;
+    std::optional<Sample> sample = draft ? lab_.Run(*draft) : std::nullopt;
+    if (draft && lab_.has_crashed() && beyond.size() == 1)
+      ++crashes_beyond_[beyond[0]];
+    for (const size_t move : sample ? beyond : std::vector<size_t>()) {
+      largest_[move] = point[move];
+      crashes_beyond_[move] = 0;
+    }
+    return sample;
   }
 
   bool Add(const Point& point, std::optional<Sample> sample) {
@@ -103,7 +121,7 @@ class Student {
     const auto rank = [&](size_t i) {
       const Point& point = points_[i];
       const auto distinct = std::ssize(std::set(point.begin(), point.end()));
-      return std::tuple(samples_.plain[i].draft.Elements() > 20000,
+      return std::tuple(samples_.plain[i].draft.Elements() > 2000,
                         std::ranges::count(point, 1), -distinct);
     };
     std::vector<size_t> indices(points_.size());
@@ -113,6 +131,25 @@ class Student {
     return indices;
   }
 
+  // Makes each amount as small as the kernel takes it, down to `least`, so that
+  // one of them can grow far at little cost.
+  Point LeanPoint(int64_t least) {
+    Point point = points_[TellingSamples(1)[0]];
+    for (int round = 0; round < 2; ++round) {
+      for (size_t move = 0; move < point.size(); ++move) {
+        const int64_t step = space_.moves()[move].step;
+        Point leaner = point;
+        leaner[move] -= std::max<int64_t>(point[move] - least, 0) / step * step;
+        const std::optional<Draft> draft = space_.At(leaner);
+        const std::optional<Sample> sample =
+            draft ? lab_.Run(*draft) : std::nullopt;
+        if (sample && (rules_.empty() || Explains(rules_, *sample)))
+          point = leaner;
+      }
+    }
+    return point;
+  }
+
   void AddNeighbours(size_t base) {
     for (size_t move = 0; move < space_.moves().size(); ++move) {
       for (const bool large : {false, true}) {
@@ -120,7 +157,7 @@ class Student {
         Point point = points_[base];
         point[move] = space_.DrawAmount(lab_, move, least_, large);
         const std::optional<Draft> moved = space_.At(point);
-        if (!moved || moved->Elements() > 1 << 21) continue;
+        if (!moved || moved->Elements() > 1 << 18) continue;
         for (const Place place : draft.Amounts())
           draft.Set(place, *moved->Get(place));
         if (Add(point, lab_.Run(draft)))
@@ -202,12 +239,12 @@ class Student {
   }
 
   // A size may count bytes, or vectors of a dtype.
-  void AddDtypesAtOtherSizes(size_t base) {
+  void AddDtypesAtOtherSizes(const Point& base) {
     const std::vector<Sample> accepted = samples_.other_dtypes;
     for (size_t move = 0; move < space_.moves().size(); ++move) {
       for (const int64_t amount :
            {kRoundAmount, kRoundAmount + space_.moves()[move].step}) {
-        Point point = points_[base];
+        Point point = base;
         point[move] = amount;
         const std::optional<Draft> draft = space_.At(point);
         if (!draft) continue;
@@ -246,10 +283,10 @@ class Student {
     if (telling.empty()) return;
     AddLayoutsBesideBroadcast(samples_.plain[telling[0]].draft);
     AddDtypes(Draft(samples_.plain[telling[0]].draft));
-    AddDtypesAtOtherSizes(telling[0]);
+    AddDtypesAtOtherSizes(LeanPoint(2));
     // Rare values show only among many.
     const auto elements = [](const Sample& sample) {
-      return sample.draft.Elements() < 1e5 ? sample.draft.Elements() : 0;
+      return sample.draft.Elements() < 3e4 ? sample.draft.Elements() : 0;
     };
     FindDynamic(std::ranges::max_element(samples_.plain, {}, elements) -
                 samples_.plain.begin());
@@ -277,7 +314,7 @@ class Student {
   // Those, and the edges of tiles, which a draw seldom hits.
   void AddEdges() {
     std::set<Point> points;
-    const Point base = points_[TellingSamples(1)[0]];
+    const Point base = LeanPoint(2);
     for (size_t move = 0; move < space_.moves().size(); ++move) {
       for (const ResultRule& rule : rules_) {
         for (const SizeFormula& size : rule.sizes) {
@@ -347,6 +384,14 @@ class Student {
                     Both(absl::StrCat(*space_.At(point)->Get(place)))}));
       }
     }
+  }
+
+  void GuardLargest(size_t move) {
+    const Place place = space_.moves()[move].members[0].place;
+    int64_t most = 0;
+    for (const Sample& sample : samples_.plain)
+      most = std::max(most, *sample.draft.Get(place));
+    Guard(Filled(Both("% <= %"), {AmountAt(place), Both(absl::StrCat(most))}));
   }
 
   // The sizes of one move need not agree after all, as where one is broadcast.
@@ -461,13 +506,35 @@ class Student {
     }
   }
 
+  // Gives whether a guard was needed.
+  bool GuardFarSizes() {
+    const bool is_new = std::ranges::count(options_.confirmed, rules_) == 0;
+    const FarSizes far = TryFarSizes(lab_, space_, LeanPoint(least_), rules_,
+                                     is_new ? kFarthestAmount : kFartherAmount);
+    edges_.insert(edges_.end(), far.samples.begin(), far.samples.end());
+    std::vector<Code> factors;
+    factors.reserve(far.bounded.size());
+    for (const Place place : far.bounded) factors.push_back(AmountAt(place));
+    if (factors.empty()) return false;
+    Guard(Filled(Both("% <= %"),
+                 {Joined(factors, Both(" * ")), Both(absl::StrCat(far.most))}));
+    return true;
+  }
+
   CaseAnswer Guarded() {
-    for (const Place place : space_.Fixed())
+    std::vector<Code> fixed_sizes;
+    for (const Place place : space_.Fixed()) {
+      const int64_t amount = *given_.Get(place);
       Guard(Filled(Both("% == %"),
-                   {AmountAt(place), Both(absl::StrCat(*given_.Get(place)))}));
+                   {AmountAt(place), Both(absl::StrCat(amount))}));
+      if (!given_.IsNumber(place) && amount > 1)
+        fixed_sizes.push_back(guards_.back());
+    }
+    const bool is_bounded = GuardFarSizes();
     const std::vector<size_t> bases = TellingSamples(2);
     for (size_t i = 0; i < space_.moves().size(); ++i) {
       GuardLeast(i, bases);
+      if (crashes_beyond_[i] >= kMostCrashesBeyond) GuardLargest(i);
       if (space_.moves()[i].members.size() > 1)
         GuardAgreement(space_.moves()[i], samples_.plain[bases[0]].draft);
     }
@@ -485,6 +552,8 @@ class Student {
     GuardDtypes();
     CaseAnswer answer = {.rules = rules_,
                          .guards = guards_,
+                         .is_bounded = is_bounded,
+                         .fixed_sizes = fixed_sizes,
                          .samples = std::move(samples_.plain)};
     for (const auto* others :
          {&samples_.other_layouts, &samples_.other_dtypes, &edges_})
@@ -506,8 +575,12 @@ class Student {
   const Writer writer_;
   const Space space_;
   const Draft given_;
-  const bool varies_floats_;
+  const StudyOptions& options_;
   int64_t least_ = 1;
+  // For each move, the most that the kernel has taken, and how often it has
+  // since crashed on more. Crashes are slow, so the search then stays below.
+  Point largest_ = space_.Start();
+  std::vector<int> crashes_beyond_ = std::vector<int>(largest_.size());
   // Past those of the examples.
   uint64_t draws_ = 1000;
   Samples samples_;
@@ -515,14 +588,15 @@ class Student {
   std::vector<Point> points_;
   std::vector<ResultRule> rules_;
   std::vector<Code> guards_;
-  // Those with an amount below the least, or with sizes that disagree.
+  // Those with an amount below the least or far above the others, or with
+  // sizes that disagree.
   std::vector<Sample> edges_;
 };
 
 }  // namespace
 
-CaseAnswer Study(Lab& lab, const Draft& seed, bool varies_floats) {
-  Student student(lab, seed, varies_floats);
+CaseAnswer Study(Lab& lab, const Draft& seed, const StudyOptions& options) {
+  Student student(lab, seed, options);
   CaseAnswer first = student.Answer(1);
   if (first.trouble.empty()) return first;
   // Many kernels treat a size of 1 in a way of its own.

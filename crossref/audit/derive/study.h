@@ -19,13 +19,23 @@ struct CaseAnswer {
   std::vector<ResultRule> rules = {};
   // Conditions outside which the rules fail, or were not tried.
   std::vector<Code> guards = {};
+  // Whether the rules fail past some size.
+  bool is_bounded = false;
+  // The guards that fix a size, since the real kernel took no other.
+  std::vector<Code> fixed_sizes = {};
   // Those that the rules explain, or else those that none did.
   std::vector<Sample> samples = {};
 };
 
-// The kernel must accept `seed`. Without `varies_floats`, those stay as they
-// are.
-CaseAnswer Study(Lab& lab, const Draft& seed, bool varies_floats);
+struct StudyOptions {
+  // Without it, floats stay as they are.
+  bool varies_floats = true;
+  // Those that have held at the largest sizes, in other cases.
+  std::vector<std::vector<ResultRule>> confirmed = {};
+};
+
+// The kernel must accept `seed`.
+CaseAnswer Study(Lab& lab, const Draft& seed, const StudyOptions& options);
 
 }  // namespace faux::internal::derivation
 

@@ -22,6 +22,7 @@ using enum Ending::Kind;
 
 constexpr int kMostCheapRestarts = 200;
 constexpr int kMostCostlyRestarts = 6;
+constexpr int kMostExpectedCrashes = 1000;
 constexpr int kMostHangs = 2;
 // Beyond ten times the slowest step. Such a hang is only a warning.
 constexpr double kSecondsOfDoubtfulStep = 4;
@@ -77,6 +78,9 @@ Ending Supervise(const Launcher& launcher, double timeout,
   Journal::Shared& shared = journal.shared();
   int restarts_left = launcher.cheap ? kMostCheapRestarts : kMostCostlyRestarts;
   int hangs_left = kMostHangs;
+  // The work's own limit of time then ends it.
+  if (launcher.expects_crashes)
+    restarts_left = hangs_left = kMostExpectedCrashes;
   // A crash that has yet to happen again, in a process that ran nothing else.
   std::optional<std::pair<uint64_t, Ending>> doubted;
   for (bool first = true;; first = false) {
@@ -102,13 +106,15 @@ Ending Supervise(const Launcher& launcher, double timeout,
       journal.Record(Journal::kStrayCrash, *death);
     } else if (journal.Find(step)) {
       // The child has said why it gave up.
-    } else if (launcher.cheap && death->kind == kCrash && shared.ended > 0) {
+    } else if (launcher.cheap && !launcher.expects_crashes &&
+               death->kind == kCrash && shared.ended > 0) {
       doubted = {step, *death};
     } else {
       journal.Record(step, *death);
     }
     // Only that of a doubtful call ends early.
-    if (death->kind == kHang) hangs_left -= shared.is_doubtful ? 1 : kMostHangs;
+    if (death->kind == kHang)
+      hangs_left = shared.is_doubtful ? hangs_left - 1 : 0;
     --restarts_left;
     shared.winding_up = (restarts_left <= 0 && !doubted) || restarts_left < 0 ||
                         hangs_left <= 0;

@@ -18,6 +18,8 @@ struct Launcher {
   bool cheap = false;
   // Whether the process lives on for later audits.
   bool stays = false;
+  // Whether crashes are to be expected, so that each only costs its step.
+  bool expects_crashes = false;
 };
 
 // The child was interrupted, which is no fault of a kernel.

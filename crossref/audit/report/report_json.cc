@@ -16,7 +16,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::kError, "error"},
                                         {Severity::kWarning, "warning"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, op, call, phase, check, subject,
                                    field, real, fake, count, variations,
-                                   cpp_reproducer, python_reproducer, severity)
+                                   cpp_reproducer, python_reproducer, severity,
+                                   suggested_fix)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skipped, op, reason, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Note, op, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, op, seconds, checked, findings,
@@ -79,8 +80,10 @@ SweepResults FromJson(std::string_view text, std::string_view source) {
       OperatorResult& result = results.emplace_back();
       // Before findings had a severity, each was an error.
       for (const char* list : {"findings", "expected"}) {
-        for (Json& finding : entry.at(list))
+        for (Json& finding : entry.at(list)) {
           finding.emplace("severity", "error");
+          finding.emplace("suggested_fix", "");
+        }
       }
       entry.get_to(result.report);
       entry.at("expected").get_to(result.expected);

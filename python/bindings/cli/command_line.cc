@@ -55,7 +55,18 @@ void BindCommandLine(py::module_& module) {
       .def_property_readonly("writable", Text<&RunFlags::writable>)
       .def_property_readonly("json", Text<&RunFlags::json>)
       .def_property_readonly("html", Text<&RunFlags::html>)
-      .def_property_readonly("snapshot", Text<&RunFlags::snapshot>);
+      .def_property_readonly("snapshot", Text<&RunFlags::snapshot>)
+      .def_property_readonly("trace", Text<&RunFlags::trace>)
+      .def_property_readonly("calibration", Text<&RunFlags::calibration>)
+      .def_readonly("link_speed", &RunFlags::link_speed)
+      .def_readonly("network_speed", &RunFlags::network_speed);
+  py::class_<CalibrateFlags>(module, "CalibrateFlags")
+      .def_property_readonly(
+          "output",
+          [](const CalibrateFlags& flags) { return Decoded(flags.output); })
+      .def_property_readonly("gpu", [](const CalibrateFlags& flags) {
+        return Decoded(flags.gpu);
+      });
   py::class_<CommandLine>(module, "CommandLine")
       .def(py::init<Words>())
       .def_property_readonly("name", &CommandLine::name)
@@ -63,6 +74,7 @@ void BindCommandLine(py::module_& module) {
           "imports",
           [](const CommandLine& line) { return Decoded(line.imports()); })
       .def_property_readonly("run_flags", &CommandLine::run_flags)
+      .def_property_readonly("calibrate_flags", &CommandLine::calibrate_flags)
       // Autograd's engine refuses a caller that holds the lock.
       .def("execute", &CommandLine::Execute,
            py::call_guard<py::gil_scoped_release>());

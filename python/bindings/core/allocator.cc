@@ -22,7 +22,11 @@ void BindGpus(py::module_& module) {
       .def_readonly("memory_megahertz", &Gpu::memory_megahertz)
       .def_readonly("memory_bus_bits", &Gpu::memory_bus_bits)
       .def_readonly("cache_mebibytes", &Gpu::cache_mebibytes)
-      .def_readonly("has_nvlink", &Gpu::has_nvlink);
+      .def_readonly("nvlink_gigabytes", &Gpu::nvlink_gigabytes)
+      .def_property_readonly("pcie_speed", &Gpu::pcie_speed)
+      .def_static("all", [] {
+        return std::vector(AllGpus().begin(), AllGpus().end());
+      });
 }
 
 py::list BlocksOf(const CachingAllocator& allocator) {

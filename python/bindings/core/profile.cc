@@ -98,10 +98,26 @@ void BindProfileReport(py::module_& module) {
       .def_readonly("name", &Collective::name)
       .def_readonly("calls", &Collective::calls)
       .def_readonly("bytes", &Collective::bytes);
+  py::class_<Advice>(module, "Advice")
+      .def_readonly("change", &Advice::change)
+      .def_readonly("saved_bytes", &Advice::saved_bytes)
+      .def_readonly("text", &Advice::text);
   py::class_<ProfileReport>(module, "ProfileReport")
       .def_property_readonly("fits", &ProfileReport::fits)
       .def("peak_reserved_bytes", &ProfileReport::peak_reserved_bytes)
       .def_readonly("collectives", &ProfileReport::collectives)
+      .def_readonly("kernel_seconds", &ProfileReport::kernel_seconds)
+      .def_readwrite("seconds", &ProfileReport::seconds)
+      .def_readonly("step_time", &ProfileReport::step_time)
+      .def_property_readonly("advice", &ProfileReport::advice)
+      .def_property_readonly("ends_of_steps",
+                             [](const ProfileReport& report) {
+                               std::vector<double> ends;
+                               ends.reserve(report.steps.size());
+                               for (const TrainingStep& step : report.steps)
+                                 ends.push_back(step.end_seconds);
+                               return ends;
+                             })
       .def("memory",
            [](const ProfileReport& report, c10::Device device) {
              const DeviceMemory* found = report.memory(device);
@@ -164,10 +180,11 @@ void UseGilAsHostLock() {
 
 // What Python tells all of this thread's profiles.
 void BindNews(py::module_& module) {
-  module.def("note_collective", [](const std::string& name, int64_t bytes) {
-    for (Recorder* each : Recorder::OfThisThread())
-      each->AddCollective(name, bytes);
-  });
+  module.def("note_collective",
+             [](const std::string& name, int64_t bytes, int64_t ranks) {
+               for (Recorder* each : Recorder::OfThisThread())
+                 each->AddCollective(name, bytes, ranks);
+             });
   module.def("note_stream", [](c10::DeviceIndex index, int64_t stream) {
     for (Recorder* each : Recorder::OfThisThread())
       each->SetStream(index, stream);
@@ -209,20 +226,6 @@ void BindNews(py::module_& module) {
       .def("begin_capture", &CudaGraph::BeginCapture)
       .def("end_capture", &CudaGraph::EndCapture)
       .def("replay", &CudaGraph::Replay);
-  module.def("gpu_moments", [] {
-    std::vector<int64_t> moments;
-    for (Recorder* each : Recorder::OfThisThread()) {
-      if (SimulatedGpus* gpus = each->gpus()) moments.push_back(gpus->now());
-    }
-    return moments;
-  });
-  module.def("wait_for_gpu", [](const std::vector<int64_t>& moments) {
-    auto moment = moments.begin();
-    for (Recorder* each : Recorder::OfThisThread()) {
-      SimulatedGpus* gpus = each->gpus();
-      if (gpus != nullptr && moment != moments.end()) gpus->WaitFor(*moment++);
-    }
-  });
 }
 
 }  // namespace
@@ -231,6 +234,7 @@ void BindProfile(py::module_& module) {
   UseGilAsHostLock();
   BindMemory(module);
   BindNews(module);
+  BindTimes(module);
   BindProfileReport(module);
   py::class_<Recorder>(module, "Recorder")
       .def(py::init([](bool takes_guests, bool borrows_older) {
@@ -296,6 +300,15 @@ void BindProfile(py::module_& module) {
       .def("peak_bytes", &Recorder::PeakBytes)
       .def_property_readonly("operators", &Recorder::Operators)
       .def_property_readonly("notes", &Recorder::Notes)
+      .def_property_readonly("kernel_seconds",
+                             [](Recorder& recorder) {
+                               return recorder.time_sheet().kernel_seconds();
+                             })
+      .def_property_readonly(
+          "seconds",
+          [](Recorder& recorder) {
+            return recorder.time_sheet().timeline().horizon();
+          })
       .def("report", &Recorder::Report);
   module.def("source_line", &CurrentSourceLine);
   module.def("bytes_text", &BytesText);

@@ -59,6 +59,7 @@ void BindReport(py::module_& module) {
       .def_readonly("variations", &Finding::variations)
       .def_readonly("cpp_reproducer", &Finding::cpp_reproducer)
       .def_readonly("python_reproducer", &Finding::python_reproducer)
+      .def_readonly("suggested_fix", &Finding::suggested_fix)
       .def("__repr__", [=](const Finding& finding) { return text(finding); });
   py::class_<Skipped>(module, "Skipped")
       .def(Pickling(&Report::skipped))

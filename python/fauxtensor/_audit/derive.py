@@ -24,5 +24,8 @@ def derive(
         isinstance(each, torch.Tensor | str) or not isinstance(each, Sequence) for each in examples
     ):
         raise TypeError("derive takes a list of examples, each of which is a list of arguments")
-    name = name_of(op, tuple(examples[0]), {})
+    try:
+        name = name_of(op, tuple(examples[0]), {})
+    except RuntimeError as error:
+        raise ValueError(f"name one overload of {op}, since the example fits none") from error
     return _engine.derive(name, [call_of(name, each) for each in examples], seconds)

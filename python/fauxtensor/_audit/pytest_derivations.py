@@ -52,7 +52,8 @@ class DerivationSession:
             if torch._C._dispatch_has_kernel(op) and lacks_fake_kernel(op):
                 if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
                     reporter.write_line(_engine.printable(f"deriving a fake kernel for {op}"))
-                self._keep(library_audit.derive_from(op, collected, _engine.DERIVATION_SECONDS))
+                seconds = self._config.option.faux_derive_seconds
+                self._keep(library_audit.derive_from(op, collected, seconds))
         found = [self._derivations[op] for op in sorted(self._derivations)]
         if (output := getattr(self._config, "workeroutput", None)) is not None:
             output[_OUTPUT] = [(each.op, each.report, each.python, each.cpp) for each in found]

@@ -17,17 +17,11 @@ from fauxtensor._audit import library_audit
 
 _OUTPUT = "faux_audit"
 _FOLDER = "faux-audit"
-_SECONDS_OF_A_SUGGESTION = 5
 
 
 def _is_one_file(a: str, b: str) -> bool:
     exist = os.path.exists(a) and os.path.exists(b)
     return os.path.samefile(a, b) if exist else os.path.realpath(a) == os.path.realpath(b)
-
-
-def _blames_fake_kernel(finding: _engine.Finding) -> bool:
-    is_fatal = finding.field in ("crash", "hang")
-    return finding.severity == "error" and finding.check in ("fake", "symbols") and not is_fatal
 
 
 def _rank(result: _engine.OperatorResult) -> tuple[bool, int]:
@@ -46,7 +40,6 @@ class AuditSession:
         )
         self._reports: dict[str, list[_engine.Report]] = collections.defaultdict(list)
         self._pins_found: set[str] = set()
-        self._suggestions: dict[str, str] = {}
         self._results: _engine.Results | None = None
         try:
             self._check_options()
@@ -74,8 +67,7 @@ class AuditSession:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if output := getattr(node, "workeroutput", {}).get(_OUTPUT):
-            reports, pins, suggestions = pickle.loads(output)
-            self._suggestions |= suggestions
+            reports, pins = pickle.loads(output)
             self._pins_found |= pins
             for op, found in reports.items():
                 self._reports[op] += found
@@ -90,9 +82,7 @@ class AuditSession:
         if not self._config.pluginmanager.has_plugin("dsession"):
             self._audit()
         if (output := getattr(self._config, "workeroutput", None)) is not None:
-            output[_OUTPUT] = pickle.dumps(
-                (dict(self._reports), self._pins_found, self._suggestions)
-            )
+            output[_OUTPUT] = pickle.dumps((dict(self._reports), self._pins_found))
         else:
             self._report(session)
         return result
@@ -115,11 +105,6 @@ class AuditSession:
         self._reports.update(
             library_audit.finish(self._namespaces, option.faux_audit_examples, options)
         )
-        for op, reports in self._reports.items():
-            if any(_blames_fake_kernel(each) for report in reports for each in report.findings):
-                calls = library_audit.collected_calls()[op]
-                if (kernel := library_audit.derive_from(op, calls, _SECONDS_OF_A_SUGGESTION)).ok:
-                    self._suggestions[op] = f"\nA derived fake kernel for {kernel}"
 
     def _mistakes(self) -> list[str]:
         known = {op.partition("::")[0] for op in self._reports}
@@ -145,8 +130,7 @@ class AuditSession:
         for result in sorted(results.operators, key=_rank):
             report = result.report
             if not report.ok:
-                text = result.text() + self._suggestions.get(report.op, "")
-                self._log(report.op, "failed", text, report.seconds)
+                self._log(report.op, "failed", result.text(), report.seconds)
             elif result.expected:
                 known = ", ".join(sorted({finding.field for finding in result.expected}))
                 self._log(report.op, "skipped", known, report.seconds, wasxfail=known)

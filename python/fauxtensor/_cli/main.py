@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from fauxtensor import _engine
-from fauxtensor._cli import run
+from fauxtensor._cli import calibrate, run
 from fauxtensor._core import diversions
 
 
@@ -15,6 +15,8 @@ def main(words: Sequence[str]) -> int:
     line = _engine.CommandLine([os.fsencode(word) for word in words])
     if line.name == "run":
         return run.main(line.run_flags)
+    if line.name == "calibrate":
+        return calibrate.main(line.calibrate_flags)
     for module in line.imports:
         try:
             importlib.import_module(module)

@@ -15,15 +15,16 @@ import torch
 
 from fauxtensor import _engine
 from fauxtensor._cli.search import MOST_SEARCHED, Search
-from fauxtensor._dry_run import assumptions, launchers, members, progress, refusals
+from fauxtensor._core import traces
+from fauxtensor._dry_run import assumptions, launchers, members, pipelines, progress, refusals
 from fauxtensor._dry_run.containment import changes
 from fauxtensor._dry_run.containment.interception import Event
 from fauxtensor._dry_run.monitor import Outcome
 from fauxtensor._dry_run.script import Script
 from fauxtensor._dry_run.settings import Settings
 from fauxtensor._dry_run.tries import Tries, TryError
+from fauxtensor._torch_patches.collective_times import GPUS_IN_A_MACHINE
 
-_GPUS_IN_A_MACHINE = 8
 _DEFAULT_SECONDS = 20
 # For what a search finds, since Faux's figures are not exact.
 _MARGIN = 0.01
@@ -46,27 +47,33 @@ def _python_command(name: str) -> str | None:
     return path if start.startswith(b"#!") and b"python" in start else None
 
 
+def _outputs_of(flags: _engine.RunFlags) -> list[str]:
+    return [*filter(None, (flags.json, flags.html, flags.snapshot, flags.trace))]
+
+
 def _script_of(flags: _engine.RunFlags) -> str:
     name: str | None = flags.script[0]
     if not flags.is_module and not os.path.exists(flags.script[0]):
         name = _python_command(flags.script[0])
     if name is None:
         raise ValueError(f"there is no script '{flags.script[0]}'")
-    for path in filter(None, (flags.json, flags.html, flags.snapshot)):
+    for path in _outputs_of(flags):
         if os.path.realpath(path) == os.path.realpath(name):
             raise ValueError(f"'{path}' is the script, and would be overwritten")
+        if flags.calibration and os.path.realpath(path) == os.path.realpath(flags.calibration):
+            raise ValueError(f"'{path}' is the calibration, and would be overwritten")
     return name
 
 
-def _settings_of(flags: _engine.RunFlags) -> Settings:
+def _settings_of(flags: _engine.RunFlags, gpu: str) -> Settings:
     assume = dict(map(_assumption, flags.assume))
-    settings = Settings.checked(flags.gpu, assume, flags.network, flags.writable)
+    settings = Settings.checked(gpu, assume, flags.network, flags.writable)
     if (flags.rank or 0) >= (flags.ranks or 1):
         raise ValueError(f"--rank={flags.rank} is not one of {flags.ranks or 1} ranks")
     if flags.setup is not None and not os.path.isfile(flags.setup):
         raise ValueError(f"there is no file '{flags.setup}' for --setup")
     return dataclasses.replace(
-        settings,
+        settings.with_timing(flags.calibration, flags.link_speed, flags.network_speed),
         is_command=True,
         eager=flags.eager,
         steps=flags.steps,
@@ -76,6 +83,7 @@ def _settings_of(flags: _engine.RunFlags) -> Settings:
         option=flags.largest,
         setup=flags.setup and os.path.abspath(flags.setup),
         wants_snapshot=bool(flags.snapshot),
+        wants_trace=bool(flags.trace),
     )
 
 
@@ -83,6 +91,7 @@ def _settings_of(flags: _engine.RunFlags) -> Settings:
 class _Result:
     report: _engine.ProfileReport
     snapshot: bytes
+    spans: dict[int, list[traces.Span]]
     option_value: int | None
     # What stands before the report.
     headline: str = ""
@@ -138,15 +147,34 @@ def _with_argument(arguments: Sequence[str], name: str, value: int) -> list[str]
     return [*words, f"{name}={value}"]
 
 
+def _on_one_timeline(results: dict[int, members.Combined]) -> dict[int, list[traces.Span]]:
+    """Makes the stages of a pipeline wait for each other. Gives the last step of each."""
+    busiest = {
+        rank: max(combined.records, key=lambda each: each.report.seconds)
+        for rank, combined in sorted(results.items())
+        if combined.records
+    }
+    spans = {}
+    for rank, delays in pipelines.delays_of(
+        {r: each.messages for r, each in busiest.items()}
+    ).items():
+        pipelines.add_bubbles(results[rank].report, delays)
+        spans[rank] = [
+            (op, module, gpu, stream, start + delays.at(start), end + delays.at(start))
+            for op, module, gpu, stream, start, end in busiest[rank].spans
+        ]
+    return spans
+
+
 class _Command:
-    def __init__(self, flags: _engine.RunFlags) -> None:
-        self._flags, self._script, self.settings = flags, _script_of(flags), _settings_of(flags)
-        self._tries = Tries()
+    def __init__(self, flags: _engine.RunFlags, gpu: str, tries: Tries) -> None:
+        self._flags, self._script, self._tries = flags, _script_of(flags), tries
+        self.settings = _settings_of(flags, gpu)
 
     def _try_rank(self, arguments: Sequence[str], settings: Settings) -> members.Combined:
         flags, variables = self._flags, {}
         if flags.ranks is not None:
-            in_a_machine = min(flags.ranks, _GPUS_IN_A_MACHINE)
+            in_a_machine = min(flags.ranks, GPUS_IN_A_MACHINE)
             variables = launchers.variables_of(settings.rank, flags.ranks, in_a_machine)
         script = Script(self._script, flags.is_module, arguments, variables)
         outcome = self._tries.run(settings, script)
@@ -181,6 +209,7 @@ class _Command:
         sent_objects: dict[tuple[int, int], list[bytes]] = {}
         # Of each rank that had to stop, how many messages there were by then.
         stopped: dict[int, int] = {}
+        steps = 0
         while waiting:
             sent = sum(map(len, sent_objects.values()))
             # A new rank goes first, and else the last one that may now get further.
@@ -190,6 +219,9 @@ class _Command:
                 raise TryError(max(record.waits for record in results[min(waiting)].records))
             rank = ready[0]
             settings = dataclasses.replace(self.settings, rank=rank, sent_objects=sent_objects)
+            if steps:
+                # The stages of a pipeline must make the same steps, to meet on one timeline.
+                settings = dataclasses.replace(settings, steps=steps, seconds=None)
             results[rank] = self._try_rank(arguments, settings)
             records = results[rank].records
             if results[rank].report.doubts and not any(record.waits for record in records):
@@ -200,16 +232,25 @@ class _Command:
             stopped[rank] = sum(map(len, sent_objects.values()))
             if not any(record.waits for record in records):
                 waiting.remove(rank)
+                steps = (
+                    steps or max(each.steps * each.is_stopped for each in records) if records else 0
+                )
         rank = max(results, key=lambda each: _fullness(results[each].report))
         report, records = results[rank].report, results[rank].records
+        spans = _on_one_timeline(results)
         if len(results) > 1:
             ranks = ", ".join(map(str, sorted(results)))
             report.notes += [f"this is rank {rank}, the fullest of {ranks}"]
         fullest = max(records, key=lambda each: _fullness(each.report), default=None)
         values = (record.option_value for record in records)
         return _Result(
-            report, fullest.snapshot if fullest else b"", next(filter(None, values), None)
+            report, fullest.snapshot if fullest else b"", spans, next(filter(None, values), None)
         )
+
+    def answer(self) -> _Result:
+        with self.settings.writable_folders():
+            name = self._flags.largest
+            return self.search(name) if name else self.try_with(self._flags.script[1:])
 
     def search(self, name: str) -> _Result:
         arguments, results = self._flags.script[1:], {}
@@ -247,22 +288,56 @@ def _text_of(report: _engine.ProfileReport, verbose: bool) -> str:
     return brief.to_summary() + "With -v, the report has all tensors, FLOPs and notes.\n"
 
 
+def _status_of(report: _engine.ProfileReport) -> int:
+    return 0 if report.fits else 1 if report.runs_out else 2
+
+
+def _table_of(results: dict[str, _Result]) -> str:
+    rows, remarks = [("GPU", "Verdict", "Reserves", "Of", "Time")], ""
+    for gpu, result in results.items():
+        report, time = result.report, result.report.step_time
+        memory = report.memory(torch.device("cuda"))
+        sizes = report.peak_reserved_bytes(torch.device("cuda")), memory.capacity_bytes
+        seconds = _engine.seconds_text(time.seconds) if report.fits else ""
+        if any(each.calls_without_estimate for each in time.operators):
+            seconds = seconds and f"at least {seconds}"
+        if time.gpu != time.calibrated_on:
+            seconds = seconds and f"{seconds}, scaled by the data sheet"
+        verdict = ("Fits", "Does not fit", "Cannot tell")[_status_of(report)]
+        rows.append((gpu, verdict, *map(_engine.bytes_text, sizes), seconds))  # type: ignore[arg-type]
+        if remark := report.to_summary().splitlines()[0] if report.doubts else result.headline:
+            remarks += f"{gpu}: {remark.strip()}\n"
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join(lines) + remarks + "With one GPU, the report has the details and the notes.\n"
+
+
+def _report(result: _Result, flags: _engine.RunFlags) -> None:
+    print(result.headline + _text_of(result.report, flags.verbose), end="", flush=True)
+    if flags.json:
+        _engine.write_text(flags.json, result.report.to_json())
+    if flags.html:
+        _engine.write_text(flags.html, result.report.to_html())
+    if flags.snapshot:
+        _engine.write_text(flags.snapshot, result.snapshot)
+    if flags.trace:
+        _engine.write_text(flags.trace, traces.text_of(result.spans))
+
+
 def main(flags: _engine.RunFlags) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        command = _Command(flags)
-        with command.settings.writable_folders():
-            name = flags.largest
-            result = command.search(name) if name else command.try_with(flags.script[1:])
-        print(result.headline + _text_of(result.report, flags.verbose), end="", flush=True)
-        if flags.json:
-            _engine.write_text(flags.json, result.report.to_json())
-        if flags.html:
-            _engine.write_text(flags.html, result.report.to_html())
-        if flags.snapshot:
-            _engine.write_text(flags.snapshot, result.snapshot)
+        tries = Tries()
+        commands = [_Command(flags, gpu.strip(), tries) for gpu in flags.gpu.split(",")]
+        if len(commands) > 1 and _outputs_of(flags):
+            raise ValueError(f"'{_outputs_of(flags)[0]}' can hold the report of one GPU only")
+        results = {command.settings.gpu: command.answer() for command in commands}
+        if len(commands) > 1:
+            print(_table_of(results), end="", flush=True)
+        else:
+            _report(results[commands[0].settings.gpu], flags)
     except (TryError, OSError, RuntimeError, ValueError) as error:
         print(f"faux: {error}", file=sys.stderr)
         return 2
-    return 0 if result.report.fits else 1 if result.report.runs_out else 2
+    return max(_status_of(result.report) for result in results.values())

@@ -39,6 +39,14 @@ class AssumingMode(abc.ABC):
         """It may refuse the call. What it gives is held while the call runs."""
 
     @abc.abstractmethod
+    def link_speeds(self) -> tuple[float | None, float | None]:
+        """Inside a machine and between machines, if the user has given them."""
+
+    @abc.abstractmethod
+    def see_message(self, name: str, peer: int, tensor: torch.Tensor, end: float) -> None:
+        """A "send" or a "recv" will have ended by that moment, if the peer is on time."""
+
+    @abc.abstractmethod
     def end_collective(self, outputs: list[torch.Tensor]) -> None:
         """The program has waited for the call that has these."""
 

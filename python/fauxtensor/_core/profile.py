@@ -1,4 +1,4 @@
-"""Measures the memory and the FLOPs of work on fake tensors."""
+"""Measures the memory, the FLOPs and the time of work on fake tensors."""
 
 import contextlib
 import os
@@ -14,7 +14,10 @@ from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
-from fauxtensor._core import source_lines  # noqa: F401 (or a call would, under a lock)
+from fauxtensor._core import (
+    source_lines,  # noqa: F401 (or a call would, under a lock)
+    traces,
+)
 from fauxtensor._core.diversions import Function, When, divert, hide_from_dynamo
 
 Kind = _engine.MemoryKind
@@ -165,6 +168,7 @@ class Profile:
     def __init__(self) -> None:
         self._recorder: _engine.Recorder | None = None
         self._final: _engine.ProfileReport | None = None
+        self._ended: _engine.Recorder | None = None
         self._hooks = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -179,7 +183,7 @@ class Profile:
         self._hooks.close()
         if recorder is not None:
             recorder.stop()
-            self._final = recorder.report()
+            self._final, self._ended = recorder.report(), recorder
 
     @property
     def _own_figures(self) -> _engine.Recorder | None:
@@ -226,6 +230,26 @@ class Profile:
         return sum(cost.forward_flops + cost.backward_flops for cost in self.operators)
 
     @property
+    def kernel_seconds(self) -> float:
+        """How long the GPU has been busy so far."""
+        return (self._own_figures or self._report).kernel_seconds
+
+    @property
+    def seconds(self) -> float:
+        """The time so far with communication, if the host is never the limit."""
+        return (self._own_figures or self._report).seconds
+
+    @property
+    def step_time(self) -> _engine.StepTime:
+        """The mean of the training steps after the first, or else all the work."""
+        return self._report.step_time
+
+    @property
+    def advice(self) -> list[_engine.Advice]:
+        """Up to three changes, each of which would make a job fit that does not."""
+        return self._report.advice
+
+    @property
     def without_formula(self) -> list[str]:
         """The operators whose arithmetic `flops` leaves out."""
         return sorted(cost.op for cost in self.operators if cost.calls_without_formula)
@@ -258,15 +282,19 @@ class Profile:
         return self._report.to_html()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes JSON, HTML or text, by the name's ending."""
+        """Writes JSON, HTML, text or a trace for Perfetto, by the name's ending."""
         _engine.write_text(os.fspath(path), self._form_for(path))
 
     def _form_for(self, path: str | os.PathLike[str]) -> str:
         report = self._report
         forms = {".json": report.to_json, ".html": report.to_html, ".txt": report.to_text}
+        if recorder := self._recorder or self._ended:
+            forms[".trace"] = lambda: traces.text_of({0: _engine.spans_of(recorder)})
         form = forms.get(pathlib.Path(path).suffix.lower())
         if form is None:
-            raise ValueError(f"the name must end in .json, .html or .txt, not '{os.fspath(path)}'")
+            raise ValueError(
+                f"the name must end in .json, .html, .trace or .txt, not '{os.fspath(path)}'"
+            )
         return form()
 
 

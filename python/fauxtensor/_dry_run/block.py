@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from fauxtensor import _engine
 from fauxtensor._core.profile import Profile
-from fauxtensor._dry_run import members, older_objects, patches, refusals
+from fauxtensor._dry_run import members, older_objects, patches, pipelines, refusals
 from fauxtensor._dry_run.containment import changes, interception, older_files
 from fauxtensor._dry_run.containment.interception import Event, Interception
 from fauxtensor._dry_run.settings import Folders, Settings
@@ -136,7 +136,7 @@ class DryRun(Profile):
             ):
                 simulation.recorder.note(f"a thread {members.OUTLASTS}")
             simulation.troubles.update(members.gather(simulation.folder))
-            self._final = self._report
+            self._final, self._ended = self._report, simulation.recorder
         finally:
             self._recorder = None
 
@@ -156,6 +156,8 @@ class DryRun(Profile):
             self._simulation.folder, self._settings, os.getpid(), self._simulation.record()
         )
         whole.report.notes += _as_notes(whole.troubles)
+        if any(each.is_needed for each in self._simulation.nccl.messages):
+            whole.report.notes += [pipelines.WITHOUT_BUBBLES]
         return whole.report
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -182,6 +184,9 @@ def dry_run(
     network: bool = False,
     writable: Folders = (),
     eager: bool = False,
+    calibration: str | os.PathLike[str] | None = None,
+    link_speed: float | None = None,
+    network_speed: float | None = None,
 ) -> DryRun:
     """A context manager that runs a job on fake tensors, and tells whether it fits on `gpu`.
 
@@ -190,6 +195,10 @@ def dry_run(
 
     What the job does to files vanishes at the end, except in the folders of `writable`. It reaches
     no other program's socket, unless `network` is set. With `eager`, torch.compile has no effect.
+
+    `calibration` names a file from `faux calibrate`. The speeds are each GPU's in GB/s and in one
+    direction, inside a machine and between machines.
     """
     settings = Settings.checked(gpu, assume or {}, network, writable)
+    settings = settings.with_timing(calibration, link_speed, network_speed)
     return DryRun(dataclasses.replace(settings, eager=eager))

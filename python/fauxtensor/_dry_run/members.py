@@ -18,8 +18,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fauxtensor import _engine
+from fauxtensor._core.traces import Span
 from fauxtensor._dry_run import idleness
 from fauxtensor._dry_run.containment import linux
+from fauxtensor._dry_run.pipelines import Message
 from fauxtensor._dry_run.settings import Settings
 
 # It asks a process for its record. One that cannot answer ignores it.
@@ -35,6 +37,7 @@ _NOT_JOINED = "a process that uses torch could not join the dry run"
 class Record:
     report: _engine.ProfileReport
     steps: int
+    is_stopped: bool
     # Whether it has an optimizer, and has made no step.
     lacks_steps: bool
     # How often it ran out of memory, and whether it has done work since.
@@ -50,6 +53,8 @@ class Record:
     troubles: set[str]
     refused_hosts: set[str]
     snapshot: bytes
+    spans: list[Span]
+    messages: list[Message]
     # The ranks that it exchanged tensors with, one to one.
     peers: set[int]
     sent_objects: dict[tuple[int, int], list[bytes]]

@@ -1,5 +1,6 @@
 """What NCCL's process group checks, and the memory that it takes."""
 
+import collections
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +11,8 @@ from torch._prims_common import suggest_memory_format
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
+from fauxtensor._dry_run.pipelines import Message
+from fauxtensor._torch_patches.collective_times import GPUS_IN_A_MACHINE
 
 Tensors = list[torch.Tensor]
 _MIB = 1 << 20
@@ -20,9 +23,6 @@ _FURTHER_COMMUNICATOR = 389 * _MIB
 # protocols, and those for reductions in the switch.
 _CONNECTION = 12 * _MIB
 _SWITCH = 256 * _MIB
-_GPUS_IN_A_MACHINE = 8
-# The kernels that the program is ahead, as in simulated_gpus.cc.
-_LAG = 1024
 
 _WITHOUT_TYPE = {torch.int16, torch.uint16, torch.uint32, torch.uint64}
 _BITWISE = ("BAND", "BOR", "BXOR")
@@ -96,7 +96,11 @@ class Nccl:
         # By a GPU, a group's name, and None for the communicator or else a peer.
         self._buffers: set[tuple[int, str, int | None]] = set()
         # Of calls that nobody has waited for: the moment, the first output, and what is held.
-        self._held: list[tuple[int, weakref.ref[torch.UntypedStorage], Tensors]] = []
+        self._held: list[tuple[float, weakref.ref[torch.UntypedStorage], Tensors]] = []
+        self.messages: list[Message] = []
+        self._counts = collections.Counter[tuple[str, int]]()
+        # Of each `recv` that nobody has waited for: its output, its GPU, the peer and its number.
+        self._expected: list[tuple[weakref.ref[torch.UntypedStorage], int, int, int]] = []
 
     def _hold(self, key: tuple[int, str, int | None], nbytes: int) -> None:
         if key not in self._buffers:
@@ -111,18 +115,20 @@ class Nccl:
         if (index, name, None) not in self._buffers:
             is_first = all(key[0] != index for key in self._buffers)
             nbytes = _FIRST_COMMUNICATOR if is_first else _FURTHER_COMMUNICATOR
-            nbytes += (group.size() > 1) * (24 if gpu.has_nvlink else 4) * _CONNECTION
-            nbytes += (group.size() > 2 and gpu.has_nvlink and gpu.capability >= 90) * _SWITCH
+            nbytes += (group.size() > 1) * (24 if gpu.nvlink_gigabytes > 0 else 4) * _CONNECTION
+            nbytes += (
+                group.size() > 2 and gpu.nvlink_gigabytes > 0 and gpu.capability >= 90
+            ) * _SWITCH
             self._hold((index, name, None), nbytes)
         for peer in set(peers) - {group.rank()}:
             if (index, name, peer) not in self._buffers:
                 is_near = (
-                    dist.get_global_rank(group, peer) // _GPUS_IN_A_MACHINE
-                    == dist.get_rank() // _GPUS_IN_A_MACHINE
+                    dist.get_global_rank(group, peer) // GPUS_IN_A_MACHINE
+                    == dist.get_rank() // GPUS_IN_A_MACHINE
                 )
                 # All peers in other machines share one pool.
                 key = index, name, peer if is_near else -1
-                self._hold(key, (32 if gpu.has_nvlink else 4) * _CONNECTION)
+                self._hold(key, (32 if gpu.nvlink_gigabytes > 0 else 4) * _CONNECTION)
 
     def begin(self, op: str, call: dict[str, Any]) -> Tensors:
         """Gives what the call holds while it runs."""
@@ -149,8 +155,8 @@ class Nccl:
         listed = sides[_FLATTENED[op]] if op in _FLATTENED else []
         is_flat = listed and all(tensor.shape == listed[0].shape for tensor in listed)
         held = [listed[0].new_empty(len(listed), *listed[0].shape)] if is_flat else []
-        now = max(_engine.gpu_moments(), default=0)
-        self._held = [each for each in self._held if each[0] > now - _LAG and each[1]()]
+        now, reached = max(_engine.gpu_moments(), default=0), max(_engine.host_moments(), default=0)
+        self._held = [each for each in self._held if each[0] >= reached and each[1]()]
         if call.get("async_op") and len(sides) == 2 and sides[0]:
             self._held.append((now, weakref.ref(sides[0][0].untyped_storage()), held + sides[1]))
         return held
@@ -165,13 +171,24 @@ class Nccl:
         root = call.get("root_rank", group.rank())
         return range(group.size()) if root == group.rank() else [root]
 
-    @property
-    def holds_inputs(self) -> bool:
-        return bool(self._held)
+    def see_message(self, name: str, peer: int, tensor: torch.Tensor, end: float) -> None:
+        number, self._counts[name, peer] = self._counts[name, peer], self._counts[name, peer] + 1
+        if name == "send":
+            self.messages.append(Message(end, peer, number, is_needed=False))
+        else:
+            self._expected.append(
+                (weakref.ref(tensor.untyped_storage()), tensor.device.index, peer, number)
+            )
 
     def finish(self, outputs: Tensors | None = None) -> None:
         """The program has waited for the call with these outputs, or else for all."""
-        done = [tensor.untyped_storage() for tensor in outputs or ()]
+        done = [each.untyped_storage() for each in outputs or () if torch.is_tensor(each)]
+        for expected in [*self._expected]:
+            storage, index, peer, number = expected
+            if any(storage() is each for each in done):
+                self._expected.remove(expected)
+                moment = _engine.stream_moments(index, None)[0]
+                self.messages.append(Message(moment, peer, number, is_needed=True))
         self._held = [
             each
             for each in self._held

@@ -59,7 +59,7 @@ class Progress:
         self._steps: list[Step] = []
         # With the number of steps of each.
         self._optimizers = weakref.WeakKeyDictionary[torch.optim.Optimizer, int]()
-        self._has_optimizer = self._is_stopped = False
+        self._has_optimizer = self.is_stopped = False
         self._passes_since_step = self._failures_at_last_step = 0
         self._start: float | None = None
 
@@ -122,7 +122,7 @@ class Progress:
     def stop_if_due(self) -> None:
         steps, seconds = self._settings.steps, self._settings.seconds
         if (steps and self._has_enough_steps(steps)) or (seconds and self._is_out_of_time(seconds)):
-            self._is_stopped = True
+            self.is_stopped = True
             self._stop()
 
     @property
@@ -145,7 +145,7 @@ class Progress:
         if self._settings.raises and self.failures:
             times = _counted(self.failures, "time")
             report.remarks += [f"It ran out of memory {times}, and the script caught that."]
-        if not self._is_stopped:
+        if not self.is_stopped:
             return
         idle = [type(each).__name__ for each, steps in self._optimizers.items() if steps == 0]
         if self._steps and idle:

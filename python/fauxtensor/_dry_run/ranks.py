@@ -1,7 +1,6 @@
 """Lets torch.distributed run as one rank of many, with no socket and no other process."""
 
 import collections
-import contextlib
 import datetime
 import importlib
 import os
@@ -11,7 +10,6 @@ from unittest import mock
 
 import torch
 import torch.distributed as dist
-from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert, refine
@@ -94,14 +92,6 @@ def _get_backend(original: Function, group: Any = None) -> object:
     return nccl.backends.get(group or dist.group.WORLD, backend)
 
 
-def _wait(original: Function, work: Any, /, *args: object, **kwargs: object) -> object:
-    done = original(work, *args, **kwargs)
-    if (simulation := current_simulation()) is not None and simulation.nccl.holds_inputs:
-        with contextlib.suppress(RuntimeError):
-            simulation.nccl.finish(tree_leaves(work.get_future().value()))
-    return done
-
-
 def _wait_for_all(original: Function, /, *args: object, **kwargs: object) -> object:
     if (simulation := current_simulation()) is not None:
         simulation.nccl.finish()
@@ -116,7 +106,7 @@ def _copies(simulation: Simulation, value: object, group: Any) -> list[object]:
     simulation.note(_SAME_VALUES)
     simulation.nccl.connect(group, index_of(None))
     data = pickle.dumps(value)
-    _engine.note_collective("all_gather", len(data) * group.size())
+    _engine.note_collective("all_gather", len(data) * group.size(), group.size())
     return [pickle.loads(data) for _ in range(group.size())]
 
 
@@ -205,7 +195,6 @@ def declare_patches() -> None:
         return
     refine(f"{_C10D}:init_process_group", _init)
     refine("torch.cuda:synchronize", _wait_for_all)
-    divert(When.IN_FAKE_MODE, "torch.distributed:Work.wait")(_wait)
     handlers: dict[str, Function] = {
         "_new_process_group_helper": _new_group,
         "split_group": _split_group,

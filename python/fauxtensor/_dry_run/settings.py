@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import pathlib
 import pickle
@@ -15,6 +16,7 @@ from fauxtensor._dry_run.containment.changes import is_within
 from fauxtensor._torch_patches import compiler_caches
 
 _HERE = pathlib.Path(__file__).parent
+_MOST_CALIBRATION_BYTES = 1 << 24
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -40,6 +42,11 @@ class Settings:
     writable: tuple[str, ...]
     # Whether torch.compile has no effect.
     eager: bool = False
+    # A file's contents.
+    calibration: bytes = b""
+    # In GB/s.
+    link_speed: float | None = None
+    network_speed: float | None = None
     is_command: bool = False
     # The rest is for `faux run`.
     steps: int | None = None
@@ -55,6 +62,7 @@ class Settings:
     # The one that a launcher runs.
     rank: int = 0
     wants_snapshot: bool = False
+    wants_trace: bool = False
     # What each rank has sent to each other one so far, as pickles.
     sent_objects: Mapping[tuple[int, int], list[bytes]] = dataclasses.field(default_factory=dict)
 
@@ -78,6 +86,27 @@ class Settings:
         if model.capability != profile.capability:
             raise ValueError(f"a dry run needs a model of GPU, and knows none for {gpu!r}")
         return cls(model.name, dict(assume), network, tuple(sorted(map(os.path.realpath, folders))))
+
+    def with_timing(
+        self,
+        calibration: str | os.PathLike[str] | None,
+        link_speed: float | None,
+        network_speed: float | None,
+    ) -> Self:
+        for name, speed in ("link_speed", link_speed), ("network_speed", network_speed):
+            if speed is not None and not 0 < speed < math.inf:
+                raise ValueError(f"{name} takes GB/s above 0, not {speed}")
+        text = b""
+        if calibration is not None:
+            with open(calibration, "rb") as file:
+                text = file.read(_MOST_CALIBRATION_BYTES)
+            try:
+                _engine.check_calibration(text)
+            except ValueError as error:
+                raise ValueError(f"{os.fspath(calibration)}: {error}") from None
+        return dataclasses.replace(
+            self, calibration=text, link_speed=link_speed, network_speed=network_speed
+        )
 
     @property
     def lets_all_through(self) -> bool:

@@ -101,6 +101,8 @@ class Simulation(AssumingMode):
         self._measuring.callback(self.recorder.stop)
         self.recorder.log_reserved(os.fsencode(self.member.file("reserved")))
         gpu = _engine.Gpu.of(_engine.DeviceProfile.named(self.settings.gpu))
+        if self.settings.calibration:
+            _engine.use_calibration(self.recorder, self.settings.calibration)
         self.recorder.set_raises(self.settings.raises)
         self.recorder.set_margin(int(self.settings.margin * gpu.total_bytes))
         self.progress = Progress(self.settings, self.recorder, self._stop)
@@ -149,6 +151,13 @@ class Simulation(AssumingMode):
 
     def begin_collective(self, op: str, call: dict[str, Any]) -> object:
         return self.nccl.begin(op, call)
+
+    def link_speeds(self) -> tuple[float | None, float | None]:
+        speeds = self.settings.link_speed, self.settings.network_speed
+        return speeds[0] and 1e9 * speeds[0], speeds[1] and 1e9 * speeds[1]
+
+    def see_message(self, name: str, peer: int, tensor: torch.Tensor, end: float) -> None:
+        self.nccl.see_message(name, peer, tensor, end)
 
     def end_collective(self, outputs: list[torch.Tensor]) -> None:
         self.nccl.finish(outputs)
@@ -214,6 +223,7 @@ class Simulation(AssumingMode):
         return Record(
             report=report,
             steps=self.progress.steps,
+            is_stopped=self.progress.is_stopped,
             lacks_steps=self.progress.lacks_steps,
             failures=self.progress.failures,
             has_recovered=self.progress.has_recovered,
@@ -224,6 +234,8 @@ class Simulation(AssumingMode):
             troubles=self.troubles,
             refused_hosts=self.refused_hosts,
             snapshot=self.snapshot() if self.settings.wants_snapshot else b"",
+            spans=_engine.spans_of(self.recorder) if self.settings.wants_trace else [],
+            messages=self.nccl.messages,
             peers=collectives.peers,
             sent_objects={
                 way: [*map(pickle.dumps, all_sent)]

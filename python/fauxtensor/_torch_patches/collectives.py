@@ -1,4 +1,5 @@
-"""Rules for the collectives of torch.distributed. Each is done at once, and sends nothing.
+"""Rules for the collectives of torch.distributed. They send nothing, and take their time on a
+profile's timeline.
 
 What a rank receives is unknown. On a simulated group, every rank is taken to hold the same values.
 """
@@ -6,8 +7,9 @@ What a rank receives is unknown. On a simulated group, every rank is taken to ho
 import dataclasses
 import functools
 import importlib
+import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -16,6 +18,8 @@ from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
 from fauxtensor._core.assuming import assuming_mode
+from fauxtensor._torch_patches.collective_times import Links, seconds_of
+from fauxtensor._torch_patches.cuda import current_gpu
 
 Tensors = list[torch.Tensor]
 # Gives the outputs their values, from the inputs and the call's arguments by name.
@@ -98,6 +102,9 @@ _COLLECTIVES = {
 peers: set[int] = set()
 # What a rule makes has unknown values, so a functional collective's arrive when it is waited for.
 _on_their_way = weakref.WeakKeyDictionary[torch.UntypedStorage, torch.Tensor | None]()
+_ranks = weakref.WeakKeyDictionary[Any, Sequence[int]]()
+_lanes = weakref.WeakKeyDictionary[Any, dict[tuple[int, str] | None, int]]()
+_lane_numbers = itertools.count(1)
 _MOST_CARRIED_ITEMS = 1 << 16
 
 
@@ -122,6 +129,36 @@ def _is_known_flag(tensor: torch.Tensor) -> bool:
     return tensor.numel() == 1 and is_integer and _is_known(tensor)
 
 
+def _ranks_of(group: Any) -> Sequence[int]:
+    if group not in _ranks:
+        try:
+            _ranks[group] = dist.get_process_group_ranks(group)
+        except KeyError:
+            _ranks[group] = range(group.size())
+    return _ranks[group]
+
+
+def _take_time(name: str, nbytes: int, outputs: Tensors, call: dict[str, Any]) -> None:
+    group, assuming = call["group"], assuming_mode()
+    if group.size() == 1 or not outputs or not outputs[0].is_cuda:
+        return
+    ranks, peer = _ranks_of(group), call.get("dst", call.get("src"))
+    # A communicator does one thing at a time, and has another for each peer.
+    lanes = _lanes.setdefault(group, {})
+    if (way := (peer, name) if peer is not None else None) not in lanes:
+        lanes[way] = -next(_lane_numbers)
+    if peer is not None:
+        ranks = [ranks[group.rank()], ranks[peer]]
+    links = Links(*assuming.link_speeds()) if assuming else Links()
+    seconds = seconds_of(name, nbytes, ranks, current_gpu(), links)
+    lane = outputs[0].device.index, lanes[way]
+    ends = _engine.run_collective(name, lane, seconds, [] if name == "send" else outputs)
+    if assuming is not None and peer is not None and ends:
+        assuming.see_message(name, ranks[1], outputs[0], ends[0])
+    if not call.get("async_op", True):
+        _engine.wait_for_collectives(outputs[0])
+
+
 def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> object:
     call = dict(zip((each.name for each in op._schema.arguments), args, strict=True))
     call["group"] = group = dist.ProcessGroup.unbox(call["process_group"])
@@ -130,7 +167,9 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
     assuming = assuming_mode()
     _held = assuming and assuming.begin_collective(op._opname, call)
     nbytes = max(sum(tensor.nbytes for tensor in side) for side in (inputs, outputs))
-    _engine.note_collective(collective.name, 0 if collective.name == "barrier" else nbytes)
+    _engine.note_collective(
+        collective.name, 0 if collective.name == "barrier" else nbytes, group.size()
+    )
     if assuming is not None and (peer := call.get("dst", call.get("src"))) is not None:
         peers.add(dist.get_global_rank(group, peer))
 
@@ -149,12 +188,15 @@ def _run(op: torch._ops.OpOverload, collective: _Collective, *args: Any) -> obje
             collective.fill(outputs, inputs, call)
     else:
         _unknown(outputs, inputs, call)
+    _take_time(collective.name, nbytes, outputs, call)
     return results_of(op, args[0])
 
 
 def _run_composite(op: torch._ops.OpOverload, /, *args: object, **kwargs: object) -> object:
     """Its kernel allocates what the real call does, and calls the collectives above."""
     results = op._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
+    if op is torch.ops._c10d_functional.wait_tensor.default:
+        _engine.wait_for_collectives(results)
     if (assuming := assuming_mode()) is None:
         return results
     if op is torch.ops._c10d_functional.wait_tensor.default:

@@ -120,7 +120,7 @@ def _zero(device: torch.types.Device = None) -> int:
 
 @stand_in("cuda:can_device_access_peer")
 def _reaches_peer(device: torch.types.Device, peer_device: torch.types.Device) -> bool:
-    return current_gpu().has_nvlink and index_of(device) != index_of(peer_device)
+    return current_gpu().nvlink_gigabytes > 0 and index_of(device) != index_of(peer_device)
 
 
 @divert(When.IN_FAKE_MODE, "torch:tensor")

@@ -163,11 +163,13 @@ class CompiledGraph:
         _engine.free_workspaces()
         if self._calls[sizes] == 2:
             torch.cuda.empty_cache()
+        stream.wait_stream(torch.cuda.current_stream(self._index))
         with torch.cuda.stream(stream), torch.cuda.use_mem_pool(pool, self._index):  # type: ignore[arg-type]
             for place in range(len(inputs)) if self._calls[sizes] > 1 else ():
                 if self._needs_copy(place, inputs[place]):
                     inputs[place] = torch._prims_common.clone_preserve_strides(inputs[place])
             results = self._model(inputs)
+        torch.cuda.current_stream(self._index).wait_stream(stream)
         _engine.free_workspaces()
         _compiled_results.update(
             r.untyped_storage() for r in results if isinstance(r, torch.Tensor)

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from fauxtensor import _engine
+from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert, while_modes_are_open
 from fauxtensor._core.scopes import suspend
 from fauxtensor._torch_patches import collectives
@@ -83,6 +84,21 @@ class _RealIntegers(TorchDispatchMode):
             return func(*args, **options)
         with suspend():
             return func(*args, **options | ({"device": "cpu"} if "device" in options else {}))
+
+
+@_divert("torch.distributed:Work.wait")
+def _wait(original: Function, work: Any, /, *args: object, **kwargs: object) -> object:
+    done = original(work, *args, **kwargs)
+    try:
+        outputs = tree_leaves(work.get_future().value())
+    except RuntimeError:
+        # It stands for a batch of calls.
+        outputs = []
+    for output in filter(_engine.is_fake_object, outputs):
+        _engine.wait_for_collectives(output)
+    if (assuming := assuming_mode()) is not None:
+        assuming.end_collective(outputs)
+    return done
 
 
 @_divert("torch.distributed:Reducer._rebuild_buckets")

@@ -13,6 +13,7 @@ from fauxtensor._core import diversions
 from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._torch_patches.cuda import index_of, stand_in
+from fauxtensor._torch_patches.generated_traffic import Traffic
 
 _LAUNCH = "fauxtensor::launch"
 
@@ -20,19 +21,26 @@ _LAUNCH = "fauxtensor::launch"
 @functools.cache
 def _definition() -> object:
     library = torch.library.Library("fauxtensor", "FRAGMENT")
-    library.define("launch(Tensor[] inputs, Tensor(a!)[] outputs, float? flops) -> ()")
+    library.define(
+        "launch(Tensor[] inputs, Tensor(a!)[] outputs, float? flops, float[]? traffic) -> ()"
+    )
     rule = _engine.register_rule(
-        _LAUNCH, lambda _in, _out, flops: _engine.note_flops(_LAUNCH, flops)
+        _LAUNCH, lambda _in, _out, flops, _traffic: _engine.note_flops(_LAUNCH, flops)
     )
     return library, rule
 
 
-def launch(inputs: Sequence[object], outputs: Sequence[object], flops: float | None = None) -> None:
+def launch(
+    inputs: Sequence[object],
+    outputs: Sequence[object],
+    flops: float | None = None,
+    traffic: list[float] | None = None,
+) -> None:
     """As an operator, it reaches profiles, known values and a capture."""
     _definition()
     sides = ([*filter(_engine.is_fake_object, side)] for side in (inputs, outputs))
     with torch.no_grad(), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        torch.ops.fauxtensor.launch.default(*sides, flops)
+        torch.ops.fauxtensor.launch.default(*sides, flops, traffic)
 
 
 def _note_uncounted(language: str = "Triton") -> None:
@@ -61,6 +69,7 @@ class SkippedKernel:
             [each.partition(":")[0].strip() for each in head[1].split(",")] if head else []
         )
         self._multiplies = "tl.dot(" in source
+        self._traffic = None if self._multiplies else Traffic(source)
 
     def run(self, *args: object, **options: object) -> None:
         named = dict(zip(self._names, args, strict=False))
@@ -70,7 +79,12 @@ class SkippedKernel:
         is_attention = "arg_V" in named
         if self._multiplies and not is_attention:
             _note_uncounted()
-        launch(inputs, outputs, _attention_flops(named) if is_attention else None)
+        launch(
+            inputs,
+            outputs,
+            _attention_flops(named) if is_attention else None,
+            self._traffic and self._traffic.of(named),
+        )
 
 
 class _SkippedCudaKernel:

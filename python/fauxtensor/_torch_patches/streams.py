@@ -1,8 +1,7 @@
-"""Streams and events of fake CUDA. They delay no work, only the reuse of simulated memory."""
+"""Streams and events of fake CUDA. They order the work on the timelines of profiles."""
 
 import itertools
 import threading
-import time
 from typing import Any, Self
 
 import torch
@@ -11,6 +10,7 @@ from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._torch_patches.cuda import index_of, stand_in
 
+_LEAST_MILLISECONDS = 0.0005
 _stream_ids = itertools.count(1)
 
 
@@ -22,35 +22,36 @@ class FakeEvent(torch.cuda.Event):
 
     def __init__(self, enable_timing: bool = False, *_args: object, **_kwargs: object) -> None:
         self._is_timed = enable_timing
-        self._recorded_at: float | None = None
         self._device: torch.device | None = None
-        self._moments: list[int] = []
+        self._moments: list[float] = []
 
     @property
     def device(self) -> torch.device | None:  # type: ignore[override]
         return self._device
 
     def record(self, stream: torch.Stream | None = None) -> None:
-        self._device = (stream or _current_stream()).device
-        self._recorded_at = time.perf_counter()
-        self._moments = _engine.gpu_moments()
+        stream = stream or _current_stream()
+        self._device = stream.device
+        self._moments = _engine.stream_moments(stream.device_index, stream.stream_id)
 
     def wait(self, stream: torch.Stream | None = None) -> None:
-        return None
+        stream = stream or _current_stream()
+        _engine.wait_on_stream((stream.device_index, stream.stream_id), self._moments)
 
     def query(self) -> bool:
         return True
 
     def synchronize(self) -> None:
-        _engine.wait_for_gpu(self._moments)
+        _engine.wait_on_host(self._moments)
 
     def elapsed_time(self, end_event: Any) -> float:
-        """The milliseconds between the two calls of `record`, which say nothing of a GPU."""
+        """In milliseconds. Outside a profile no time passes, so it is the least that CUDA tells."""
         if not (self._is_timed and end_event._is_timed):
             raise ValueError("elapsed_time needs two events that were made with enable_timing")
-        if self._recorded_at is None or end_event._recorded_at is None:
+        if self._device is None or end_event._device is None:
             raise ValueError("elapsed_time needs two events that have been recorded")
-        return float(1000 * (end_event._recorded_at - self._recorded_at))
+        pairs = zip(self._moments, end_event._moments, strict=False)
+        return next((1000 * (end - start) for start, end in pairs), 0) or _LEAST_MILLISECONDS
 
 
 class FakeStream(torch.cuda.Stream, torch.Stream):
@@ -97,7 +98,7 @@ class FakeStream(torch.cuda.Stream, torch.Stream):
         return True
 
     def synchronize(self) -> None:
-        _synchronize()
+        _engine.wait_on_host(_engine.stream_moments(self.device_index, self.stream_id))
 
 
 class _CurrentStreams(threading.local):
@@ -110,7 +111,7 @@ _current = _CurrentStreams()
 
 @stand_in("cuda:synchronize", "accelerator:synchronize")
 def _synchronize(device: torch.types.Device = None) -> None:
-    _engine.wait_for_gpu(_engine.gpu_moments())
+    _engine.wait_on_host(_engine.gpu_moments())
 
 
 @stand_in("cuda:default_stream")
