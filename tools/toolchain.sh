@@ -16,7 +16,7 @@ MODELS_ON_TORCH=(pytest-xdist==3.9.0)
 [[ ${FAUX_TORCH:-torch==2.11.0} != torch==2.11.0 ]] ||
   MODELS_ON_TORCH=(torchvision==0.26.0 timm==1.0.29 "${MODELS_ON_TORCH[@]}")
 readonly MODEL_PACKAGES=(transformers==5.17.0 pillow cloudpickle execnet)
-readonly PACKAGING_PACKAGES=(patchelf python=3.12 wheel)
+readonly PACKAGING_PACKAGES=(patchelf=0.19 python=3.12 hatchling=1 auditwheel=6 twine=6)
 readonly CACHE=${FAUX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faux}
 
 find_conda() {
@@ -103,6 +103,8 @@ use_models() {
 }
 
 use_packaging_tools() {
+  environment oldest-cxx libstdcxx-ng=7.5
+  export FAUX_OLDEST_CXX=$prefix/lib/libstdc++.so.6
   environment packaging "${PACKAGING_PACKAGES[@]}"
   export PATH=$prefix/bin:$PATH
 }

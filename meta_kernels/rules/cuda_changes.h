@@ -16,6 +16,7 @@ inline constexpr bool kEfficientNeedsAlignedRows = kMinor >= 16;
 inline constexpr bool kCudnnAttentionTakesLess = kMinor >= 14;
 inline constexpr bool kCudnnAttentionAvoidsMoreFaults = kMinor >= 16;
 
+inline constexpr bool kGroupsNeedAlignedBatches = kMinor >= 14;
 inline constexpr bool kRowScalingGivesFloat = kMinor >= 14;
 inline constexpr bool kBlackwellHasLargeWorkspace = kMinor >= 14;
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "meta_kernels/core/rule.h"
+#include "meta_kernels/rules/cuda_changes.h"
 #include "meta_kernels/rules/kernel_changes.h"
 #include "meta_kernels/rules/matmul.h"
 #include "meta_kernels/rules/matmul_costs.h"
@@ -19,6 +20,12 @@ bool HasDenseColumns(const char* name, const TensorMeta& matrix) {
   const Size alignment = kAlignmentBytes / matrix.itemsize();
   FAUX_CHECK(!matrix.is_cuda() || matrix.offset % alignment == 0, name,
              " must start at a multiple of 16 bytes, but is ", matrix);
+  FAUX_CHECK(
+      !release::kGroupsNeedAlignedBatches || !matrix.is_cuda() ||
+          matrix.dim() != 3 || matrix.stride(0) % alignment == 0,
+      name,
+      " must have matrices that lie a multiple of 16 bytes apart, but is ",
+      matrix);
   const auto is_dense = [&](int64_t inner, int64_t outer) {
     return matrix.stride(inner) == 1 &&
            matrix.stride(outer) >= Max(matrix.size(inner), 1);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "base/release.h"
 #include "c10/util/env.h"
 
 namespace faux::internal {
@@ -45,9 +46,15 @@ std::optional<int64_t> SumOfBlocks(const std::string& text) {
 WorkspaceSettings WorkspaceSettings::Read() {
   const std::optional<double> kib = LeadingNumber(
       c10::utils::get_env("CUBLASLT_WORKSPACE_SIZE").value_or(""));
-  return {.blas = SumOfBlocks(
-              c10::utils::get_env("CUBLAS_WORKSPACE_CONFIG").value_or("")),
-          .blas_lt = kib ? std::optional(BytesOfKib(*kib)) : std::nullopt};
+  return {
+      .blas = SumOfBlocks(
+          c10::utils::get_env("CUBLAS_WORKSPACE_CONFIG").value_or("")),
+      .blas_lt = kib ? std::optional(BytesOfKib(*kib)) : std::nullopt,
+      .are_kept = c10::utils::check_env("TORCH_CUBLAS_WORKSPACE_CACHE")
+                      .value_or(false) ||
+                  release::kMinor < 16,
+      .are_shared = c10::utils::check_env("TORCH_CUBLASLT_UNIFIED_WORKSPACE")
+                        .value_or(release::kMinor >= 14)};
 }
 
 }  // namespace faux::internal

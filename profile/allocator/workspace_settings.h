@@ -8,12 +8,16 @@
 
 namespace faux::internal {
 
-// In bytes. Each is empty if its variable is not set, or makes no sense.
 struct WorkspaceSettings {
   static WorkspaceSettings Read();
 
+  // In bytes. Each is empty if its variable is not set, or makes no sense.
   std::optional<int64_t> blas;
   std::optional<int64_t> blas_lt;
+  // If not, each call takes a workspace and gives it back.
+  bool are_kept = true;
+  // Whether cuBLASLt uses the one that cuBLAS keeps.
+  bool are_shared = false;
 };
 
 }  // namespace faux::internal

@@ -396,6 +396,36 @@ void Recorder::NoteRecordedStream(Values arguments) {
         arguments[1].toStream().id() != entry->block.stream;
 }
 
+void Recorder::SampleWithTemporaries(const CallCost& cost) {
+  const Place& place = Here().context.place;
+  Ledger* gpu = cost.device.is_cuda() ? LedgerOf(cost.device) : nullptr;
+  c10::SmallVector<Block, 2> held;
+  const absl::Cleanup give_back = [&] {
+    for (const Block& block : std::views::reverse(held)) Free(*gpu, block);
+  };
+  const auto hold = [&](int64_t bytes) {
+    Block block = {bytes, call_, kWorkspace, /*estimated=*/true, place};
+    Allocate(*gpu, block);
+    held.push_back(block);
+  };
+  if (gpu != nullptr) {
+    // A kernel copies its operands before it calls a library.
+    hold(cost.temporary_bytes);
+    auto [blas, blas_lt] = cost.workspaces;
+    if (blas > 0) blas = settings_.blas.value_or(blas);
+    if (blas_lt > 0) blas_lt = settings_.blas_lt.value_or(blas_lt);
+    if (settings_.are_kept) {
+      KeepWorkspace("cuBLAS workspace", *gpu, blas);
+      KeepWorkspace("cuBLASLt workspace", *gpu,
+                    settings_.are_shared ? 0 : blas_lt);
+    } else {
+      hold(blas_lt > 0 ? blas_lt : blas);
+    }
+  }
+  for (Ledger& ledger : ledgers_)
+    ledger.Sample(call_, place, ReservedOn(ledger));
+}
+
 void Recorder::Finish(const Operator& op, Values arguments, Values results,
                       bool has_parts) {
   if (AreOnMetaDevice(results)) return;
@@ -405,25 +435,7 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results,
 
   ForgetEnded();
   NoteResults(op, results);
-  Ledger* gpu = cost.device.is_cuda() ? LedgerOf(cost.device) : nullptr;
-  Block temporaries = {cost.temporary_bytes, call_, kWorkspace,
-                       /*estimated=*/true, context.place};
-  // A kernel copies its operands before it calls a library.
-  if (gpu != nullptr) Allocate(*gpu, temporaries);
-  absl::Cleanup free_temporaries = [&] {
-    if (gpu != nullptr) Free(*gpu, temporaries);
-  };
-  if (gpu != nullptr) {
-    const auto [blas, blas_lt] = cost.workspaces;
-    if (blas > 0)
-      KeepWorkspace("cuBLAS workspace", *gpu, settings_.blas.value_or(blas));
-    if (blas_lt > 0)
-      KeepWorkspace("cuBLASLt workspace", *gpu,
-                    settings_.blas_lt.value_or(blas_lt));
-  }
-  for (Ledger& ledger : ledgers_)
-    ledger.Sample(call_, context.place, ReservedOn(ledger));
-  std::move(free_temporaries).Invoke();
+  SampleWithTemporaries(cost);
   NoteRecordedStream(arguments);
   const WorkModel& model = RowOf(op).work;
   latest_work_ =
@@ -431,14 +443,12 @@ void Recorder::Finish(const Operator& op, Values arguments, Values results,
           ? std::nullopt
           : model.Of(arguments, results, cost.flops.value_or(0), estimate_);
   if (latest_work_) {
-    if (context.arrival > 0)
-      time_sheet_.timeline().Wait(CurrentLane(latest_work_->device),
-                                  context.arrival);
+    const Lane lane = CurrentLane(latest_work_->device);
+    if (context.arrival > 0) time_sheet_.timeline().Wait(lane, context.arrival);
     // Inductor's graphs run their wrappers in a private pool.
     RunKernel(*latest_work_, op.name(), /*is_in_graph=*/Here().pool != 0);
     if (model.MakesHostWait(arguments))
-      WaitOnHost(
-          time_sheet_.timeline().Ready(CurrentLane(latest_work_->device)));
+      WaitOnHost(time_sheet_.timeline().Ready(lane));
   }
   ++call_;
 }

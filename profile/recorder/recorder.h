@@ -79,6 +79,7 @@ class Recorder final : public Observer {
   // Null unless the mode names a model of GPU.
   SimulatedGpus* gpus();
   void AddNote(const std::string& text);
+  void NoteLayerInput(const std::string& module, const at::Tensor& input);
   void AddCollective(const std::string& name, int64_t bytes, int64_t ranks);
   // A kernel that takes one of `outputs` waits for its end, which it gives.
   double RunCollective(std::string_view name, Lane lane, double seconds,
@@ -175,6 +176,7 @@ class Recorder final : public Observer {
   void NoteUpdate(const Operator& op, Values arguments);
   void NoteResults(const Operator& op, Values results);
   Row& RowOf(const Operator& op);
+  void SampleWithTemporaries(const CallCost& cost);
   void NoteRecordedStream(Values arguments);
   // With `has_parts`, the calls that it has made were its kernels.
   void Finish(const Operator& op, Values arguments, Values results,
@@ -201,6 +203,7 @@ class Recorder final : public Observer {
   // With the order in which they came.
   absl::flat_hash_map<std::string, size_t> notes_;
   std::map<std::string, Collective> collectives_;
+  std::map<std::string, int64_t> layer_inputs_;
   std::vector<TrainingStep> steps_;
   double flops_of_step_ = 0;
   double backward_flops_ = 0;

@@ -17,6 +17,13 @@ void Recorder::AddNote(const std::string& text) {
   notes_.try_emplace(text, notes_.size());
 }
 
+void Recorder::NoteLayerInput(const std::string& module,
+                              const at::Tensor& input) {
+  int64_t& bytes = layer_inputs_[module];
+  bytes = std::max(bytes, estimate_(input.sym_numel()) *
+                              static_cast<int64_t>(input.itemsize()));
+}
+
 void Recorder::AddCollective(const std::string& name, int64_t bytes,
                              int64_t ranks) {
   Collective& all =
@@ -64,6 +71,7 @@ ProfileReport Recorder::Report() {
   for (const auto& [name, all] : collectives_)
     report.collectives.push_back(all);
   report.steps = steps_;
+  report.layer_inputs = layer_inputs_;
   report.kernel_seconds = time_sheet_.kernel_seconds();
   report.seconds = time_sheet_.timeline().horizon();
   report.step_time = time_sheet_.Report();

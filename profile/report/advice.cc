@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,15 +53,11 @@ std::string_view LayerOf(std::string_view module) {
 // The bytes of one kind at the peak, by where they lie.
 struct Spread {
   Spread(const DeviceMemory& memory, MemoryKind kind) {
-    std::map<std::string_view, double> layers;
     for (const Allocations& group : memory.at_peak) {
       if (group.kind != kind) continue;
       const std::string_view layer = LayerOf(group.module);
       (layer.empty() ? outside : layers[layer]) +=
           static_cast<double>(group.bytes);
-      if (!layer.empty() && layer == group.module)
-        between +=
-            static_cast<double>(group.bytes) / static_cast<double>(group.count);
     }
     for (const double bytes : std::views::values(layers)) {
       inside += bytes;
@@ -77,11 +74,10 @@ struct Spread {
     }
   }
 
+  std::map<std::string_view, double> layers;
   double inside = 0;
   double outside = 0;
   double largest = 0;
-  // One result of each layer itself, which the next one takes.
-  double between = 0;
   double share_of_floats = 0;
 };
 
@@ -91,6 +87,12 @@ class Adviser {
       : memory_(memory),
         gpu_(*internal::FindGpu(report.gpu)),
         trains_(memory.peak[kGradients] > 0 || !report.steps.empty()) {
+    for (const auto& [layer, bytes] : report.layer_inputs) {
+      if (activations_.layers.contains(layer))
+        layer_inputs_ += static_cast<double>(bytes);
+    }
+    for (const std::string_view layer : std::views::keys(activations_.layers))
+      lists_.insert(layer.substr(0, layer.rfind('.')));
     for (const Collective& all : report.collectives) {
       if (all.name == "reduce_scatter") shards_ = std::max(shards_, all.ranks);
       has_group_ = true;
@@ -151,8 +153,7 @@ class Adviser {
       const double inside = std::min(activations, activations_.inside);
       // Where the layers' are all there is, backward is under way.
       const bool recomputes = activations - inside < activations_.outside / 2;
-      activations += inside / activations_.inside * activations_.between -
-                     inside +
+      activations += inside / activations_.inside * layer_inputs_ - inside +
                      (recomputes ? std::min(inside, activations_.largest) : 0);
     }
     const double kept =
@@ -202,7 +203,8 @@ class Adviser {
     if (changes.halves_state)
       parts.emplace_back("keep the optimizer's state in 16 bits");
     if (changes.checkpoints)
-      parts.emplace_back("checkpoint each layer's activations");
+      parts.push_back(absl::StrCat("checkpoint each layer of ",
+                                   absl::StrJoin(lists_, " and ")));
     std::string change = absl::StrJoin(parts, ", and ");
     change[0] = absl::ascii_toupper(change[0]);
     all.push_back(
@@ -248,6 +250,9 @@ class Adviser {
   const Spread parameters_ = {memory_, kParameters};
   const Spread state_ = {memory_, kOptimizerState};
   const Spread activations_ = {memory_, kActivations};
+  double layer_inputs_ = 0;
+  // Like "model.layers".
+  std::set<std::string_view> lists_;
   int64_t shards_ = 1;
   bool has_group_ = false;
   // The least in the last part of the run.

@@ -50,7 +50,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorCost, op, forward_calls,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProfileReport, devices, operators, notes,
                                    gpu, collectives, steps, doubts, forecast,
                                    remarks, process_bytes, kernel_seconds,
-                                   seconds, step_time)
+                                   seconds, step_time, layer_inputs)
 
 }  // namespace faux
 
@@ -108,6 +108,8 @@ void AddWork(ProfileReport& report, const ProfileReport& other) {
     report.step_time = other.step_time;
   report.kernel_seconds = std::max(report.kernel_seconds, other.kernel_seconds);
   report.seconds = std::max(report.seconds, other.seconds);
+  report.layer_inputs.insert(other.layer_inputs.begin(),
+                             other.layer_inputs.end());
   if (other.steps.size() > report.steps.size()) report.steps = other.steps;
   SortLists(report);
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -216,6 +217,9 @@ struct ProfileReport {
   double kernel_seconds = 0;
   double seconds = 0;
   StepTime step_time = {};
+  // By the name of each module in a list, the bytes that a checkpoint would
+  // keep.
+  std::map<std::string, int64_t> layer_inputs = {};
 
   // The rest is for dry runs. Clauses that tell why it may not fit after all:
   std::vector<std::string> doubts = {};

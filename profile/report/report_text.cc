@@ -95,7 +95,7 @@ std::string AdviceText(const ProfileReport& report) {
   for (const Advice& each : report.advice())
     absl::StrAppend(&text,
                     text.empty() ? "Any of these would be enough:\n" : "", "  ",
-                    each.text, "\n");
+                    Printable(each.text), "\n");
   return text;
 }
 

@@ -1,9 +1,12 @@
 #include "profile/timeline/kernel_work.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "ATen/Context.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "fake/dispatch/operator.h"
 #include "fake/tensor/layouts.h"
@@ -20,6 +23,12 @@ constexpr float kFar = 6;
 float Log(double amount, double weight) {
   return static_cast<float>(weight) *
          std::log2(static_cast<float>(std::max(amount, 1.0)));
+}
+
+// Beyond the cache, more bytes change little.
+float LogOfBytes(double bytes) {
+  constexpr double kCache = 1 << 26;
+  return Log(std::min(bytes, kCache), 0.7) + Log(bytes / kCache, 0.3);
 }
 
 float Flag(bool holds, float weight = kFar) { return holds ? weight : 0; }
@@ -43,6 +52,7 @@ struct Operand {
         densest = static_cast<int64_t>(i) - rank();
     }
     has_gaps = span > elements;
+    is_scattered = has_gaps || !(is_channels_last() || IsOrdered());
   }
 
   int64_t rank() const { return std::ssize(sizes); }
@@ -54,6 +64,15 @@ struct Operand {
   double bytes() const { return elements * itemsize; }
   bool is_channels_last() const { return rank() > 3 && densest == 1 - rank(); }
 
+  bool IsOrdered() const {
+    int64_t outer = INT64_MAX;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (sizes[i] > 1 && strides[i] > std::exchange(outer, strides[i]))
+        return false;
+    }
+    return true;
+  }
+
   Numbers sizes;
   Numbers strides;
   double itemsize;
@@ -63,6 +82,8 @@ struct Operand {
   // The dimension with a stride of 1, from the end, or else 0.
   int64_t densest = 0;
   bool has_gaps = false;
+  // Most kernels copy such a tensor first.
+  bool is_scattered = false;
 };
 
 class NamedArguments {
@@ -110,8 +131,19 @@ float FeatureOf(Arithmetic arithmetic) {
   return kFar * static_cast<float>(arithmetic);
 }
 
-void DescribeProduct(const Operand& left, const Operand& right,
-                     KernelWork& work) {
+void DescribeProduct(const NamedArguments& call, KernelWork& work) {
+  const Operand left =
+      call.Tensor(call.Has("mat1") ? "mat1" : "batch1", "self");
+  const Operand right = call.Tensor("mat2", "batch2");
+  const double groups = call.Has("offs") ? call.Tensor("offs").size(0) : 1;
+  // The offsets cut the one dimension that no batch stands for.
+  const auto of_group = [&](double size, int64_t left_rank,
+                            int64_t right_rank) {
+    return Log(left.rank() == left_rank && right.rank() == right_rank
+                   ? size / groups
+                   : size,
+               0.6);
+  };
   work.arithmetic = ArithmeticOf(right, AllowsTf32(at::Float32Op::MATMUL));
   // Tensor cores want rows that start at multiples of 16 bytes.
   const auto misalignment = [&](double length) {
@@ -127,14 +159,15 @@ void DescribeProduct(const Operand& left, const Operand& right,
                               misalignment(right.size(-1))});
   work.features = {
       Log(work.flops, 0.5),
-      Log(left.size(-2), 0.6),
-      Log(right.size(-1), 0.6),
-      Log(left.size(-1), 0.6),
+      of_group(left.size(-2), 2, 3),
+      of_group(right.size(-1), 3, 2),
+      of_group(left.size(-1), 2, 2),
       FeatureOf(work.arithmetic),
       work.arithmetic == Arithmetic::kFloat ? 0
                                             : kFar * static_cast<float>(worst),
       Flag(turns_left, work.arithmetic == Arithmetic::kHalf ? 0.5 : 2),
-      Flag(turns_right, work.arithmetic == Arithmetic::kHalf ? 0.5 : 2)};
+      Flag(turns_right, work.arithmetic == Arithmetic::kHalf ? 0.5 : 2),
+      Flag(groups > 1, 3) + Log(groups, 0.3)};
 }
 
 void DescribeConvolution(const NamedArguments& call, KernelWork& work) {
@@ -143,20 +176,25 @@ void DescribeConvolution(const NamedArguments& call, KernelWork& work) {
   const c10::IValue& wanted = call["output_mask"];
   const double taps = weight.size(2) * weight.size(3) * weight.size(4);
   const c10::IValue& stride = call["stride"];
+  const bool is_grouped =
+      weight.size(1) < input.size(1) && !call.Has("transposed");
+  const bool has_bias =
+      wanted.isBoolList() ? wanted.toBoolList().get(2) : call.Has("bias");
   work.arithmetic = ArithmeticOf(input, AllowsTf32(at::Float32Op::CONV));
   work.features = {
-      Log(work.flops, 0.35),
-      Log(weight.size(1), 0.7),
-      Log(weight.size(0), 0.5),
-      Log(taps, 1.2),
-      Log(input.size(2) * input.size(3) * input.size(4), 0.4),
+      Log(work.flops, 0.35), Log(weight.size(1), 0.7), Log(weight.size(0), 0.5),
+      Log(taps, 1.2), Log(input.size(2) * input.size(3) * input.size(4), 0.4),
       Flag(stride.isIntList() && !stride.toIntList().empty() &&
                stride.toIntList().get(0) > 1,
            2.5),
-      Flag(input.is_channels_last() || weight.is_channels_last()),
+      Flag(input.is_channels_last() || (taps > 1 && weight.is_channels_last())),
       FeatureOf(work.arithmetic) / 2,
-      Flag(weight.size(1) < input.size(1) && !call.Has("transposed")),
-      Flag(wanted.isBoolList() && !wanted.toBoolList().get(0), 2)};
+      // cuDNN has no quick kernel for groups of an odd width.
+      Flag(is_grouped) +
+          Flag(is_grouped &&
+               !std::has_single_bit(static_cast<uint64_t>(weight.size(1)))),
+      Flag(wanted.isBoolList() && !wanted.toBoolList().get(0), 2),
+      Flag(has_bias, 2.5)};
 }
 
 void DescribeAttention(const NamedArguments& call, KernelWork& work) {
@@ -226,9 +264,10 @@ void DescribeTraffic(const Traffic& traffic, bool is_pointwise,
         return each.dtype != result.dtype && each.dtype != c10::kBool &&
                each.rank() > 0;
       });
-  const bool is_list = traffic.written.size() > 3;
+  const bool is_list =
+      work.family == "lists" || (work.flops == 0 && traffic.written.size() > 6);
   work.arithmetic = ArithmeticOf(input, AllowsTf32(at::Float32Op::RNN));
-  work.features = {Log(work.bytes, 0.7), Log(input.itemsize, 3),
+  work.features = {LogOfBytes(work.bytes), Log(input.itemsize, 3),
                    Log(result.itemsize, 1.5)};
   if (is_list) {
     work.features[3] = Log(static_cast<double>(traffic.written.size()), 0.4);
@@ -239,14 +278,24 @@ void DescribeTraffic(const Traffic& traffic, bool is_pointwise,
                            is_pointwise ? 3 : 0.3);
   }
   if (is_pointwise || is_list) return;
-  work.features[7] =
-      Log(input.size(input.densest < 0 ? input.densest : -1), 0.8);
+  // Such a kernel has one block of threads for each channel.
+  const bool is_by_channel = input.rank() > 2 && !input.is_channels_last() &&
+                             absl::StrContains(work.op, "batch_norm");
+  work.features[7] = Log(input.size(input.is_channels_last() ? 1 : -1),
+                         is_by_channel ? 0.5 : 1);
   work.features[8] =
       Flag(input.densest < -1 || result.size(-1) != input.size(-1), 3) +
       Flag(input.is_channels_last());
   work.features[9] = work.flops > 0
                          ? Log(work.flops, 1)
-                         : Log(input.size(1), input.rank() == 4 ? 0.5 : 0);
+                         : Log(input.size(1), is_by_channel ? 1.5 : 0);
+  work.features[10] =
+      Flag(std::ranges::any_of(traffic.read,
+                               [&](const Operand& each) {
+                                 return each.is_scattered &&
+                                        4 * each.elements > input.elements;
+                               }),
+           4);
 }
 
 double BytesOf(c10::ArrayRef<Operand> operands) {
@@ -366,8 +415,7 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
     work.features = {Log(work.bytes, 0.5), Flag(is_pinned),
                      Flag(traffic.written.empty(), 2)};
   } else if (kind_ == Kind::kProduct && flops > 0) {
-    DescribeProduct(call.Tensor(call.Has("mat1") ? "mat1" : "batch1", "self"),
-                    call.Tensor("mat2", "batch2"), work);
+    DescribeProduct(call, work);
   } else if (kind_ == Kind::kConvolution && flops > 0) {
     DescribeConvolution(call, work);
   } else if (kind_ == Kind::kAttention && flops > 0) {
@@ -376,9 +424,9 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
     const std::vector<double> given = call["traffic"].toDoubleVector();
     work.family = "generated";
     work.bytes = given.at(0);
-    std::copy_n(given.begin() + 1,
-                std::min(given.size() - 1, work.features.size()),
+    std::copy_n(given.begin(), std::min(given.size(), work.features.size()),
                 work.features.begin());
+    work.features[0] = LogOfBytes(work.bytes) / 2;
   } else {
     DescribeTraffic(traffic, is_pointwise_, work);
   }

@@ -18,7 +18,7 @@ enum class Arithmetic : uint8_t { kHalf, kTf32, kFloat, kDouble, kByte };
 
 // Calls whose features lie close together run about as efficiently. Their
 // meaning is a part of the format of calibrations.
-using Features = std::array<float, 10>;
+using Features = std::array<float, 11>;
 
 struct KernelWork {
   // Operators of one family can stand in for each other.

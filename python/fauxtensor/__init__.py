@@ -7,9 +7,10 @@ with fauxtensor.FakeMode():
 # The engine needs the libraries that torch loads, from the release that it was built for.
 import torch as _torch  # noqa: F401
 
-from fauxtensor import _torch_release  # noqa: F401
+from fauxtensor import _torch_release
 
-# isort: split
+__path__.append(str(_torch_release.ENGINE_FOLDER))
+
 from fauxtensor import _engine, _torch_patches  # noqa: F401
 from fauxtensor._audit.audit import audit
 from fauxtensor._audit.bisector import Bisector

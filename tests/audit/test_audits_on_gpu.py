@@ -116,3 +116,40 @@ def test_both():
     print(done.stdout)
     assert "1 failed, 2 passed" in done.stdout
     assert "this process" not in done.stdout
+
+
+DERIVING = """
+import sys, torch, torchvision, triton, fauxtensor
+import triton.language as tl
+
+@triton.jit
+def kernel(x, out, width, BLOCK: tl.constexpr):
+    row, block = tl.program_id(0), tl.program_id(1)
+    at = block * BLOCK + tl.arange(0, BLOCK)
+    largest = tl.max(tl.load(x + row * width + at, mask=at < width, other=0))
+    tl.store(out + row * tl.num_programs(1) + block, largest)
+
+@torch.library.custom_op("script::block_maxima", mutates_args=())
+def block_maxima(x: torch.Tensor) -> torch.Tensor:
+    rows, width = x.shape
+    out = x.new_empty(rows, triton.cdiv(width, 128), dtype=torch.float)
+    kernel[out.shape](x.contiguous(), out, width, BLOCK=128)
+    return out
+
+torch.set_default_device("cuda")
+kernels = (
+    fauxtensor.derive(block_maxima, [[torch.rand(3, 300)]], seconds=15),
+    fauxtensor.derive("torchvision::nms", [[torch.rand(9, 4), torch.rand(9), 0.5]], seconds=15),
+)
+print(*kernels, sep="\\n")
+assert "new_dynamic_size" in kernels[1].python
+exec(kernels[0].python)
+x = torch.rand(5, 4097)
+compiled = torch.compile(lambda x: block_maxima(x) + 1, fullgraph=True)
+assert torch.equal(compiled(x), block_maxima(x) + 1)
+"""
+
+
+def test_kernels_in_cuda_and_in_triton_are_derived(tmp_path):
+    (tmp_path / "script.py").write_text(DERIVING)
+    subprocess.run([sys.executable, tmp_path / "script.py"], check=True)

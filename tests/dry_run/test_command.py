@@ -39,7 +39,9 @@ def test_a_script_stops_after_its_steps_and_the_verdict_comes_first(run, tmp_pat
     assert done.out.startswith("Fits on h100.")
     report = json.loads((tmp_path / "out.json").read_text())
     assert report["flops"] == 2 * 2 * 2 * (1 << 19) * 1024**2
-    assert {"name": "all_reduce", "calls": 2, "bytes": 8 << 20} in report["collectives"]
+    assert {"name": "all_reduce", "calls": 2, "bytes": 8 << 20, "ranks": 16} in report[
+        "collectives"
+    ]
 
 
 def test_a_job_that_does_not_fit_exits_with_1(run):

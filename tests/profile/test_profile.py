@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 import fauxtensor
 from fauxtensor import FakeMode, profile
+from fauxtensor._torch_release import RELEASE
 
 F = nn.functional
 MIB = 1 << 20
@@ -17,6 +18,15 @@ MIB = 1 << 20
 
 def mebibytes(count, device="cuda"):
     return torch.empty(count * MIB, dtype=torch.uint8, device=device)
+
+
+def test_cublas_keeps_its_workspaces_as_the_release_does():
+    with FakeMode(), torch.device("cuda"), profile() as p:
+        x = torch.empty(8, 8)
+        x @ x + F.linear(x, x, x[0])
+    kept = 0 if RELEASE >= (2, 16) else 32 if RELEASE >= (2, 14) else 33
+    assert p.memory("cuda").live.workspace == kept * MIB
+    assert p.memory("cuda").peak.workspace == max(kept, 32) * MIB
 
 
 def test_memory_follows_storages():
@@ -75,7 +85,8 @@ def test_the_cpus_peak_is_the_real_allocators():
 
 
 @pytest.mark.parametrize("options", [{"foreach": False}, {"foreach": True}, {"fused": True}])
-def test_memory_is_split_by_kind_and_module(options):
+def test_memory_is_split_by_kind_and_module(options, monkeypatch):
+    monkeypatch.setenv("TORCH_CUBLAS_WORKSPACE_CACHE", "1")
     with FakeMode(), torch.device("cuda"), profile() as p:
         model = nn.Sequential(*(nn.Linear(512, 512, bias=False) for _ in range(3)))
         model[0].requires_grad_(False)

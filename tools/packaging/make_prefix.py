@@ -6,7 +6,7 @@ import pathlib
 import re
 import string
 
-from bundle import BUILT, PROJECT, ROOT, copy, copy_binary
+from bundle import BUILT, ROOT, TORCH_RELEASE, Bundle, copy
 
 # Their subfolders are internal.
 PUBLIC_FOLDERS = ("meta_kernels", "fake", "crossref", "frontend")
@@ -27,18 +27,21 @@ def copy_header(header: pathlib.Path, folder: pathlib.Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev install", description=__doc__)
     parser.add_argument("prefix", type=pathlib.Path)
-    prefix = parser.parse_args().prefix
-    libraries, torch = prefix / "lib/faux", pathlib.Path(os.environ["FAUX_LIBTORCH"], "lib")
-    copy_binary(BUILT / "library/libfaux.so", prefix / "lib/libfaux.so", libraries, torch)
-    copy_binary(BUILT / "cli/faux", prefix / "bin/faux", libraries, pathlib.Path("../lib"), torch)
+    parser.add_argument("--anywhere", action="store_true", help="leaves out where LibTorch is")
+    options = parser.parse_args()
+    prefix = options.prefix
+    torch = [] if options.anywhere else [pathlib.Path(os.environ["FAUX_LIBTORCH"], "lib")]
+    with Bundle(prefix / "lib/faux") as bundle:
+        bundle.add(BUILT / "library/libfaux.so", prefix / "lib/libfaux.so", *torch)
+        bundle.add(BUILT / "cli/faux", prefix / "bin/faux", pathlib.Path("../lib"), *torch)
     for folder in PUBLIC_FOLDERS:
         for header in (ROOT / folder).glob("*.h"):
             copy_header(header, prefix / "include/faux")
-    release = (BUILT / "external/libtorch/release.txt").read_text().strip()
+    (version,) = re.findall(r'kVersion.* = "(.+)"', (ROOT / "base/version.h").read_text())
     package = prefix / "lib/cmake/Faux"
     package.mkdir(parents=True, exist_ok=True)
     for path in pathlib.Path(__file__).parent.glob("*.cmake.in"):
-        text = CMakeTemplate(path.read_text()).substitute(torch=release, faux=PROJECT["version"])
+        text = CMakeTemplate(path.read_text()).substitute(torch=TORCH_RELEASE, faux=version)
         (package / path.stem).write_text(text)
 
 

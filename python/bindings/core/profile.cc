@@ -295,6 +295,7 @@ void BindProfile(py::module_& module) {
            [](Recorder& recorder, std::string_view name) {
              recorder.modules().Enter(name);
            })
+      .def("note_layer_input", &Recorder::NoteLayerInput)
       .def("leave", [](Recorder& recorder) { recorder.modules().Leave(); })
       .def("live_bytes", &Recorder::LiveBytes)
       .def("peak_bytes", &Recorder::PeakBytes)

@@ -305,7 +305,8 @@ def _table_of(results: dict[str, _Result]) -> str:
             seconds = seconds and f"{seconds}, scaled by the data sheet"
         verdict = ("Fits", "Does not fit", "Cannot tell")[_status_of(report)]
         rows.append((gpu, verdict, *map(_engine.bytes_text, sizes), seconds))  # type: ignore[arg-type]
-        if remark := report.to_summary().splitlines()[0] if report.doubts else result.headline:
+        is_unknown = _status_of(report) == 2
+        if remark := report.to_summary().splitlines()[0] if is_unknown else result.headline:
             remarks += f"{gpu}: {remark.strip()}\n"
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)

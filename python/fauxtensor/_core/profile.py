@@ -77,7 +77,9 @@ class Names:
         if not around:
             self.see_model(module, args)
         around.append(module)
-        self._recorder.enter(self._paths[module])
+        self._recorder.enter(path := self._paths[module])
+        if path[-1].isdigit() and args and _engine.is_fake_object(args[0]):
+            self._recorder.note_layer_input(path, args[0])  # type: ignore[arg-type]
 
     def see_model(self, module: torch.nn.Module, args: tuple[object, ...]) -> None:
         """For a subclass: an outermost module is called."""

@@ -48,7 +48,6 @@ class Traffic:
         statements = self._statements * math.prod(lengths.values())
         return [
             moved,
-            0.7 * math.log2(moved),
             3.0 * (row > 1),
             0.4 * math.log2(max(row, 1)),
             1.0 * math.log2(max(requested / moved, 1)),

@@ -112,6 +112,17 @@ class Sampler:
         scale = torch.ones((), device="cuda")
         return partial(torch._scaled_mm, left, right.T, scale, scale, out_dtype=self._half)
 
+    def experts(self) -> Run:
+        count, dtype = self._pick([8, 16, 32, 64, 128]), self._dtype(0.3)
+        inputs, outputs = (self._between(512, 2**14 / count**0.4, 256) for _ in range(2))
+        rows = self._between(32, 2**14 / count, 16)
+        offsets = rows * torch.arange(1, count + 1, dtype=torch.int, device="cuda")
+        return _with_backward(
+            lambda x, weights: torch._grouped_mm(x, weights.mT, offsets),
+            self._tensor(count * rows, inputs, dtype=dtype),
+            self._tensor(count, outputs, inputs, dtype=dtype),
+        )
+
     def batched_product(self) -> Run:
         length, width = (
             self._pick([49, 64, 128, 197, 256, 512, 1024, 2048]),
@@ -165,7 +176,7 @@ class Sampler:
         return round(3584 / side * self._pick([0.5, 1, 1, 1.5, 2, 4]) / 16) * 16, side
 
     def convolution(self) -> Run:
-        (channels, side), dtype = self._stage(), self._dtype(0.25)
+        channels, side = self._stage()
         wider = self._pick([channels, 2 * channels, 4 * channels, max(channels // 32, 1) * 8])
         stride = self._pick([1, 1, 1, 2])
         kinds = (
@@ -201,11 +212,42 @@ class Sampler:
                 ),
             ]
         )
-        layer = self._pick(kinds)(bias=self._random.random() < 0.2, device="cuda", dtype=dtype)
+        return self._convolved(
+            self._pick(kinds)(bias=self._random.random() < 0.2, device="cuda"), side
+        )
+
+    def common_convolution(self) -> Run:
+        (channels, side), size = self._stage(), self._pick([1, 1, 1, 3, 3])
+        other = max(round(channels * self._pick([0.25, 1, 4] if size == 1 else [0.5, 1, 1]) / 8), 1)
+        layer = nn.Conv2d(
+            channels,
+            8 * other,
+            size,
+            self._pick([1] * 5 + [2]),
+            size // 2,
+            bias=False,
+            device="cuda",
+        )
+        return self._convolved(layer, side)
+
+    def grouped_convolution(self) -> Run:
+        (channels, side), width = self._stage(), self._pick([1, 1, 1, 1, 4, 8, 16, 24, 32, 56])
+        groups, size = max(channels // width, 2), self._pick([3, 5, 7] if width == 1 else [3])
+        stride, bias = self._pick([1, 1, 1, 2]), size == 7
+        layer = nn.Conv2d(
+            *[groups * width] * 2, size, stride, size // 2, 1, groups, bias, device="cuda"
+        )
+        return self._convolved(layer, side)
+
+    def _convolved(self, layer: Any, side: int) -> Run:
+        dtype = self._dtype(0.15)
         images = self._images(layer.in_channels, side if layer.in_channels > 3 else 224, dtype)
-        if not images.is_contiguous():
-            layer.to(memory_format=torch.channels_last)
-        return _with_backward(layer, images)
+        layout = torch.contiguous_format if images.is_contiguous() else torch.channels_last
+        return _with_backward(layer.to(dtype, memory_format=layout), images)
+
+    def batch_norm(self) -> Run:
+        channels, side = self._stage()
+        return self._on_images(nn.BatchNorm2d(channels), channels, side, lambda layer: layer)
 
     def _on_images(self, layer: nn.Module, channels: int, side: int, wrap: Layer) -> Run:
         dtype = torch.float if isinstance(layer, nn.GroupNorm) else self._dtype(0.25)
@@ -237,6 +279,12 @@ class Sampler:
         layer = nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(), last)
         return self._on_images(layer, channels, side, partial(torch.compile, dynamic=False))
 
+    def compiled_pooling(self) -> Run:
+        channels, side = self._pick([(64, 112), (128, 56)])
+        return self._on_images(
+            nn.MaxPool2d(3, 2, 1), channels, side, partial(torch.compile, dynamic=False)
+        )
+
     def _on_rows(self, layer: Layer, least: int) -> Run:
         width, dtype = self._pick([128, *_WIDTHS]), self._dtype(0.4)
         length = self._between(least / width, 2**25 / width)
@@ -244,6 +292,22 @@ class Sampler:
             layer,
             *(self._tensor(4, length, width, dtype=dtype) for _ in range(2)),
             self._tensor(width, dtype=dtype),
+        )
+
+    def layer_norm(self) -> Run:
+        width, dtype = self._pick([64, 96, 128, 192, 256, *_WIDTHS[:6]]), self._dtype(0.7)
+        x = self._tensor(4, self._between(2**18 / width, 2**24 / width), width, dtype=dtype)
+        turned = x.detach().mT.contiguous().mT.requires_grad_()
+        return _with_backward(
+            nn.LayerNorm(width, device="cuda", dtype=dtype), self._pick([x, x, turned])
+        )
+
+    def heads(self) -> Run:
+        sizes = self._between(4, 256), self._pick([49, 197, 577]), 3, self._pick([6, 12]), 64
+        join = self._pick([torch.stack, partial(torch.cat, dim=1), partial(torch.cat, dim=-1)])
+        return _with_backward(
+            lambda x: join(x.permute(2, 0, 3, 1, 4).unbind()),
+            self._tensor(*sizes, dtype=self._dtype(0.2)),
         )
 
     def on_rows(self) -> Run:
@@ -322,6 +386,13 @@ class Sampler:
             self.compiled_on_images: 12,
             self.compiled_loss: 8,
             self.recurrent: 40,
+            self.experts: 30,
+            self.common_convolution: 260,
+            self.grouped_convolution: 110,
+            self.batch_norm: 130,
+            self.layer_norm: 50,
+            self.heads: 30,
+            self.compiled_pooling: 4,
         }
         for set_up, count in counts.items():
             yield from [set_up] * count
