@@ -67,6 +67,7 @@ def faux_seconds(job: str, gpu: str) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--record", action="store_true")
+    parser.add_argument("--eager", action="store_true", help="leaves out the compiled jobs")
     parser.add_argument("file", nargs="?", type=pathlib.Path, default=HERE / "step_times.json")
     arguments = parser.parse_args()
     recordings = json.loads(arguments.file.read_text()) if arguments.file.exists() else {}
@@ -81,6 +82,8 @@ def main() -> int:
         print(f"| Job | {gpu} | Faux |\n|---|---|---|")
         errors = []
         for job, real in recording["seconds"].items():
+            if arguments.eager and JOBS[job][2]:
+                continue
             error = in_new_process(faux_seconds, job, gpu) / real - 1
             print(f"| {job} | {1000 * real:.1f} ms | {error:+.1%} |", flush=True)
             errors.append(abs(error))

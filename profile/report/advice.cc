@@ -127,7 +127,7 @@ class Adviser {
       AddIfEnough({.checkpoints = true, .halves_weights = true}, all);
     std::vector<Advice> hardware;
     AddLargerGpu(hardware);
-    AddSharding(hardware);
+    AddSharding(hardware, /*may_checkpoint=*/all.empty());
     // One place stays for a way that leaves the training as it is.
     all.resize(std::min(all.size(), kMostAdvice - (hardware.empty() ? 0 : 1)));
     all.insert(all.end(), hardware.begin(), hardware.end());
@@ -214,8 +214,8 @@ class Adviser {
     return true;
   }
 
-  void AddSharding(std::vector<Advice>& all) const {
-    for (const bool checkpoints : {false, true}) {
+  void AddSharding(std::vector<Advice>& all, bool may_checkpoint) const {
+    for (const bool checkpoints : {false, may_checkpoint}) {
       for (int64_t ranks = 2 * shards_; ranks <= kMostRanks; ranks *= 2) {
         if (AddIfEnough({.checkpoints = checkpoints, .ranks = ranks}, all))
           return;

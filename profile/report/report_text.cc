@@ -117,15 +117,18 @@ std::string HostText(const ProfileReport& report) {
 }  // namespace
 
 std::string ProfileReport::ToSummary() const {
-  constexpr size_t kNotesShown = 8;
+  constexpr int64_t kLinesBeforeFooter = 22;
+  constexpr int64_t kLeastNotesShown = 4;
   std::string text = internal::VerdictOf(*this) + "\n\n";
   if (const DeviceMemory* memory = internal::FullestGpu(*this))
     AppendHolders(*memory, text);
   absl::StrAppend(&text, AdviceText(*this), HostText(*this), TimeText(*this));
-  for (const std::string& note : notes | std::views::take(kNotesShown))
+  const int64_t shown = std::max(
+      kLeastNotesShown, kLinesBeforeFooter - std::ranges::count(text, '\n'));
+  for (const std::string& note : notes | std::views::take(shown))
     absl::StrAppend(&text, "Note: ", Printable(note), "\n");
-  if (notes.size() > kNotesShown)
-    absl::StrAppend(&text, "There are ", notes.size() - kNotesShown,
+  if (std::ssize(notes) > shown)
+    absl::StrAppend(&text, "There are ", std::ssize(notes) - shown,
                     " more notes.\n");
   return text;
 }

@@ -25,7 +25,7 @@ std::string Headline(const ProfileReport& report, bool is_complete) {
   // See docs/reference/benchmarks.md.
   const std::string error =
       time.gpu == time.calibrated_on
-          ? "On one GPU, such figures were 3% off at the median, and 15% at "
+          ? "On one H200, such figures were 3% off at the median, and 14% at "
             "worst."
           : absl::StrCat("That is scaled from the ", time.calibrated_on,
                          " by the data sheets, and its error is not measured.");

@@ -18,9 +18,6 @@ constexpr size_t kMostKnown = 1 << 16;
 constexpr float kOtherOperator = 2;
 constexpr float kTooFar = 100;
 
-constexpr std::string_view kH100 =
-#include "profile/timeline/h100.inc"
-    ;
 constexpr std::string_view kH200 =
 #include "profile/timeline/h200.inc"
     ;
@@ -69,13 +66,9 @@ std::shared_ptr<const Calibration> Calibration::Parse(std::string_view text) {
   }
 }
 
-std::shared_ptr<const Calibration> Calibration::ShippedFor(const Gpu& gpu) {
-  if (gpu.memory_speed() >= FindGpu("h200")->memory_speed()) {
-    static const auto kFaster = Parse(kH200);
-    return kFaster;
-  }
-  static const auto kSlower = Parse(kH100);
-  return kSlower;
+std::shared_ptr<const Calibration> Calibration::Shipped() {
+  static const auto kShipped = Parse(kH200);
+  return kShipped;
 }
 
 double DataSheetSeconds(const Gpu& gpu, const KernelWork& work) {
@@ -87,7 +80,7 @@ double DataSheetSeconds(const Gpu& gpu, const KernelWork& work) {
 }
 
 const Calibration& KernelTimes::calibration() {
-  if (!calibration_) calibration_ = Calibration::ShippedFor(gpu_);
+  if (!calibration_) calibration_ = Calibration::Shipped();
   return *calibration_;
 }
 

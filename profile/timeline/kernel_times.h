@@ -29,8 +29,8 @@ struct Calibration {
 
   // Throws c10::ValueError for another text.
   static std::shared_ptr<const Calibration> Parse(std::string_view text);
-  // That of this model, or else of the most similar one.
-  static std::shared_ptr<const Calibration> ShippedFor(const Gpu& gpu);
+  // The H200's.
+  static std::shared_ptr<const Calibration> Shipped();
 
   std::string gpu;
   std::map<std::string, std::vector<Point>, std::less<>> families;

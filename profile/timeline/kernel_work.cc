@@ -281,8 +281,9 @@ void DescribeTraffic(const Traffic& traffic, bool is_pointwise,
   // Such a kernel has one block of threads for each channel.
   const bool is_by_channel = input.rank() > 2 && !input.is_channels_last() &&
                              absl::StrContains(work.op, "batch_norm");
-  work.features[7] = Log(input.size(input.is_channels_last() ? 1 : -1),
-                         is_by_channel ? 0.5 : 1);
+  work.features[7] =
+      Log(std::min(input.size(input.is_channels_last() ? 1 : -1), 0x1p18),
+          is_by_channel ? 0.5 : 1);
   work.features[8] =
       Flag(input.densest < -1 || result.size(-1) != input.size(-1), 3) +
       Flag(input.is_channels_last());

@@ -74,6 +74,66 @@ def test_a_size_that_large_values_exceed_is_dynamic():
     assert "new_dynamic_size" in derive(op, [[torch.tensor([0, 1, 2, 1]), 10]]).python
 
 
+@pytest.mark.parametrize(
+    "real",
+    [
+        lambda x: x.new_zeros(min((len(x) + 255) // 256, 1024)),
+        lambda x: x.new_zeros(3, dtype=torch.int16 if len(x) < 2**15 else torch.int32),
+    ],
+    ids=["a cap on a grid", "wider indices"],
+)
+def test_a_rule_that_changes_at_a_large_size_is_right_or_refused_there(real):
+    op = with_derived_kernel(define(real), [torch.rand(700)])
+    for length in 2, 5000, 2**15 - 1, 2**15, 2**18, 2**18 + 1, 2**22:
+        x = torch.rand(length)
+        try:
+            fake = on_symbols(op, x)
+        except RuntimeError:
+            assert length > 5000
+        else:
+            assert (fake.shape, fake.dtype) == (real(x).shape, real(x).dtype)
+
+
+def test_offsets_that_look_like_a_permutation_still_give_a_dynamic_size():
+    op = define(lambda ends: torch.zeros(max(int(ends[1] - ends[0]), 1)))
+    assert "new_dynamic_size" in derive(op, [[torch.tensor([0, 1])]]).python
+
+
+def test_a_list_of_empty_tensors_that_stands_for_none_is_refused():
+    op = define(
+        lambda x, weights: x.new_zeros(len(x) * any(map(len, weights))),
+        "(Tensor x, Tensor[] weights) -> Tensor",
+    )
+    with_derived_kernel(op, [torch.rand(5), [torch.rand(3), torch.rand(2)]])
+    with FakeTensorMode():
+        assert op(torch.rand(7), [torch.rand(0), torch.rand(2)]).shape == (7,)
+        with pytest.raises(RuntimeError):
+            op(torch.rand(7), [torch.rand(0), torch.rand(0)])
+
+
+def test_no_kernel_contradicts_one_of_its_examples():
+    op = define(lambda x: x.new_zeros(1 if len(x) == 777 else len(x)))
+    kernel = derive(op, [[torch.rand(5)], [torch.rand(777)]])
+    assert "do not hold for each example" in kernel.report
+
+
+def test_lengths_may_have_to_reach_the_padded_size():
+    def real(x, lengths):
+        torch._check(int(lengths.max()) == x.size(1))
+        return x.clone()
+
+    op = define(real, "(Tensor x, Tensor lengths) -> Tensor")
+    with_derived_kernel(op, [torch.rand(3, 7), torch.tensor([5, 7, 2])])
+    assert on_symbols(op, torch.rand(2, 9), torch.tensor([9, 9])).shape == (2, 9)
+
+
+def test_an_error_of_an_audit_has_the_fix():
+    op = define(lambda x: x.new_zeros(2 * len(x)))
+    torch.library.register_fake(op, lambda x: x.new_empty(x.size(0)))
+    (fix,) = {each.suggested_fix for each in audit(op, [torch.rand(3)]).findings} - {""}
+    assert "2 * x.size(0)" in fix
+
+
 def test_an_unseen_string_is_refused():
     op = define(
         lambda x, how: x.repeat(2 if how == "twice" else 1), "(Tensor x, str how) -> Tensor"
@@ -136,6 +196,16 @@ def test_pytest_writes_the_missing_kernels(python):
     done = python(*PYTEST, "--faux-derive=fakes.py")
     assert (done.returncode, "1 of 1 missing kernels" in done.stdout) == (0, True), done.stdout
     assert python("-c", USE).returncode == 0
+
+
+def test_the_command_writes_them_from_a_file_of_examples(python, tmp_path):
+    (tmp_path / "examples.txt").write_text("mylib::twice(float32[3, 5])\n")
+    command = "-m", "fauxtensor", "derive", "--import=test_mylib", "--examples=examples.txt"
+    done = python(*command, "--output=fakes.py")
+    assert done.returncode == 0, done.stderr
+    assert python("-c", USE).returncode == 0
+    assert python(*command, "--output=test_mylib.py").returncode == 2
+    assert (tmp_path / "test_mylib.py").read_text() == SUITE
 
 
 def test_a_file_of_the_user_is_not_replaced(python, tmp_path):

@@ -56,7 +56,7 @@ def test_a_plain_profile_has_times_too():
 def test_the_report_says_when_a_gpu_is_only_scaled():
     with dry_run("a100-80gb") as run:
         multiply()
-    assert "scaled from the h100 by the data sheets" in str(run)
+    assert "scaled from the h200 by the data sheets" in str(run)
     assert run.seconds > 2 * seconds_of(multiply)
 
 

@@ -52,7 +52,7 @@ def test_names_stay_text_and_nothing_is_fetched(page):
 
     tags, texts = [], []
     Reader().feed(page)
-    assert (tags.count("script"), tags.count("svg"), tags.count("table")) == (1, 1, 2)
+    assert (tags.count("script"), tags.count("svg"), tags.count("table")) == (1, 1, 4)
     assert "Sequential." + HOSTILE.replace(".", "_") in texts
 
 

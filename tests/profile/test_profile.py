@@ -326,7 +326,11 @@ def test_misuse_is_explained(tmp_path):
         pass
     with pytest.raises(RuntimeError, match="nothing was measured"):
         profile().peak_bytes("cuda")
-    with FakeMode(), profile() as p, pytest.raises(ValueError, match=r"\.json, \.html or \.txt"):
+    with (
+        FakeMode(),
+        profile() as p,
+        pytest.raises(ValueError, match=r"\.json, \.html, \.trace or \.txt"),
+    ):
         p.save(tmp_path / "profile.pdf")
     with pytest.raises(ValueError, match=r"2\^63"), FakeMode(), profile():
         _huge = [torch.empty(1 << 60) for _ in range(3)]

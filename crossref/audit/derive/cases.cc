@@ -64,6 +64,11 @@ class CaseFinder {
   std::vector<Case> Find(size_t& of_examples) {
     for (const Draft& example : examples_) Add({example});
     of_examples = cases_.size();
+    for (const Draft& example : examples_) {
+      const auto own =
+          std::ranges::find(cases_, TraitsOf(example), &Case::traits);
+      if (own != cases_.end()) own->examples.push_back(example);
+    }
     size_t next = 0;
     const auto complete_families = [&] {
       for (; next < cases_.size(); ++next) {
@@ -171,8 +176,8 @@ class CaseFinder {
     if (!(pins_numbers_ && is_small) && IsAmount(Space(lab_, *given), {index}))
       return;
     for (const int64_t value :
-         {0, 1, 2, 3, -1, -2, -3, -4, 4, 8, 16, 32, 64, 128, 256}) {
-      if (!pins_numbers_ || std::abs(value) <= 4) choices.emplace_back(value);
+         {0, 1, 2, 4, 8, 3, -1, -2, -3, -4, 16, 32, 64, 128, 256}) {
+      if (!pins_numbers_ || value <= 8) choices.emplace_back(value);
     }
   }
 

@@ -32,6 +32,8 @@ struct Trait {
 struct Case {
   std::vector<Trait> traits;
   Draft seed;
+  // Those that have these traits.
+  std::vector<Draft> examples = {};
 };
 
 // Whether the ranks and the lengths of lists agree, of the tensors that both

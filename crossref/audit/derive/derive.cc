@@ -115,7 +115,7 @@ std::string EvidenceOf(const Lab& lab, const std::vector<SolvedCase>& cases,
                     " more cases, in which it raises an error.\n");
   if (untried > 0)
     absl::StrAppend(
-        &text, "It raises one in ", untried,
+        &text, "It raises an error in ", untried,
         " cases that were left out. A higher limit of time covers more.\n");
   std::set<std::string> fixed;
   for (const SolvedCase& each : cases) {
@@ -156,7 +156,7 @@ Derivation Attempted(Lab& lab, const std::vector<Draft>& examples,
   StudyOptions options = {.varies_floats = !pins_numbers};
   size_t tried = 0;
   const auto study_next = [&] {
-    CaseAnswer answer = Study(lab, cases[tried].seed, options);
+    CaseAnswer answer = Study(lab, cases[tried], options);
     if (answer.trouble.empty()) solved.push_back({cases[tried], answer});
     if (answer.trouble.empty() && !answer.is_bounded)
       options.confirmed.push_back(answer.rules);

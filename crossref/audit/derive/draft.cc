@@ -120,6 +120,8 @@ std::vector<Filling> ReadingsOf(const Draft& draft, Place place) {
   if (is_sorted && given.least == 0) add(kOffsets, {});
   add(kIndices, AmountsWhere(draft, place,
                              [&](int64_t amount) { return amount > most; }));
+  if (given.least > 0 && !equal_to(most).empty())
+    add(kPaddedLengths, equal_to(most));
   return readings;
 }
 
@@ -147,7 +149,10 @@ std::vector<Filling> FillingsOf(const Draft& draft, Place place,
     if (holds && (!has_limits || !reading.limits.empty()))
       possible.push_back(reading);
   }
-  if (possible.empty()) possible.push_back(readings.back());
+  const auto indices =
+      std::ranges::find(readings, Filling::Kind::kIndices, &Filling::kind);
+  if (possible.empty())
+    possible.push_back(indices != readings.end() ? *indices : readings[0]);
   return possible;
 }
 
@@ -181,7 +186,14 @@ at::Tensor DrawIntegers(const Draft& draft, const TensorDraft& tensor,
   }
   if (count == 0) return below(1, 0);
   if (filling.kind == kPermutation)
-    return at::randperm(count, random, c10::kLong);
+    return draft.style == Style::kZeros
+               ? below(1, count)
+               : at::randperm(count, random, c10::kLong);
+  if (filling.kind == kPaddedLengths) {
+    at::Tensor lengths = 1 + below(limit.value_or(1), count);
+    if (draft.style != Style::kWild) lengths[0].fill_(limit.value_or(1));
+    return lengths;
+  }
   if (filling.kind == kAny || filling.kind == kIndices) {
     const auto least = static_cast<int64_t>(std::clamp(
         filling.least, -1e9, draft.style == Style::kUsual && !limit ? 1e9 : 0));

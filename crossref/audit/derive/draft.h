@@ -32,6 +32,8 @@ struct Filling {
     kOffsets,
     kEnds,
     kLengths,
+    // Lengths of padded rows, of which the longest needs no padding.
+    kPaddedLengths,
     kPermutation,
     kIndices
   };

@@ -20,7 +20,8 @@ constexpr int kConfirmations = 30;
 constexpr int kRounds = 4;
 // For each sample that is wanted.
 constexpr int kTries = 8;
-constexpr int kMostCrashesBeyond = 8;
+constexpr int kCrashesBeforeCare = 3;
+constexpr int kMostCrashesBeyond = 9;
 constexpr int64_t kFarAmount = 4200;
 constexpr int64_t kFartherAmount = 1 << 16;
 constexpr int64_t kFarthestAmount = 1 << 24;
@@ -34,11 +35,12 @@ constexpr Dtype kDtypes[] = {
 
 class Student {
  public:
-  Student(Lab& lab, const Draft& seed, const StudyOptions& options)
+  Student(Lab& lab, const Case& subject, const StudyOptions& options)
       : lab_(lab),
         writer_(lab.op().schema()),
-        space_(lab, seed),
-        given_(seed),
+        space_(lab, subject.seed),
+        given_(subject.seed),
+        examples_(subject.examples),
         options_(options) {}
 
   // With no size or integer below `least`.
@@ -84,22 +86,45 @@ class Student {
     return draft;
   }
 
-  std::optional<Sample> RunAt(const Point& point) {
+  // It may move the point, to avoid a crash.
+  std::optional<Sample> RunAt(Point& point) {
     std::vector<size_t> beyond;
     for (size_t move = 0; move < point.size(); ++move) {
       if (point[move] <= largest_[move]) continue;
       if (crashes_beyond_[move] >= kMostCrashesBeyond) return std::nullopt;
       beyond.push_back(move);
     }
-    const std::optional<Draft> draft = DraftAt(point);
+    const auto risky = std::ranges::find_if(beyond, [&](size_t move) {
+      return crashes_beyond_[move] >= kCrashesBeforeCare;
+    });
+    const bool takes_care = risky != beyond.end();
+    if (takes_care && lab_.Pick(2) == 0) RaiseIntegers(point, point[*risky]);
+    std::optional<Draft> draft = DraftAt(point);
+    // Zeros are valid as indices, and as lengths.
+    if (draft && takes_care) draft->style = Style::kZeros;
     std::optional<Sample> sample = draft ? lab_.Run(*draft) : std::nullopt;
     if (draft && lab_.has_crashed() && beyond.size() == 1)
       ++crashes_beyond_[beyond[0]];
     for (const size_t move : sample ? beyond : std::vector<size_t>()) {
       largest_[move] = point[move];
-      crashes_beyond_[move] = 0;
+      crashes_beyond_[move] = takes_care ? kCrashesBeforeCare : 0;
     }
     return sample;
+  }
+
+  // An integer may tell how much room a size needs.
+  void RaiseIntegers(Point& point, int64_t least) const {
+    for (size_t i = 0; i < point.size(); ++i) {
+      const Move& move = space_.moves()[i];
+      if (move.members.size() == 1 && move.step == 1 &&
+          given_.IsNumber(move.members[0].place))
+        point[i] = std::max(point[i], least);
+    }
+  }
+
+  bool AddAt(Point point) {
+    std::optional<Sample> sample = RunAt(point);
+    return Add(point, std::move(sample));
   }
 
   bool Add(const Point& point, std::optional<Sample> sample) {
@@ -111,8 +136,7 @@ class Student {
 
   void AddDrawn(int count) {
     for (int tries = kTries * count; count > 0 && tries > 0; --tries) {
-      const Point point = space_.Draw(lab_, least_);
-      count -= Add(point, RunAt(point)) ? 1 : 0;
+      count -= AddAt(space_.Draw(lab_, least_)) ? 1 : 0;
     }
   }
 
@@ -166,12 +190,29 @@ class Student {
     }
   }
 
+  static std::vector<Draft> WithOtherValues(Draft draft) {
+    std::vector<Draft> drafts;
+    for (const Style style : {Style::kSigned, Style::kFew, Style::kZeros,
+                              Style::kWild, Style::kUsual}) {
+      draft.style = style;
+      drafts.push_back(draft);
+    }
+    // Few values may look like a permutation, or like offsets, by chance.
+    for (const Place place : draft.Tensors()) {
+      const TensorDraft& tensor = draft.tensor(place);
+      const bool is_doubtful =
+          tensor.filling.kind == Filling::Kind::kPermutation ||
+          tensor.example.numel() <= 2;
+      if (!is_doubtful || !tensor.device.is_cpu()) continue;
+      for (const Filling& filling : tensor.other_fillings)
+        drafts.emplace_back(draft).tensor(place).filling = filling;
+    }
+    return drafts;
+  }
+
   // Runs a sample again with other values.
   void FindDynamic(size_t index) {
-    for (const Style style : {Style::kUsual, Style::kSigned, Style::kFew,
-                              Style::kZeros, Style::kWild}) {
-      Draft draft = samples_.plain[index].draft;
-      draft.style = style;
+    for (Draft& draft : WithOtherValues(samples_.plain[index].draft)) {
       draft.seed = ++draws_;
       if (!Add(Point(points_[index]), lab_.Run(draft))) continue;
       const std::vector<Returned>& before = samples_.plain[index].results;
@@ -332,7 +373,7 @@ class Student {
         }
       }
     }
-    for (const Point& point : points) Add(point, RunAt(point));
+    for (const Point& point : points) AddAt(point);
   }
 
   bool Confirm() {
@@ -386,12 +427,58 @@ class Student {
     }
   }
 
-  void GuardLargest(size_t move) {
+  Code CapOf(size_t move) const {
     const Place place = space_.moves()[move].members[0].place;
     int64_t most = 0;
     for (const Sample& sample : samples_.plain)
       most = std::max(most, *sample.draft.Get(place));
-    Guard(Filled(Both("% <= %"), {AmountAt(place), Both(absl::StrCat(most))}));
+    for (const Draft& example : examples_)
+      most = std::max(most, *example.Get(place));
+    return Filled(Both("% <= %"), {AmountAt(place), Both(absl::StrCat(most))});
+  }
+
+  // Empty tensors may together stand for an absent argument.
+  void GuardEmptiness(const Draft& base) {
+    std::set<std::vector<Place>> groups = GroupsOf(base);
+    std::map<size_t, std::vector<Place>> lists;
+    for (const Place place : base.Tensors())
+      lists[place.argument].push_back(place);
+    for (const auto& [argument, places] : lists) groups.insert(places);
+    for (std::vector<Place> group : groups) {
+      std::erase_if(
+          group, [&](Place place) { return base.tensor(place).rank() == 0; });
+      Draft draft = base;
+      std::vector<Code> sizes;
+      for (Place place : group) {
+        place.dim = -base.tensor(place).rank();
+        draft.Set(place, 0);
+        sizes.push_back(AmountAt(place));
+      }
+      const auto is_guarded = [&](const Code& size) {
+        return std::ranges::any_of(guards_, [&](const Code& guard) {
+          return guard.python.starts_with(size.python + " > ");
+        });
+      };
+      if (sizes.size() > 1 && std::ranges::none_of(sizes, is_guarded) &&
+          Contradicts(draft))
+        Guard(Filled(Both("% > 0"), {Joined(sizes, Both(" + "))}));
+    }
+  }
+
+  // Gives false if the rules fail on one whose sizes are not below the least.
+  bool GuardExamples() {
+    for (const Draft& example : examples_) {
+      if (!Contradicts(example)) continue;
+      std::vector<Place> places = example.Amounts();
+      std::erase_if(places, [&](Place place) {
+        return example.IsNumber(place) || *example.Get(place) >= least_;
+      });
+      if (places.empty()) return false;
+      for (const Place place : places)
+        Guard(Filled(Both("% > %"),
+                     {AmountAt(place), Both(absl::StrCat(least_ - 1))}));
+    }
+    return true;
   }
 
   // The sizes of one move need not agree after all, as where one is broadcast.
@@ -534,10 +621,13 @@ class Student {
     const std::vector<size_t> bases = TellingSamples(2);
     for (size_t i = 0; i < space_.moves().size(); ++i) {
       GuardLeast(i, bases);
-      if (crashes_beyond_[i] >= kMostCrashesBeyond) GuardLargest(i);
+      if (crashes_beyond_[i] >= kMostCrashesBeyond)
+        Guard(fixed_sizes.emplace_back(CapOf(i)));
       if (space_.moves()[i].members.size() > 1)
         GuardAgreement(space_.moves()[i], samples_.plain[bases[0]].draft);
     }
+    GuardEmptiness(samples_.plain[bases[0]].draft);
+    const bool fits_examples = GuardExamples();
     // A size of 1 leaves a layout open, and kernels settle that in many ways.
     for (size_t move = 0; move < space_.moves().size() && least_ == 1; ++move) {
       Point point = points_[bases[0]];
@@ -560,14 +650,12 @@ class Student {
       answer.samples.insert(answer.samples.end(), others->begin(),
                             others->end());
     // An integer of 0 or less has been left out so far.
-    const std::optional<Sample> own = lab_.Run(given_);
     const bool is_left_out =
         std::ranges::any_of(given_.Amounts(), [&](Place place) {
           return given_.IsNumber(place) && given_.Get(place) < least_;
         });
-    if (is_left_out && own && !Explains(rules_, *own))
-      answer.trouble =
-          "the formulas do not hold for the example's own integers";
+    if (!fits_examples || (is_left_out && Contradicts(given_)))
+      answer.trouble = "the formulas do not hold for each example";
     return answer;
   }
 
@@ -575,6 +663,7 @@ class Student {
   const Writer writer_;
   const Space space_;
   const Draft given_;
+  const std::vector<Draft>& examples_;
   const StudyOptions& options_;
   int64_t least_ = 1;
   // For each move, the most that the kernel has taken, and how often it has
@@ -595,8 +684,8 @@ class Student {
 
 }  // namespace
 
-CaseAnswer Study(Lab& lab, const Draft& seed, const StudyOptions& options) {
-  Student student(lab, seed, options);
+CaseAnswer Study(Lab& lab, const Case& subject, const StudyOptions& options) {
+  Student student(lab, subject, options);
   CaseAnswer first = student.Answer(1);
   if (first.trouble.empty()) return first;
   // Many kernels treat a size of 1 in a way of its own.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "crossref/audit/derive/cases.h"
 #include "crossref/audit/derive/formula.h"
 #include "crossref/audit/derive/lab.h"
 #include "crossref/audit/derive/result_rule.h"
@@ -21,7 +22,7 @@ struct CaseAnswer {
   std::vector<Code> guards = {};
   // Whether the rules fail past some size.
   bool is_bounded = false;
-  // The guards that fix a size, since the real kernel took no other.
+  // The guards that fix or cap a size, since the real kernel took no other.
   std::vector<Code> fixed_sizes = {};
   // Those that the rules explain, or else those that none did.
   std::vector<Sample> samples = {};
@@ -34,8 +35,7 @@ struct StudyOptions {
   std::vector<std::vector<ResultRule>> confirmed = {};
 };
 
-// The kernel must accept `seed`.
-CaseAnswer Study(Lab& lab, const Draft& seed, const StudyOptions& options);
+CaseAnswer Study(Lab& lab, const Case& subject, const StudyOptions& options);
 
 }  // namespace faux::internal::derivation
 
