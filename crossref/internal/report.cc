@@ -184,6 +184,8 @@ void AddAudit(Report& report, Report part) {
     }
     if (IsError(finding) && !IsError(*known)) std::swap(finding, *known);
     known->count += finding.count;
+    if (known->suggested_fix.empty())
+      known->suggested_fix = finding.suggested_fix;
   }
   std::ranges::stable_sort(findings, {}, RankOf);
 }

@@ -299,6 +299,9 @@ bool LacksFakeKernel(const Operator& op) {
   const auto has = [&](c10::DispatchKey key) {
     return op.handle().hasKernelForDispatchKey(key);
   };
+  if (const auto has_stub = CurrentHost().has_stub;
+      has_stub != nullptr && has_stub(op))
+    return true;
   return !HasFakeKernel(op) && !has(Meta) && !has(CompositeImplicitAutograd);
 }
 

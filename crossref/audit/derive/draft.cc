@@ -118,10 +118,14 @@ std::vector<Filling> ReadingsOf(const Draft& draft, Place place) {
       !totals.empty())
     add(kLengths, totals);
   if (is_sorted && given.least == 0) add(kOffsets, {});
-  add(kIndices, AmountsWhere(draft, place,
-                             [&](int64_t amount) { return amount > most; }));
-  if (given.least > 0 && !equal_to(most).empty())
+  const std::vector<Place> larger =
+      AmountsWhere(draft, place, [&](int64_t amount) { return amount > most; });
+  add(kIndices, larger);
+  if (given.least > 0 && !equal_to(most).empty()) {
     add(kPaddedLengths, equal_to(most));
+    if (larger.empty())
+      std::swap(readings.back(), readings[readings.size() - 2]);
+  }
   return readings;
 }
 

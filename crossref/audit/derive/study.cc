@@ -98,7 +98,7 @@ class Student {
       return crashes_beyond_[move] >= kCrashesBeforeCare;
     });
     const bool takes_care = risky != beyond.end();
-    if (takes_care && lab_.Pick(2) == 0) RaiseIntegers(point, point[*risky]);
+    if (takes_care && lab_.Pick(2) == 0) RaiseLengths(point, point[*risky]);
     std::optional<Draft> draft = DraftAt(point);
     // Zeros are valid as indices, and as lengths.
     if (draft && takes_care) draft->style = Style::kZeros;
@@ -112,12 +112,15 @@ class Student {
     return sample;
   }
 
-  // An integer may tell how much room a size needs.
-  void RaiseIntegers(Point& point, int64_t least) const {
+  // An integer, or the length of a vector, may have to keep up with a size.
+  void RaiseLengths(Point& point, int64_t least) const {
+    const auto is_length = [&](const Move::Member& member) {
+      return given_.IsNumber(member.place) ||
+             given_.tensor(member.place).rank() == 1;
+    };
     for (size_t i = 0; i < point.size(); ++i) {
       const Move& move = space_.moves()[i];
-      if (move.members.size() == 1 && move.step == 1 &&
-          given_.IsNumber(move.members[0].place))
+      if (move.step == 1 && std::ranges::all_of(move.members, is_length))
         point[i] = std::max(point[i], least);
     }
   }

@@ -28,6 +28,8 @@ struct Host {
   std::vector<std::string> (*namespaces)() = nullptr;
   // The strings in the code of the operator's kernels.
   std::vector<std::string> (*words)(const Operator& op) = nullptr;
+  // Whether the operator's fake kernel is only a stub that raises an error.
+  bool (*has_stub)(const Operator& op) = nullptr;
   const Compiler* compiler = nullptr;
 };
 

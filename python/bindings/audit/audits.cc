@@ -110,6 +110,13 @@ std::vector<std::string> WordsOf(const Operator& op) {
   return HostFunction("words_of")(op.name()).cast<std::vector<std::string>>();
 }
 
+bool HasStub(const Operator& op) {
+  const py::gil_scoped_acquire lock;
+  return py::module_::import("fauxtensor._core.rules")
+      .attr("has_stub")(op.name())
+      .cast<bool>();
+}
+
 py::object CompilerFunction(const char* name) {
   return py::module_::import("fauxtensor._audit.tracing").attr(name);
 }
@@ -266,8 +273,8 @@ void BindAudits(py::module_& module) {
              [](py::object make_runner) -> std::shared_ptr<FakeSide> {
                return std::make_shared<TorchSide>(std::move(make_runner));
              });
-  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces, WordsOf,
-                   &kCompiler};
+  CurrentHost() = {ForkPython, ImportsOf, ImportedNamespaces,
+                   WordsOf,    HasStub,   &kCompiler};
   py::class_<AuditTask>(module, "AuditTask")
       .def(py::init<const std::string&, const py::tuple&, const py::dict&,
                     std::shared_ptr<FakeSide>, const py::object&,

@@ -84,9 +84,12 @@ def _find_fake_kernel(name: str) -> Kernel | None:
     return run
 
 
+def has_stub(name: str) -> bool:
+    return _find_fake_kernel(name) is _refuse
+
+
 def lacks_fake_kernel(name: str) -> bool:
-    kernel = _find_fake_kernel(name)
-    return kernel is _refuse or (kernel is None and _engine.lacks_fake_kernel(name))
+    return _find_fake_kernel(name) in (None, _refuse) and _engine.lacks_fake_kernel(name)
 
 
 _engine.set_fake_kernel_finder(lambda name: with_costs(name, _find_fake_kernel(name)))
