@@ -1,7 +1,7 @@
 """Compares the time of a dry run with what others have published for jobs on many GPUs.
 
-The figures are from the README of foundation-model-stack/fms-fsdp, by IBM (Apache-2.0). It gave
-those without torch.compile until the spring of 2024. transformers' Llama stands in for their model.
+The figures are from the README of foundation-model-stack/fms-fsdp, by IBM (Apache-2.0). Those
+without torch.compile are in its commit 99821ec. transformers' Llama stands in for their model.
 """
 
 import dataclasses
@@ -11,6 +11,7 @@ import sys
 import torch
 import torch.distributed as dist
 from processes import in_new_process
+from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
 import fauxtensor
@@ -49,6 +50,10 @@ JOBS = (
     Job("13B", "a100-80gb", 1, 1700, shards_inside_machines=True),
     Job("34B", "a100-80gb", 8, 772, checkpoints=True),
     Job("70B", "a100-80gb", 6, 380, checkpoints=True),
+    Job("7B", "h100", 2, 7500, shards_inside_machines=True),
+    Job("13B", "h100", 1, 3700, shards_inside_machines=True),
+    Job("34B", "h100", 8, 1700, checkpoints=True),
+    Job("70B", "h100", 6, 850, checkpoints=True),
     Job("7B", "a100-80gb", 2, 4550, shards_inside_machines=True, is_compiled=True),
     Job("7B", "h100", 2, 9600, shards_inside_machines=True, is_compiled=True),
 )
@@ -57,9 +62,10 @@ JOBS = (
 def step_seconds(job: Job) -> float:
     ranks, speed = CLUSTERS[job.gpu]
     with fauxtensor.dry_run(job.gpu, network_speed=speed) as run:
+        torch.cuda.set_device(0)
         dist.init_process_group("nccl", rank=0, world_size=ranks)
         shape = (ranks // 8, 8) if job.shards_inside_machines else (ranks,)
-        mesh = dist.init_device_mesh("cuda", shape, mesh_dim_names=("a", "b")[: len(shape)])
+        mesh = init_device_mesh("cuda", shape, mesh_dim_names=("a", "b")[: len(shape)])
         names = "hidden_size intermediate_size num_hidden_layers num_attention_heads"
         sizes = zip([*names.split(), "num_key_value_heads"], MODELS[job.model], strict=True)
         with torch.device("meta"):

@@ -15,6 +15,8 @@ void Recorder::RunKernel(const KernelWork& work, std::string_view op,
                          bool is_in_graph) {
   Thread& thread = Here();
   ++thread.kernels;
+  if (op == "fauxtensor::launch")
+    op = work.is_plain ? "Inductor's kernels" : "custom kernels";
   time_sheet_.AddKernel(work, thread.streams[work.device],
                         {op, thread.depth > 0 ? thread.context.place.module
                                               : thread.modules.Current()},

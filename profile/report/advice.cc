@@ -7,9 +7,11 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "meta_kernels/gpus.h"
@@ -64,13 +66,18 @@ struct Spread {
       largest = std::max(largest, bytes);
     }
     for (const LiveTensors& tensors : memory.tensors_at_peak) {
-      if (tensors.kind != kind || !tensors.shape.starts_with("float32"))
-        continue;
+      if (tensors.kind != kind) continue;
+      const auto bytes = static_cast<double>(tensors.bytes);
+      const bool is_cast = tensors.op == "aten::_to_copy";
       // A loss widens its input on purpose.
-      if (kind != kActivations || !LayerOf(tensors.module).empty() ||
-          layers.empty())
-        share_of_floats +=
-            static_cast<double>(tensors.bytes) / (inside + outside);
+      const bool is_of_loss = absl::StrContains(tensors.op, "log_softmax") ||
+                              absl::StrContains(tensors.op, "nll_loss") ||
+                              (is_cast && LayerOf(tensors.module).empty());
+      if (!tensors.shape.starts_with("float32")) {
+        casts += is_cast ? bytes : 0;
+      } else if (kind != kActivations || !is_of_loss) {
+        share_of_floats += bytes / (inside + outside);
+      }
     }
   }
 
@@ -79,6 +86,8 @@ struct Spread {
   double outside = 0;
   double largest = 0;
   double share_of_floats = 0;
+  // The narrower copies that autocast makes.
+  double casts = 0;
 };
 
 class Adviser {
@@ -95,7 +104,7 @@ class Adviser {
       lists_.insert(layer.substr(0, layer.rfind('.')));
     for (const Collective& all : report.collectives) {
       if (all.name == "reduce_scatter") shards_ = std::max(shards_, all.ranks);
-      has_group_ = true;
+      group_ = std::max(group_, all.ranks);
     }
     for (const MemorySample& sample :
          memory.timeline | std::views::drop(memory.timeline.size() * 3 / 4)) {
@@ -119,8 +128,8 @@ class Adviser {
                                   " of gaps between tensors.")});
     }
     const Changes ways[] = {{.checkpoints = true},
-                            {.halves_state = true},
-                            {.halves_weights = true}};
+                            {.halves_weights = true},
+                            {.halves_state = true}};
     const size_t before = all.size();
     for (const Changes& changes : ways) AddIfEnough(changes, all);
     if (all.size() == before)
@@ -138,6 +147,13 @@ class Adviser {
   }
 
  private:
+  // Those of the weights.
+  double ShareOfNeedlessCasts() const {
+    return std::min(activations_.casts,
+                    (parameters_.inside + parameters_.outside) / 2) /
+           std::max(activations_.inside + activations_.outside, 1.0);
+  }
+
   double BytesAt(const MemorySample& sample, const Changes& changes) const {
     const auto of = [&](MemoryKind kind) {
       return static_cast<double>(sample[kind]);
@@ -171,9 +187,18 @@ class Adviser {
       const double gathered = parameters_.outside + 2 * parameters_.largest;
       weights += gathered + std::min(of(kGradients), gathered);
     }
+    // DDP has a second copy of the gradients.
+    const double buckets =
+        group_ > 1 && shards_ == 1
+            ? std::min({of(kOther), resting_other_, resting_parameters_}) *
+                  (changes.ranks > 0 ? 1 : 1 - width)
+            : 0;
     return width * weights +
            state_width * kept * (of(kOptimizerState) + other) + of(kOther) -
-           other + halved(activations_, changes.halves_weights) * activations +
+           other - buckets +
+           (halved(activations_, changes.halves_weights) -
+            (changes.halves_weights ? ShareOfNeedlessCasts() : 0)) *
+               activations +
            of(kWorkspace);
   }
 
@@ -188,7 +213,7 @@ class Adviser {
     for (const MemorySample& sample : memory_.timeline)
       peak = std::max(peak, BytesAt(sample, changes));
     const double outside =
-        changes.ranks > 0 && !has_group_ ? kCommunicatorBytes : 0;
+        changes.ranks > 0 && group_ == 0 ? kCommunicatorBytes : 0;
     const auto saved = memory_.peak.total() - static_cast<int64_t>(peak);
     if (kLeastSlack * peak + outside >
             static_cast<double>(memory_.capacity_bytes) ||
@@ -199,7 +224,9 @@ class Adviser {
       parts.push_back(absl::StrCat("shard each layer over ", changes.ranks,
                                    " ranks with FSDP"));
     if (changes.halves_weights)
-      parts.emplace_back("keep the weights in 16 bits");
+      parts.push_back(
+          absl::StrCat("create the weights in ",
+                       gpu_.capability < 80 ? "float16" : "bfloat16"));
     if (changes.halves_state)
       parts.emplace_back("keep the optimizer's state in 16 bits");
     if (changes.checkpoints)
@@ -216,7 +243,8 @@ class Adviser {
 
   void AddSharding(std::vector<Advice>& all, bool may_checkpoint) const {
     for (const bool checkpoints : {false, may_checkpoint}) {
-      for (int64_t ranks = 2 * shards_; ranks <= kMostRanks; ranks *= 2) {
+      for (int64_t ranks = std::max(2 * shards_, group_); ranks <= kMostRanks;
+           ranks *= 2) {
         if (AddIfEnough({.checkpoints = checkpoints, .ranks = ranks}, all))
           return;
       }
@@ -224,17 +252,21 @@ class Adviser {
   }
 
   void AddLargerGpu(std::vector<Advice>& all) const {
+    const auto rank = [&](const internal::Gpu& gpu) {
+      return std::tuple(
+          std::lround(static_cast<double>(gpu.total_bytes) / 0x1p33),
+          std::abs(gpu.capability - gpu_.capability), -gpu.memory_speed());
+    };
     const internal::Gpu* best = nullptr;
     const int64_t lack = memory_.peak_reserved_bytes - memory_.capacity_bytes;
     for (const internal::Gpu& gpu : internal::AllGpus()) {
-      // An older one may lack the job's kernels. Of two alike, the later is the
-      // more common.
+      // An older one may lack the job's kernels.
       const bool is_enough =
           gpu.capability >= std::min(gpu_.capability, 80) &&
           static_cast<double>(gpu.total_bytes - gpu_.total_bytes - lack) >
               0.02 * static_cast<double>(gpu.total_bytes);
       if (is_enough && gpu.total_bytes > gpu_.total_bytes &&
-          (best == nullptr || gpu.total_bytes >> 30 <= best->total_bytes >> 30))
+          (best == nullptr || rank(gpu) < rank(*best)))
         best = &gpu;
     }
     if (best == nullptr) return;
@@ -254,7 +286,7 @@ class Adviser {
   // Like "model.layers".
   std::set<std::string_view> lists_;
   int64_t shards_ = 1;
-  bool has_group_ = false;
+  int64_t group_ = 0;
   // The least in the last part of the run.
   double resting_parameters_ = HUGE_VAL;
   double resting_other_ = HUGE_VAL;

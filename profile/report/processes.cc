@@ -43,7 +43,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeShare, name, seconds, calls,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepTime, gpu, calibrated_on, seconds,
                                    kernel_seconds, arithmetic_seconds,
                                    communication_seconds, bubble_seconds,
-                                   launches, operators, modules)
+                                   launches, operators, modules,
+                                   unusual_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorCost, op, forward_calls,
                                    backward_calls, forward_flops,
                                    backward_flops, calls_without_formula)

@@ -147,8 +147,8 @@ struct TimeShare {
   double calls_without_estimate = 0;
 };
 
-// The mean of the steps after the first. With no such step it is the first, or
-// else all the work.
+// The mean of the latest steps after the first, without those that take far
+// longer. With no such step it is the first, or else all the work.
 struct StepTime {
   // Both are empty if no work reached a GPU.
   std::string gpu;
@@ -165,6 +165,8 @@ struct StepTime {
   // The costliest first.
   std::vector<TimeShare> operators = {};
   std::vector<TimeShare> modules = {};
+  // Of the longest step that the mean leaves out, or else 0.
+  double unusual_seconds = 0;
 };
 
 // A change with which a job would fit.

@@ -122,6 +122,7 @@ Json Described(const StepTime& time) {
           {"arithmetic_seconds", time.arithmetic_seconds},
           {"communication_seconds", time.communication_seconds},
           {"bubble_seconds", time.bubble_seconds},
+          {"unusual_seconds", time.unusual_seconds},
           {"launches", time.launches},
           {"operators", Described(time.operators)},
           {"modules", Described(time.modules)}};

@@ -60,6 +60,10 @@ std::vector<std::string> TimeSentencesOf(const ProfileReport& report) {
       names.emplace_back(absl::StripPrefix(each.name, "aten::"));
   }
   std::vector<std::string> sentences = {Headline(report, names.empty())};
+  if (time.unusual_seconds > 0)
+    sentences.push_back(absl::StrCat(
+        "That leaves out steps with far more work, which take up to ",
+        SecondsText(time.unusual_seconds), "."));
   if (!names.empty())
     sentences.push_back(
         absl::StrFormat("%.2g%% of the calls have no estimate, and count with "

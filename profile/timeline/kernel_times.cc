@@ -27,8 +27,11 @@ double ArithmeticSeconds(const Gpu& gpu, const KernelWork& work) {
   const double teraflops[] = {
       gpu.half_teraflops,
       gpu.capability >= 80 ? gpu.half_teraflops / 2 : gpu.float_teraflops,
-      gpu.float_teraflops, gpu.float_teraflops / (is_for_science ? 1 : 64),
-      2 * gpu.half_teraflops};
+      gpu.float_teraflops,
+      gpu.float_teraflops / (is_for_science ? 1 : 64),
+      2 * gpu.half_teraflops,
+      gpu.half_teraflops *
+          (gpu.capability >= 90 && gpu.capability < 120 ? 0.55 : 1)};
   return work.flops / 1e12 / teraflops[static_cast<size_t>(work.arithmetic)];
 }
 
@@ -76,7 +79,8 @@ double DataSheetSeconds(const Gpu& gpu, const KernelWork& work) {
       work.bytes / (work.is_transfer ? gpu.pcie_speed() : gpu.memory_speed());
   const double computing = ArithmeticSeconds(gpu, work);
   // They overlap, but never fully.
-  return kLeastSeconds + std::sqrt(moving * moving + computing * computing);
+  return work.rounds * kLeastSeconds +
+         std::sqrt(moving * moving + computing * computing);
 }
 
 const Calibration& KernelTimes::calibration() {
@@ -101,7 +105,7 @@ KernelTime KernelTimes::RatioFor(const KernelWork& work) {
       static_cast<int64_t>(std::min(kNeighbours, nearest.size()));
   std::ranges::partial_sort(nearest, nearest.begin() + count);
   nearest.resize(count);
-  if (nearest[0].first > kTooFar) return {.seconds = 1};
+  if (nearest[0].first > kTooFar && !work.is_plain) return {.seconds = 1};
   double sum = 0;
   double weights = 0;
   for (const auto& [distance, point] : nearest) {

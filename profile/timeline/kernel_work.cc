@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "ATen/Context.h"
+#include "ATen/core/dispatch/Dispatcher.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
@@ -19,6 +21,7 @@ using Numbers = c10::SmallVector<int64_t, 6>;
 
 // It sets calls apart that take another kernel altogether.
 constexpr float kFar = 6;
+constexpr std::string_view kIndexing = "indexing";
 
 float Log(double amount, double weight) {
   return static_cast<float>(weight) *
@@ -118,6 +121,9 @@ class NamedArguments {
 Arithmetic ArithmeticOf(const Operand& operand, bool allows_tf32) {
   if (operand.itemsize == 4)
     return allows_tf32 ? Arithmetic::kTf32 : Arithmetic::kFloat;
+  if (operand.dtype == c10::kBFloat16 && CurrentMode() != nullptr &&
+      CurrentMode()->device_profile()->capability < 80)
+    return Arithmetic::kFloat;
   if (operand.itemsize > 4) return Arithmetic::kDouble;
   return operand.itemsize == 2 ? Arithmetic::kHalf : Arithmetic::kByte;
 }
@@ -213,6 +219,9 @@ void DescribeAttention(const NamedArguments& call, KernelWork& work) {
                    Flag(call.Has("dropout_p"), 2.5),
                    FeatureOf(work.arithmetic),
                    Flag(key.size(-3) < query.size(-3), 0.7)};
+  if (work.arithmetic == Arithmetic::kHalf &&
+      !absl::StrContains(work.op, "cudnn"))
+    work.arithmetic = Arithmetic::kOlderHalf;
 }
 
 // The tensors of a call that lie on a GPU.
@@ -225,15 +234,26 @@ const Operand& LargestOf(c10::ArrayRef<Operand> operands) {
   return *std::ranges::max_element(operands, {}, &Operand::elements);
 }
 
-// Of a tensor that is indexed, a call reads little more than it gives.
-void LimitToIndexed(Traffic& traffic) {
+// Of a tensor that is indexed, a call touches little more than it gives or
+// takes.
+void LimitToIndexed(Traffic& traffic, bool is_in_place) {
   const auto indices =
       std::ranges::find(traffic.read.begin() + 1, traffic.read.end(),
                         c10::kLong, &Operand::dtype);
   if (indices == traffic.read.end()) return;
   double& elements = traffic.read[0].elements;
-  elements = std::min(elements, std::max(indices->elements,
-                                         LargestOf(traffic.written).elements));
+  double touched = LargestOf(traffic.written).elements;
+  if (is_in_place && traffic.written[0].sizes == traffic.read[0].sizes) {
+    const Operand& source = traffic.read.back();
+    const bool has_source = &source != indices && source.elements > 1;
+    const double row = indices->rank() < traffic.read[0].rank()
+                           ? elements / std::max(traffic.read[0].size(0), 1.0)
+                           : 1;
+    touched = has_source ? source.elements : indices->elements * row;
+    traffic.written[0].elements =
+        std::min(elements, std::max(indices->elements, touched));
+  }
+  elements = std::min(elements, std::max(indices->elements, touched));
 }
 
 // 0 if one index serves all tensors, 1 if their densest dimensions agree, and
@@ -317,6 +337,13 @@ WorkModel::WorkModel(const Operator& op)
   const ValueEffect values =
       plan.facts != nullptr ? plan.facts->values : ValueEffect::kComputes;
   is_pointwise_ = op.handle().hasTag(at::Tag::pointwise);
+  for (const char* overload : {"", "self", "Tensor"}) {
+    // Some `out=` forms lack the tag.
+    const auto other =
+        c10::Dispatcher::singleton().findSchema({op.schema().name(), overload});
+    is_pointwise_ |= op.schema().overload_name().ends_with("out") && other &&
+                     other->hasTag(at::Tag::pointwise);
+  }
   // The tensor of a factory only lends its sizes or its options.
   reads_inputs_ = !has("pin_memory") || has("non_blocking");
   if (values == ValueEffect::kReadsItem) {
@@ -345,6 +372,9 @@ WorkModel::WorkModel(const Operator& op)
     is_pointwise_ = true;
   } else if (op.handle().hasTag(at::Tag::reduction)) {
     family_ = "reductions";
+  } else if ((has("index") || has("indices")) && !has("kernel_size") &&
+             !has("padding_idx")) {
+    family_ = kIndexing;
   }
   if (is_pointwise_ && is_aten) family_ = "pointwise";
 }
@@ -373,12 +403,18 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
   if (kind_ == Kind::kNoKernel) return std::nullopt;
   KernelWork work = {.family = family_,
                      .op = absl::StripSuffix(op_.schema().name(), "_"),
-                     .flops = flops};
+                     .flops = flops,
+                     .is_plain = family_ == "pointwise" || family_ == "lists" ||
+                                 family_ == "reductions" ||
+                                 family_ == kIndexing};
+  bool is_sparse = false;
   Traffic traffic;
   bool on_host = kind_ == Kind::kItem;
   bool is_pinned = false;
   const auto add = [&](const at::Tensor& tensor, auto& operands) {
-    if (!tensor.defined() || HasOtherLayout(tensor.key_set())) return;
+    if (!tensor.defined()) return;
+    is_sparse |= HasOtherLayout(tensor.key_set()) && tensor.is_cuda();
+    if (HasOtherLayout(tensor.key_set())) return;
     if (tensor.is_cuda()) {
       work.device = tensor.get_device();
       operands.emplace_back(tensor, estimate);
@@ -405,7 +441,10 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
   }
   if (kind_ == Kind::kOther && !is_pointwise_ && traffic.read.size() > 1 &&
       !traffic.written.empty())
-    LimitToIndexed(traffic);
+    LimitToIndexed(traffic, op_.plan().writes && family_ == kIndexing);
+  // What it touches depends on its items.
+  if (is_sparse)
+    return KernelWork{.family = "sparse", .op = work.op, .device = work.device};
   work.bytes = BytesOf(traffic.read) + BytesOf(traffic.written);
   if (work.bytes == 0 || (!on_host && BytesOf(traffic.written) == 0))
     return std::nullopt;
@@ -424,12 +463,24 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
   } else if (kind_ == Kind::kLaunch && call["traffic"].isDoubleList()) {
     const std::vector<double> given = call["traffic"].toDoubleVector();
     work.family = "generated";
+    work.is_plain = true;
     work.bytes = given.at(0);
     std::copy_n(given.begin(), std::min(given.size(), work.features.size()),
                 work.features.begin());
     work.features[0] = LogOfBytes(work.bytes) / 2;
   } else {
     DescribeTraffic(traffic, is_pointwise_, work);
+    if (kind_ == Kind::kOther && flops > 0 && call["num_layers"].isInt() &&
+        call.Has("input")) {
+      const Operand input = call.Tensor("input");
+      const c10::IValue& packed = call["batch_sizes"];
+      const double length =
+          input.rank() > 2 || !packed.isList()
+              ? input.size(call.Has("batch_first") ? 1 : 0)
+              : static_cast<double>(packed.toListRef().size());
+      work.rounds = std::max(
+          length * static_cast<double>(call["num_layers"].toInt()), 1.0);
+    }
   }
   return work;
 }

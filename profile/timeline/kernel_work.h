@@ -14,7 +14,15 @@
 namespace faux::internal {
 
 // The units of a GPU that do the arithmetic.
-enum class Arithmetic : uint8_t { kHalf, kTf32, kFloat, kDouble, kByte };
+enum class Arithmetic : uint8_t {
+  kHalf,
+  kTf32,
+  kFloat,
+  kDouble,
+  kByte,
+  // Hopper and Blackwell run Ampere's instructions at a part of their rate.
+  kOlderHalf
+};
 
 // Calls whose features lie close together run about as efficiently. Their
 // meaning is a part of the format of calibrations.
@@ -28,6 +36,10 @@ struct KernelWork {
   double flops = 0;
   Arithmetic arithmetic = Arithmetic::kFloat;
   double bytes = 0;
+  // Parts that cannot overlap, as the time steps of an RNN.
+  double rounds = 1;
+  // Whether any kernel of its family is similar enough for an estimate.
+  bool is_plain = false;
   // Whether the bytes go to the host, or come from it.
   bool is_transfer = false;
   Features features = {};

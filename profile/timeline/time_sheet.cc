@@ -12,6 +12,10 @@
 namespace faux::internal {
 namespace {
 
+constexpr size_t kMostSteps = 16;
+// A step that takes so many times the median has other work, such as an
+// evaluation.
+constexpr double kUnusualRatio = 2.5;
 constexpr size_t kMostSpans = 200'000;
 // NCCL's kernels hold about 16 of an H100's 132 processors.
 constexpr double kShareOfCollectives = 0.12;
@@ -85,8 +89,8 @@ void TimeSheet::Totals::Add(const Totals& other) {
 void TimeSheet::EndStep() {
   open_.seconds =
       timeline_.horizon() - std::exchange(end_of_step_, timeline_.horizon());
-  if (++steps_ == 2) closed_ = {};
-  closed_.Add(std::exchange(open_, {}));
+  if (++steps_ == 2 || closed_.size() == kMostSteps) closed_.pop_front();
+  closed_.push_back(std::exchange(open_, {}));
   spans_of_step_.swap(spans_);
   spans_.clear();
 }
@@ -113,8 +117,17 @@ std::vector<TimeShare> TimeSheet::SharesOf(const Sums& sums, double steps) {
 
 StepTime TimeSheet::Report() {
   if (timeline_.horizon() == 0) return {};
-  const Totals& totals = steps_ > 0 ? closed_ : open_;
-  const auto steps = static_cast<double>(std::max<int64_t>(steps_ - 1, 1));
+  std::vector<double> times;
+  times.reserve(closed_.size());
+  for (const Totals& step : closed_) times.push_back(step.seconds);
+  std::ranges::sort(times);
+  Totals totals = steps_ > 0 ? Totals() : open_;
+  double steps = steps_ > 0 ? 0 : 1;
+  for (const Totals& step : closed_) {
+    if (step.seconds > kUnusualRatio * times[(times.size() - 1) / 2]) continue;
+    totals.Add(step);
+    ++steps;
+  }
   const auto gpus =
       static_cast<double>(std::max<size_t>(totals.kernel_seconds.size(), 1));
   return {
@@ -126,7 +139,9 @@ StepTime TimeSheet::Report() {
       .communication_seconds = totals.communication_seconds / steps,
       .launches = static_cast<double>(totals.launches) / steps,
       .operators = SharesOf(totals.operators, steps),
-      .modules = SharesOf(totals.modules, steps)};
+      .modules = SharesOf(totals.modules, steps),
+      .unusual_seconds =
+          static_cast<double>(times.size()) > steps ? times.back() : 0};
 }
 
 }  // namespace faux::internal

@@ -4,6 +4,7 @@
 #define FAUX_PROFILE_TIMELINE_TIME_SHEET_H_
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -76,8 +77,9 @@ class TimeSheet {
   int64_t steps_ = 0;
   double end_of_step_ = 0;
   Totals open_;
-  // The first step also builds the model, so the second replaces it.
-  Totals closed_;
+  // The latest steps. The first also builds the model, so the second replaces
+  // it.
+  std::deque<Totals> closed_;
   std::vector<Span> spans_;
   std::vector<Span> spans_of_step_;
 };

@@ -41,7 +41,7 @@ class Adam(torch.optim.Optimizer):
 def train(gpu, width, depth, batch, change=""):
     change = change.lower()
     gpu = change.partition("use the gpu ")[2] or gpu
-    dtype = torch.bfloat16 if "weights in 16" in change else torch.float
+    dtype = torch.bfloat16 if "weights in bfloat16" in change else torch.float
     with dry_run(gpu) as run:
         with torch.device("meta"):
             model = Stack(width, depth, "checkpoint" in change).to(dtype)
@@ -62,10 +62,10 @@ def train(gpu, width, depth, batch, change=""):
     ("job", "first"),
     [
         (("l4", 1024, 16, 32), "Checkpoint"),
-        (("l4", 4096, 8, 1), "Keep the optimizer's state"),
-        (("a100-40gb", 4096, 20, 1), "Keep the weights"),
+        (("l4", 4096, 8, 1), "Create the weights"),
+        (("a100-40gb", 4096, 20, 1), "Create the weights"),
         (("h100", 8192, 24, 1), "Shard each layer over"),
-        (("l4", 2048, 32, 12), "Keep the weights in 16 bits, and checkpoint"),
+        (("l4", 2048, 32, 12), "Create the weights in bfloat16, and checkpoint"),
     ],
 )
 def test_following_it_makes_the_job_fit(job, first):

@@ -9,6 +9,7 @@ import torch.distributed as dist
 from pytest import approx
 
 from fauxtensor import FakeMode, dry_run, profile
+from fauxtensor._cli.main import main
 from fauxtensor._dry_run.calibration import layers, measuring, table
 
 GIB = 1 << 30
@@ -124,8 +125,50 @@ def test_the_links_set_the_time_of_a_collective():
     assert seconds_of(reduce_all, ranks=4, link_speed=45) == approx(10 * inside, rel=0.05)
     assert seconds_of(reduce_all, ranks=4, network_speed=1) == inside
     assert seconds_of(reduce_all, ranks=16, network_speed=1) > 10 * inside
-    with pytest.raises(ValueError, match="link_speed takes GB/s above 0, not 0"):
+    with pytest.raises(ValueError, match=r"link_speed takes GB/s from 0\.001 on, not 0"):
         dry_run(link_speed=0)
+
+
+def test_an_evaluation_is_no_part_of_a_usual_step():
+    with dry_run("h200") as run:
+        optimizer = torch.optim.SGD([torch.zeros(1, device="cuda", requires_grad=True)])
+        for products in 1, 9, 1:
+            for _ in range(products):
+                multiply()
+            optimizer.step()
+    assert run.step_time.seconds == approx(seconds_of(multiply))
+    assert "leaves out steps with far more work" in str(run)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda rows, source: matrix().index_add_(0, rows, source),
+        lambda rows, source: matrix().index_copy_(0, rows, source),
+        lambda rows, source: matrix().index_put_((rows,), source),
+        lambda rows, source: matrix().scatter_(0, rows[:, None], source),
+    ],
+)
+def test_an_update_in_place_takes_the_time_of_what_it_touches(update):
+    few = seconds_of(lambda: update(torch.zeros(8, dtype=torch.long, device="cuda"), matrix()[:8]))
+    assert few < seconds_of(lambda: matrix().zero_()) / 2
+
+
+def test_the_time_steps_of_an_rnn_follow_each_other():
+    def run():
+        torch.nn.LSTM(64, 64, device="cuda")(torch.empty(10_000, 1, 64, device="cuda"))
+
+    assert seconds_of(run) > 10_000 * 1e-6
+
+
+def test_older_gpus_have_their_own_strengths():
+    def attend():
+        x = torch.empty(4, 32, 4096, 128, dtype=torch.half, device="cuda")
+        torch.nn.functional.scaled_dot_product_attention(x, x, x)
+
+    assert seconds_of(multiply, "t4") > 5 * seconds_of(lambda: multiply(torch.half), "t4")
+    # The paper on FlashAttention-2 gives about 220 TFLOP/s.
+    assert 4 * 4 * 32 * 4096**2 * 128 / seconds_of(attend, "a100-80gb") == approx(220e12, rel=0.25)
 
 
 def test_a_step_is_the_mean_of_those_after_the_first():
@@ -197,6 +240,14 @@ def test_a_calibration_gives_the_times_that_it_measured(tmp_path):
     call = measuring.Measured("aten::mm", None, ((blank, blank), {}), False, 0.25, 1)
     (tmp_path / "own.json").write_text(table.text_of([call], "l4"))
     assert seconds_of(multiply, "l4", calibration=tmp_path / "own.json") == approx(0.25, rel=1e-3)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it would measure this GPU")
+def test_calibrating_needs_a_gpu_and_replaces_no_file(folder, capsys):
+    (folder / "old.json").write_text("mine")
+    assert [main(["calibrate", f"--output={name}.json"]) for name in ("old", "new")] == [2, 2]
+    assert [each.read_text() for each in folder.iterdir()] == ["mine"]
+    assert "needs a real GPU" in capsys.readouterr().err
 
 
 def test_a_calibration_of_version_1_opens():

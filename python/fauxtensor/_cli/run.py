@@ -26,6 +26,7 @@ from fauxtensor._dry_run.tries import Tries, TryError
 from fauxtensor._torch_patches.collective_times import GPUS_IN_A_MACHINE
 
 _DEFAULT_SECONDS = 20
+_TABLE_FOOTER = "With one GPU, the report has the details and the notes.\n"
 # For what a search finds, since Faux's figures are not exact.
 _MARGIN = 0.01
 
@@ -294,6 +295,7 @@ def _status_of(report: _engine.ProfileReport) -> int:
 
 def _table_of(results: dict[str, _Result]) -> str:
     rows, remarks = [("GPU", "Verdict", "Reserves", "Of", "Time")], ""
+    footer = _TABLE_FOOTER
     for gpu, result in results.items():
         report, time = result.report, result.report.step_time
         memory = report.memory(torch.device("cuda"))
@@ -301,6 +303,7 @@ def _table_of(results: dict[str, _Result]) -> str:
         seconds = _engine.seconds_text(time.seconds) if report.fits else ""
         if any(each.calls_without_estimate for each in time.operators):
             seconds = seconds and f"at least {seconds}"
+            footer = f'"At least" means that some kernels have no estimate. {_TABLE_FOOTER}'
         if time.gpu != time.calibrated_on:
             seconds = seconds and f"{seconds}, scaled by the data sheet"
         verdict = ("Fits", "Does not fit", "Cannot tell")[_status_of(report)]
@@ -310,7 +313,7 @@ def _table_of(results: dict[str, _Result]) -> str:
             remarks += f"{gpu}: {remark.strip()}\n"
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
-    return "".join(lines) + remarks + "With one GPU, the report has the details and the notes.\n"
+    return "".join(lines) + remarks + footer
 
 
 def _report(result: _Result, flags: _engine.RunFlags) -> None:

@@ -94,8 +94,8 @@ class Settings:
         network_speed: float | None,
     ) -> Self:
         for name, speed in ("link_speed", link_speed), ("network_speed", network_speed):
-            if speed is not None and not 0 < speed < math.inf:
-                raise ValueError(f"{name} takes GB/s above 0, not {speed}")
+            if speed is not None and not 0.001 <= speed < math.inf:
+                raise ValueError(f"{name} takes GB/s from 0.001 on, not {speed}")
         text = b""
         if calibration is not None:
             with open(calibration, "rb") as file:

@@ -83,7 +83,7 @@ class SkippedKernel:
             inputs,
             outputs,
             _attention_flops(named) if is_attention else None,
-            self._traffic and self._traffic.of(named),
+            self._traffic.of(named) if self._traffic else None,
         )
 
 

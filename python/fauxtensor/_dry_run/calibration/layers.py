@@ -30,7 +30,7 @@ def _with_backward(layer: Layer, *inputs: torch.Tensor) -> Run:
 
 
 def _rotated(x: torch.Tensor) -> torch.Tensor:
-    heads = x.unflatten(-1, (-1, 64)).transpose(1, 2)
+    heads: torch.Tensor = x.unflatten(-1, (-1, 64)).transpose(1, 2)
     angles = x.detach()[:1, None, :, :64]
     return heads * angles + torch.cat([-heads[..., 32:], heads[..., :32]], -1) * angles
 
@@ -80,7 +80,7 @@ class Sampler:
     def _between(self, low: float, high: float, multiple: int = 1) -> int:
         """Large ones are likelier, since they take most of the time."""
         share = self._random.random() ** 0.6
-        return max(round(low * (high / low) ** share / multiple), 1) * multiple
+        return max(round(low * math.pow(high / low, share) / multiple), 1) * multiple
 
     def _dtype(self, share_of_floats: float) -> torch.dtype:
         return torch.float if self._random.random() < share_of_floats else self._half
@@ -146,7 +146,7 @@ class Sampler:
         batch = self._between(1, max(min(2**31 / keys / queries / heads, 2**16 / keys), 1.1))
         shared = self._pick([1, 1, 4]) if kind in kinds else 1
         mask = self._pick(["", "causal", "causal", "" if kind == kinds[1] else "given"])
-        options = {
+        options: dict[str, Any] = {
             "is_causal": mask == "causal" and queries > 1,
             "attn_mask": torch.zeros(batch, 1, queries, keys, dtype=dtype, device="cuda")
             if mask == "given"
@@ -155,10 +155,10 @@ class Sampler:
             "enable_gqa": shared > 1,
         }
 
-        def attend(*inputs: torch.Tensor) -> torch.Tensor:
+        def attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
             with sdpa_kernel(kind):
                 return F.scaled_dot_product_attention(
-                    *(x.transpose(1, 2) for x in inputs), **options
+                    query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), **options
                 )
 
         sizes = [(queries, heads), *[(keys, heads // shared)] * 2]
@@ -179,39 +179,23 @@ class Sampler:
         channels, side = self._stage()
         wider = self._pick([channels, 2 * channels, 4 * channels, max(channels // 32, 1) * 8])
         stride = self._pick([1, 1, 1, 2])
-        kinds = (
-            [
-                partial(nn.Conv2d, channels, wider, 1, stride),
-                partial(nn.Conv2d, channels, channels * stride, 3, stride, 1),
-            ]
-            * 4
-            + [
-                partial(
-                    nn.Conv2d,
-                    channels,
-                    channels,
-                    k := self._pick([3, 3, 5, 7]),
-                    stride,
-                    k // 2,
-                    groups=channels,
-                ),
-            ]
-            * 2
-            + [
-                self._pick(
-                    [partial(nn.Conv2d, 3, 64, 7, 2, 3), partial(nn.Conv2d, 3, 32, 3, 2, 1)]
-                ),
-                self._pick(
-                    [
-                        partial(
-                            nn.Conv2d, 3, 48 * (patch := self._pick([4, 14, 16])), patch, patch
-                        ),
-                        partial(nn.Conv2d, channels, channels, 3, 1, 1, groups=channels // 8),
-                        partial(nn.ConvTranspose2d, channels, channels // 2, 2, 2),
-                    ]
-                ),
-            ]
-        )
+        size, patch = self._pick([3, 3, 5, 7]), self._pick([4, 14, 16])
+        stems: list[Layer] = [
+            partial(nn.Conv2d, 3, 64, 7, 2, 3),
+            partial(nn.Conv2d, 3, 32, 3, 2, 1),
+        ]
+        rare: list[Layer] = [
+            partial(nn.Conv2d, 3, 48 * patch, patch, patch),
+            partial(nn.Conv2d, channels, channels, 3, 1, 1, groups=channels // 8),
+            partial(nn.ConvTranspose2d, channels, channels // 2, 2, 2),
+        ]
+        kinds: list[Layer] = [
+            *[partial(nn.Conv2d, channels, wider, 1, stride)] * 4,
+            *[partial(nn.Conv2d, channels, channels * stride, 3, stride, 1)] * 4,
+            *[partial(nn.Conv2d, channels, channels, size, stride, size // 2, groups=channels)] * 2,
+            self._pick(stems),
+            self._pick(rare),
+        ]
         return self._convolved(
             self._pick(kinds)(bias=self._random.random() < 0.2, device="cuda"), side
         )
@@ -235,7 +219,7 @@ class Sampler:
         groups, size = max(channels // width, 2), self._pick([3, 5, 7] if width == 1 else [3])
         stride, bias = self._pick([1, 1, 1, 2]), size == 7
         layer = nn.Conv2d(
-            *[groups * width] * 2, size, stride, size // 2, 1, groups, bias, device="cuda"
+            groups * width, groups * width, size, stride, size // 2, 1, groups, bias, device="cuda"
         )
         return self._convolved(layer, side)
 
@@ -304,7 +288,8 @@ class Sampler:
 
     def heads(self) -> Run:
         sizes = self._between(4, 256), self._pick([49, 197, 577]), 3, self._pick([6, 12]), 64
-        join = self._pick([torch.stack, partial(torch.cat, dim=1), partial(torch.cat, dim=-1)])
+        joins: list[Layer] = [torch.stack, partial(torch.cat, dim=1), partial(torch.cat, dim=-1)]
+        join = self._pick(joins)
         return _with_backward(
             lambda x: join(x.permute(2, 0, 3, 1, 4).unbind()),
             self._tensor(*sizes, dtype=self._dtype(0.2)),
