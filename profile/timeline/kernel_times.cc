@@ -19,7 +19,11 @@ constexpr float kOtherOperator = 2;
 constexpr float kTooFar = 100;
 
 constexpr std::string_view kH200 =
+#ifdef __clang_analyzer__  // It runs with no build, which makes the file.
+    "{}"
+#else
 #include "profile/timeline/h200.inc"
+#endif
     ;
 
 double ArithmeticSeconds(const Gpu& gpu, const KernelWork& work) {

@@ -224,6 +224,18 @@ void DescribeAttention(const NamedArguments& call, KernelWork& work) {
     work.arithmetic = Arithmetic::kOlderHalf;
 }
 
+// Each layer of an RNN takes one time step after the other.
+double RoundsOf(const NamedArguments& call) {
+  if (!call["num_layers"].isInt() || !call.Has("input")) return 1;
+  const Operand input = call.Tensor("input");
+  const c10::IValue& packed = call["batch_sizes"];
+  const double length = input.rank() > 2 || !packed.isList()
+                            ? input.size(call.Has("batch_first") ? 1 : 0)
+                            : static_cast<double>(packed.toListRef().size());
+  return std::max(length * static_cast<double>(call["num_layers"].toInt()),
+                  1.0);
+}
+
 // The tensors of a call that lie on a GPU.
 struct Traffic {
   c10::SmallVector<Operand, 4> read;
@@ -470,17 +482,7 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
     work.features[0] = LogOfBytes(work.bytes) / 2;
   } else {
     DescribeTraffic(traffic, is_pointwise_, work);
-    if (kind_ == Kind::kOther && flops > 0 && call["num_layers"].isInt() &&
-        call.Has("input")) {
-      const Operand input = call.Tensor("input");
-      const c10::IValue& packed = call["batch_sizes"];
-      const double length =
-          input.rank() > 2 || !packed.isList()
-              ? input.size(call.Has("batch_first") ? 1 : 0)
-              : static_cast<double>(packed.toListRef().size());
-      work.rounds = std::max(
-          length * static_cast<double>(call["num_layers"].toInt()), 1.0);
-    }
+    if (flops > 0) work.rounds = RoundsOf(call);
   }
   return work;
 }

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs Faux outside the checkout, and runs a job there.
-# usage: tests/install/run.sh wheel|sdist|git|cmake|bazel...
-# `sdist`, `git` and `bazel` build everything again. The last two take the last commit.
+# usage: tests/install/run.sh released|wheel|sdist|git|uv|cmake|bazel...
+# `released` takes a wheel from the folder FAUX_WHEELS, and builds nothing.
+# `sdist`, `git`, `uv` and `bazel` build everything again. The last three take the last commit.
 # If BAZEL names a Bazel 8 or 9, `bazel` uses it, with Faux as a module.
 set -euo pipefail
 
@@ -23,6 +24,12 @@ run_job() {
   venv/bin/pip uninstall --quiet --yes fauxtensor
 }
 
+test_released() {
+  with_torch "${PYTHON:-python3}"
+  venv/bin/pip install --quiet "$FAUX_WHEELS"/*"$(venv/bin/python -c 'import sys; print("cp%d%d" % sys.version_info[:2])')"-manylinux*.whl
+  run_job
+}
+
 test_wheel() {
   "$root/dev" wheel dist
   with_torch "$root/dev" with python
@@ -42,6 +49,13 @@ test_git() {
   rm -rf venv
   with_torch "${PYTHON:-python3}"
   venv/bin/pip install --quiet "git+file://$root"
+  run_job
+}
+
+test_uv() {
+  with_torch "${PYTHON:-python3}"
+  venv/bin/pip install --quiet uv
+  VIRTUAL_ENV=$scratch/venv PATH=$scratch/venv/bin:$PATH uv pip install --quiet "git+file://$root"
   run_job
 }
 
@@ -69,7 +83,7 @@ test_bazel() {
   )
 }
 
-for way in "${@:?name one of: wheel sdist git cmake bazel}"; do
+for way in "${@:?name one of: released wheel sdist git uv cmake bazel}"; do
   "test_$way"
   echo "$way: passed"
 done

@@ -31,7 +31,7 @@ def pythons_that_may_install() -> Iterator[pathlib.Path]:
 
 def installed_torch(environment: dict[str, str]) -> str:
     for python in pythons_that_may_install():
-        command = [pathlib.Path(os.environ.get("PWD", "/"), python), "-c", FIND_TORCH]
+        command = [os.path.join(os.environ.get("PWD", "/"), python), "-c", FIND_TORCH]
         if not os.path.exists(command[0]):
             continue
         found = subprocess.run(

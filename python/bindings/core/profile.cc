@@ -228,14 +228,7 @@ void BindNews(py::module_& module) {
       .def("replay", &CudaGraph::Replay);
 }
 
-}  // namespace
-
-void BindProfile(py::module_& module) {
-  UseGilAsHostLock();
-  BindMemory(module);
-  BindNews(module);
-  BindTimes(module);
-  BindProfileReport(module);
+void BindRecorder(py::module_& module) {
   py::class_<Recorder>(module, "Recorder")
       .def(py::init([](bool takes_guests, bool borrows_older) {
              return std::make_unique<Recorder>(Recorder::Options{
@@ -311,6 +304,17 @@ void BindProfile(py::module_& module) {
             return recorder.time_sheet().timeline().horizon();
           })
       .def("report", &Recorder::Report);
+}
+
+}  // namespace
+
+void BindProfile(py::module_& module) {
+  UseGilAsHostLock();
+  BindMemory(module);
+  BindNews(module);
+  BindTimes(module);
+  BindProfileReport(module);
+  BindRecorder(module);
   module.def("source_line", &CurrentSourceLine);
   module.def("bytes_text", &BytesText);
   module.def("write_text", &WriteText);

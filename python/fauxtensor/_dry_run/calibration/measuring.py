@@ -9,7 +9,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch.autograd import DeviceType
+from torch._C._autograd import DeviceType
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
@@ -72,7 +72,7 @@ class _Marker(TorchDispatchMode):
     def on_generated_kernels(self) -> contextlib.AbstractContextManager[object]:
         from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
-        launch = CachingAutotuner.run
+        launch: Any = CachingAutotuner.run
 
         def run(kernel: Any, *args: Any, **options: Any) -> object:
             with self._marked(kernel.fn.__name__, kernel.fn.src, args, {}):
@@ -127,5 +127,5 @@ def measure(layers: Iterable[Callable[[], Run]], failures: list[str]) -> Iterato
                     _run_marked(set_up, marker)
                 except RuntimeError as error:
                     failures.append(f"{set_up.__name__}: {str(error).splitlines()[0]}")
-        _add_times(marker.calls, profile.kineto_results.events())  # type: ignore[union-attr]
+        _add_times(marker.calls, profile.kineto_results.events())
         yield [each for each in marker.calls if each.launches > 0]
