@@ -57,6 +57,7 @@ def compiler_flags() -> list[str]:
     return [
         "-std=c++20",
         "-DNDEBUG",
+        "-DFAUX_WITHOUT_BUILD",
         f"--target={target}",
         f"--gcc-toolchain={prefix}",
         f"--sysroot={prefix}/{target}/sysroot",

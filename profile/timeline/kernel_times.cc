@@ -19,7 +19,7 @@ constexpr float kOtherOperator = 2;
 constexpr float kTooFar = 100;
 
 constexpr std::string_view kH200 =
-#ifdef __clang_analyzer__  // It runs with no build, which makes the file.
+#ifdef FAUX_WITHOUT_BUILD  // As for clang-tidy.
     "{}"
 #else
 #include "profile/timeline/h200.inc"
