@@ -1,6 +1,6 @@
 // How the interfaces of LibTorch's releases differ. For their kernels, see
-// meta_kernels/rules/kernel_changes.h. Only torch_patches/keys.h also asks for
-// the version.
+// meta_kernels/rules/kernel_changes.h. A device profile, cuBLAS's workspaces
+// and torch_patches/keys.h also ask for the version.
 
 #ifndef FAUX_BASE_RELEASE_H_
 #define FAUX_BASE_RELEASE_H_

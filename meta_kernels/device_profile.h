@@ -9,9 +9,12 @@
 #include <cstdint>
 #include <string_view>
 
+#include "torch/headeronly/version.h"
+
 namespace faux {
 
-// The defaults describe Hopper (H100, H200) with cuDNN 9.19.
+// The defaults describe Hopper (H100, H200), with the cuDNN that this release
+// of PyTorch installs.
 struct DeviceProfile {
   // A model ("h100", "a100-40gb"), an architecture ("volta", "turing",
   // "ampere", "ada", "hopper", "blackwell") or a capability ("sm_86"). Throws
@@ -21,7 +24,9 @@ struct DeviceProfile {
   // The compute capability as ten times major plus minor.
   int capability = 90;
   // As cudnnGetVersion() gives it; 0 for no cuDNN.
-  int64_t cudnn_version = 91900;
+  int64_t cudnn_version = TORCH_VERSION_MINOR >= 16   ? 92801
+                          : TORCH_VERSION_MINOR >= 14 ? 92400
+                                                      : 91900;
   // Set by Named, for a model. A profile then tells whether a job fits.
   std::string_view model = {};
 };

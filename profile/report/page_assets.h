@@ -40,7 +40,8 @@ polygon { fill: var(--color); }
 table { width: 100%; border-collapse: collapse; font-size: 14px; }
 th, td { padding: .25rem .6rem; text-align: left;
   border-bottom: 1px solid var(--line); }
-td:first-child, td:nth-child(4), td:nth-child(5) { white-space: nowrap; }
+td:first-child, td:nth-child(4) { white-space: nowrap; }
+td:nth-child(3):not([data-value]) { min-width: 12em; }
 th { position: sticky; top: 0; background: Canvas; white-space: nowrap; }
 th button { all: unset; cursor: pointer; }
 th button:focus-visible { outline: 2px solid Highlight; }

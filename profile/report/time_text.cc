@@ -25,8 +25,8 @@ std::string Headline(const ProfileReport& report, bool is_complete) {
   // See docs/reference/benchmarks.md.
   const std::string error =
       time.gpu == time.calibrated_on
-          ? "On one H200, such figures were 3% off at the median, and 14% at "
-            "worst."
+          ? "For 16 jobs on one H200, such figures were 3% off at the median, "
+            "and 11% at worst."
           : absl::StrCat("That is scaled from the ", time.calibrated_on,
                          " by the data sheets, and its error is not measured.");
   return absl::StrCat(work, " takes ", is_complete ? "about " : "at least ",

@@ -1,6 +1,7 @@
 """Audits in a new process, which is how those on a GPU run."""
 
 import ctypes
+import re
 import subprocess
 import sys
 
@@ -18,7 +19,9 @@ def fields(op, args, **options):
 def test_an_imported_operator_gives_the_same_report():
     op, x = FAULTY["only in backward"], torch.rand(3, 8)
     args = [x[:, :4], x[:, 4:]]
-    assert str(audit(op, args, isolation="spawn")) == str(audit(op, args))
+    # Only a fork derives a fix.
+    forked = re.sub(r"\n  A derived fake kernel:(\n( .*)?)*(?=\n)", "", str(audit(op, args)))
+    assert str(audit(op, args, isolation="spawn")) == forked
 
 
 def test_a_local_operator_goes_by_value_each_time():
