@@ -37,7 +37,18 @@ CASES = {
     "permute": "image.permute(0, 2, 3, 1)",
     "narrow": "tokens.narrow(1, 0, 64)",
     "expand": "row.expand(128, 512)",
+    "select": "tokens.select(1, 0)",
+    "unsqueeze": "tokens.unsqueeze(0)",
+    "reshape": "tokens.reshape(1024, 512)",
     "sum": "tokens.sum(-1)",
+    "amax": "tokens.amax(-1)",
+    "argmax": "tokens.argmax(-1)",
+    "any": "mask.any(1)",
+    "cumsum": "tokens.cumsum(1)",
+    "topk": "tokens.topk(4)",
+    "linear": "linear(tokens, weight, row)",
+    "matmul": "tokens.matmul(weight)",
+    "tril": "matrix.tril()",
     "mean": "image.mean((2, 3), True)",
     "softmax": "tokens.softmax(-1)",
     "mm": "matrix.mm(weight)",
@@ -68,6 +79,7 @@ def inputs() -> dict[str, object]:
     return {
         "torch": torch,
         "gelu": torch.nn.functional.gelu,
+        "linear": torch.nn.functional.linear,
         "max_pool2d_with_indices": torch._C._nn.max_pool2d_with_indices,
         "tokens": torch.empty(8, 128, 512),
         "other": torch.empty(8, 128, 512),
@@ -150,6 +162,7 @@ def print_report(times: Times) -> None:
         print("  for PyTorch's C++ fake tensors, run FAUX_TORCH=torch==2.16.0 ./dev bench")
     print(f"  from C++, cost in bare tensors             {faux / bare:6.2f}x", end=" ")
     print(f"({faux:.0f} ns against {bare:.0f} ns)")
+    print(f"\nThe first Infer of a process takes {times['first/infer/iterations:1'] / 1e6:.1f} ms")
 
 
 def print_steps() -> None:

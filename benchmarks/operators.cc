@@ -59,7 +59,18 @@ const Case kCases[] = {
     {"permute", [](X x) { return x.image.permute({0, 2, 3, 1}); }},
     {"narrow", [](X x) { return x.tokens.narrow(1, 0, 64); }},
     {"expand", [](X x) { return x.row.expand({128, 512}); }},
+    {"select", [](X x) { return x.tokens.select(1, 0); }},
+    {"unsqueeze", [](X x) { return x.tokens.unsqueeze(0); }},
+    {"reshape", [](X x) { return x.tokens.reshape({1024, 512}); }},
     {"sum", [](X x) { return x.tokens.sum(-1); }},
+    {"amax", [](X x) { return x.tokens.amax(-1); }},
+    {"argmax", [](X x) { return x.tokens.argmax(-1); }},
+    {"any", [](X x) { return x.mask.any(1); }},
+    {"cumsum", [](X x) { return x.tokens.cumsum(1); }},
+    {"topk", [](X x) { return std::get<0>(x.tokens.topk(4)); }},
+    {"linear", [](X x) { return at::linear(x.tokens, x.weight, x.row); }},
+    {"matmul", [](X x) { return x.tokens.matmul(x.weight); }},
+    {"tril", [](X x) { return x.matrix.tril(); }},
     {"mean", [](X x) { return x.image.mean({2, 3}, true); }},
     {"softmax", [](X x) { return x.tokens.softmax(-1); }},
     {"mm", [](X x) { return x.matrix.mm(x.weight); }},
@@ -131,7 +142,18 @@ std::vector<Question> Questions() {
       {"permute", "permute", {image, Sizes{0, 2, 3, 1}}},
       {"narrow", "narrow", {tokens, 1, 0, 64}},
       {"expand", "expand", {row, Sizes{128, 512}}},
+      {"select", "select.int", {tokens, 1, 0}},
+      {"unsqueeze", "unsqueeze", {tokens, 0}},
+      {"reshape", "reshape", {tokens, Sizes{1024, 512}}},
       {"sum", "sum.dim_IntList", {tokens, Sizes{-1}}},
+      {"amax", "amax", {tokens, Sizes{-1}}},
+      {"argmax", "argmax", {tokens, -1}},
+      {"any", "any.dim", {InfoOf(x.mask), 1}},
+      {"cumsum", "cumsum", {tokens, 1}},
+      {"topk", "topk", {tokens, 4}},
+      {"linear", "linear", {tokens, weight, row}},
+      {"matmul", "matmul", {tokens, weight}},
+      {"tril", "tril", {matrix}},
       {"mean", "mean.dim", {image, Sizes{2, 3}, true}},
       {"softmax", "softmax.int", {tokens, -1}},
       {"mm", "mm", {matrix, weight}},
@@ -155,6 +177,12 @@ void MeasureInfer(benchmark::State& state, const Question& question) {
   for (auto _ : state) benchmark::DoNotOptimize(op.Infer(question.arguments));
 }
 
+// Only a process that runs nothing before it can measure this.
+void MeasureFirstInfer(benchmark::State& state) {
+  const TensorInfo matrix = {.sizes = {128, 128}};
+  for (auto _ : state) Infer("linear", {matrix, matrix}).value();
+}
+
 // The floor: a tensor and a storage with no data, made with no dispatch.
 void MeasureBareTensor(benchmark::State& state) {
   c10::Allocator* const allocator = c10::GetAllocator(c10::kMeta);
@@ -173,6 +201,8 @@ void MeasureBareTensor(benchmark::State& state) {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
+  benchmark::RegisterBenchmark("first/infer", faux::MeasureFirstInfer)
+      ->Iterations(1);
   benchmark::RegisterBenchmark("bare/tensor", faux::MeasureBareTensor);
   for (const auto& [name, call] : faux::kCases) {
     benchmark::RegisterBenchmark(std::string("faux/") + name, faux::Measure,

@@ -181,10 +181,10 @@ void NoteRule(const Registration& op, Plan& plan) {
   // Autograd may decompose an operator before any rule sees it, and has a
   // kernel of its own for resizing. An item and a literal belong to a tensor.
   const ValueEffect effect = plan.facts->values;
-  plan.direct = !op.HasKernel(DispatchKey::CompositeImplicitAutograd) &&
-                effect != ValueEffect::kResizes &&
-                effect != ValueEffect::kReadsItem &&
-                effect != ValueEffect::kLiftsLiteral;
+  plan.direct =
+      !op.HasKernel(DispatchKey::CompositeImplicitAutograd) &&
+      effect != ValueEffect::kResizes && effect != ValueEffect::kReadsItem &&
+      effect != ValueEffect::kLiftsLiteral && !plan.facts->may_return_sparse;
   if (op.HasKernel(DispatchKey::BackendSelect)) return;
   plan.runs_on_cpu = op.ReachesKernel(DispatchKey::CPU);
   plan.runs_without_tensors = op.ReachesKernel(DispatchKey::Undefined);
@@ -215,8 +215,6 @@ Plan PlanFor(const Registration& op) {
   }
   if (plan.rule != nullptr) {
     NoteRule(op, plan);
-    // Its result may be sparse, which only a tensor can be.
-    plan.direct &= !name.ends_with("_embedding_bag_backward");
   } else if (plan.strategy == Strategy::kDecompose ||
              plan.strategy == Strategy::kDecomposeImplicitly) {
     plan.composite = FindComposite(name);

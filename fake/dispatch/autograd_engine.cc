@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "absl/container/flat_hash_set.h"
+#include "c10/core/AutogradState.h"
 #include "c10/core/GradMode.h"
 #include "fake/dispatch/real_inputs.h"
+#include "torch/csrc/autograd/VariableTypeUtils.h"
 #include "torch/csrc/autograd/engine.h"
 #include "torch/csrc/autograd/functions/accumulate_grad.h"
 
@@ -47,6 +49,20 @@ bool IsDifferentiated(const c10::TensorImpl& tensor) {
                  reclaim_copy(const_cast<c10::TensorImpl*>(&tensor)))
       ._fw_grad(0)
       .defined();
+}
+
+bool ViewsNeedOnlyTheirBase() {
+  return !c10::AutogradState::get_tls_state().get_view_replay_enabled();
+}
+
+[[gnu::flatten]] void NoteView(const at::Tensor& base, at::Tensor& view) {
+  using enum torch::autograd::CreationMeta;
+  const c10::AutogradState& state = c10::AutogradState::get_tls_state();
+  const auto outside_inference = state.get_grad_mode() ? DEFAULT : NO_GRAD_MODE;
+  view = torch::autograd::as_view(
+      base, view, /*is_bw_differentiable=*/true, /*is_fw_differentiable=*/true,
+      /*view_func=*/nullptr, /*rev_view_func=*/nullptr,
+      state.get_inference_mode() ? INFERENCE_MODE : outside_inference);
 }
 
 at::Tensor RealLeafBelow(c10::ArrayRef<at::Tensor> roots) {

@@ -25,6 +25,12 @@ bool IsInBackward();
 // Whether autograd would note a call on `tensor`, for either direction.
 bool IsDifferentiated(const c10::TensorImpl& tensor);
 
+// Whether NoteView does all that autograd would for a view with no gradient.
+bool ViewsNeedOnlyTheirBase();
+
+// Tells autograd that `view`, which has just been made, is one of `base`.
+void NoteView(const at::Tensor& base, at::Tensor& view);
+
 // A real tensor with data, that a backward pass from `roots` would give a
 // gradient. Undefined if there is none.
 at::Tensor RealLeafBelow(c10::ArrayRef<at::Tensor> roots);

@@ -12,6 +12,7 @@
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/check.h"
 #include "base/release.h"
@@ -30,11 +31,14 @@ class OperatorTable {
  public:
   static OperatorTable& Get() {
     static auto* const table = new OperatorTable;
-    if (table->failure_) std::rethrow_exception(table->failure_);
     return *table;
   }
 
   void HookNewOperators() {
+    // Patches cannot be applied twice, so a failure is kept and not tried
+    // again.
+    static const auto* const failure = new std::exception_ptr(Install());
+    if (*failure) std::rethrow_exception(*failure);
     if (unhooked_count_.load(std::memory_order_acquire) == 0) return;
     const std::scoped_lock hooking(hooking_mutex_);
     std::vector<c10::OperatorName> names;
@@ -44,6 +48,16 @@ class OperatorTable {
     }
     for (const c10::OperatorName& name : names) Hook(name);
     unhooked_count_ -= names.size();
+  }
+
+  // Its kernels keep the operator's handle valid after it is unloaded.
+  Operator* FindOrHook(std::string_view name) {
+    if (Operator* known = Find(name)) return known;
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(name, absl::MaxSplits('.', 1));
+    const std::scoped_lock hooking(hooking_mutex_);
+    Hook({parts.first, parts.second});
+    return Find(name);
   }
 
   Operator* Find(std::string_view name) {
@@ -86,34 +100,39 @@ class OperatorTable {
     OperatorTable& table_;
   };
 
-  // Patches cannot be applied twice, so a failure is kept and not tried again.
   OperatorTable() {
-    try {
-      for (auto& [key, kernel] : Fallbacks(InstallHook))
-        TakeKey(key, std::move(kernel));
-      Wiring::Get().install();
-      if (const std::string notice = release::NoticeFor(release::kMinor);
-          !notice.empty()) {
-        TORCH_WARN(notice);
-      }
-      registrations_.push_back(
-          c10::Dispatcher::singleton().addRegistrationListener(
-              std::make_unique<Listener>(*this)));
-    } catch (...) {
-      failure_ = std::current_exception();
-      registrations_.clear();
+    registrations_.push_back(
+        c10::Dispatcher::singleton().addRegistrationListener(
+            std::make_unique<Listener>(*this)));
+    if (const std::string notice = release::NoticeFor(release::kMinor);
+        !notice.empty()) {
+      TORCH_WARN(notice);
     }
   }
 
-  void TakeKey(c10::DispatchKey key, c10::KernelFunction fallback) {
+  // Gives its failure, if it has one.
+  std::exception_ptr Install() {
+    std::vector<c10::RegistrationHandleRAII> taken;
+    try {
+      for (auto& [key, kernel] : Fallbacks(InstallHook))
+        taken.push_back(TakeKey(key, std::move(kernel)));
+      Wiring::Get().install();
+    } catch (...) {
+      return std::current_exception();
+    }
+    fallbacks_ = std::move(taken);
+    return nullptr;
+  }
+
+  static c10::RegistrationHandleRAII TakeKey(c10::DispatchKey key,
+                                             c10::KernelFunction fallback) {
     auto& dispatcher = c10::Dispatcher::singleton();
     if (dispatcher.hasBackendFallbackForDispatchKey(key)) {
       ThrowCannotApply(
           c10::str("the dispatch key ", key),
           "another library, or another copy of Faux, has taken the key");
     }
-    registrations_.push_back(
-        dispatcher.registerFallback(key, std::move(fallback), "faux"));
+    return dispatcher.registerFallback(key, std::move(fallback), "faux");
   }
 
   void Hook(const c10::OperatorName& name) {
@@ -131,7 +150,7 @@ class OperatorTable {
     operators_.emplace(key, std::move(op));
   }
 
-  std::exception_ptr failure_;
+  std::vector<c10::RegistrationHandleRAII> fallbacks_;
   // Held across calls into the dispatcher, which `mutex_` must never be.
   Mutex hooking_mutex_;
   std::vector<c10::RegistrationHandleRAII> registrations_;
@@ -153,7 +172,13 @@ void InstallHook() {
 
 Operator& FindOperator(std::string_view name) {
   InstallHook();
-  Operator* op = OperatorTable::Get().Find(
+  return FindOperatorAlone(name);
+}
+
+Operator& FindOperatorAlone(std::string_view name) {
+  ForkDelay delay;
+  const std::scoped_lock lock(delay);
+  Operator* op = OperatorTable::Get().FindOrHook(
       absl::StrCat(absl::StrContains(name, "::") ? "" : "aten::",
                    absl::StripSuffix(name, ".default")));
   FAUX_CHECK_VALUE(op != nullptr && op->handle().hasSchema(),

@@ -19,6 +19,10 @@ void InstallHook();
 // added. Throws c10::ValueError if there is no such operator.
 Operator& FindOperator(std::string_view name);
 
+// The same for the direct path, which makes no tensor. It hooks no other
+// operator and applies no patch, which would take most of a first call's time.
+Operator& FindOperatorAlone(std::string_view name);
+
 // Of a name such as "aten::add".
 std::vector<const Operator*> OverloadsOf(std::string_view name);
 

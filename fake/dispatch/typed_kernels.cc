@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ATen/ops/_log_softmax_ops.h"
+#include "ATen/ops/_reshape_alias_ops.h"
 #include "ATen/ops/_softmax_ops.h"
 #include "ATen/ops/_to_copy_ops.h"
 #include "ATen/ops/_unsafe_view_ops.h"
@@ -16,12 +17,21 @@
 #include "ATen/ops/addcmul_ops.h"
 #include "ATen/ops/addmm_ops.h"
 #include "ATen/ops/alias_ops.h"
+#include "ATen/ops/all_ops.h"
+#include "ATen/ops/amax_ops.h"
+#include "ATen/ops/amin_ops.h"
+#include "ATen/ops/any_ops.h"
+#include "ATen/ops/argmax_ops.h"
+#include "ATen/ops/argmin_ops.h"
+#include "ATen/ops/as_strided_ops.h"
 #include "ATen/ops/bmm_ops.h"
 #include "ATen/ops/cat_ops.h"
 #include "ATen/ops/clone_ops.h"
 #include "ATen/ops/convolution_ops.h"
 #include "ATen/ops/cos_ops.h"
+#include "ATen/ops/cumsum_ops.h"
 #include "ATen/ops/detach_ops.h"
+#include "ATen/ops/diagonal_ops.h"
 #include "ATen/ops/div_ops.h"
 #include "ATen/ops/embedding_ops.h"
 #include "ATen/ops/eq_ops.h"
@@ -30,9 +40,12 @@
 #include "ATen/ops/gelu_ops.h"
 #include "ATen/ops/index_ops.h"
 #include "ATen/ops/lerp_ops.h"
+#include "ATen/ops/linalg_vector_norm_ops.h"
 #include "ATen/ops/log_ops.h"
+#include "ATen/ops/max_ops.h"
 #include "ATen/ops/max_pool2d_with_indices_ops.h"
 #include "ATen/ops/mean_ops.h"
+#include "ATen/ops/min_ops.h"
 #include "ATen/ops/mm_ops.h"
 #include "ATen/ops/mul_ops.h"
 #include "ATen/ops/native_batch_norm_ops.h"
@@ -40,6 +53,7 @@
 #include "ATen/ops/neg_ops.h"
 #include "ATen/ops/permute_ops.h"
 #include "ATen/ops/pow_ops.h"
+#include "ATen/ops/prod_ops.h"
 #include "ATen/ops/relu_ops.h"
 #include "ATen/ops/rsqrt_ops.h"
 #include "ATen/ops/select_ops.h"
@@ -50,16 +64,21 @@
 #include "ATen/ops/slice_ops.h"
 #include "ATen/ops/sqrt_ops.h"
 #include "ATen/ops/squeeze_ops.h"
+#include "ATen/ops/std_ops.h"
 #include "ATen/ops/sub_ops.h"
 #include "ATen/ops/sum_ops.h"
 #include "ATen/ops/t_ops.h"
 #include "ATen/ops/tanh_ops.h"
 #include "ATen/ops/threshold_backward_ops.h"
+#include "ATen/ops/topk_ops.h"
 #include "ATen/ops/transpose_ops.h"
+#include "ATen/ops/unfold_ops.h"
 #include "ATen/ops/unsqueeze_ops.h"
+#include "ATen/ops/var_ops.h"
 #include "ATen/ops/view_ops.h"
 #include "ATen/ops/where_ops.h"
 #include "absl/container/flat_hash_map.h"
+#include "fake/dispatch/autograd_engine.h"
 #include "fake/dispatch/mode.h"
 #include "fake/dispatch/operator.h"
 #include "fake/dispatch/run_rule.h"
@@ -82,7 +101,7 @@ const Mode* ModeOfPlainCall(const Operator& op, c10::DispatchKeySet keys) {
 }
 
 // Whether the keys below the shortcut's do nothing to a call that autograd does
-// not note, but count a write.
+// not record, but count a write or note a view's base.
 bool HasOnlyIdleKeys(c10::DispatchKeySet keys) {
   using enum c10::DispatchKey;
   constexpr c10::DispatchKeySet kIdle({kUnhookedOperatorKey, AutogradCPU,
@@ -122,9 +141,10 @@ class TypedKernel<Result(Parameters...)> final : public c10::OperatorKernel {
 
   Result operator()(c10::DispatchKeySet keys, Parameters... parameters) {
     const bool is_shortcut = !boxed_.isValid();
-    const Mode* mode = is_shortcut && !HasOnlyIdleKeys(keys)
-                           ? nullptr
-                           : ModeOfPlainCall(op_, keys);
+    const bool makes_view = is_shortcut && op_.plan().returns_views;
+    const bool needs_autograd = (is_shortcut && !HasOnlyIdleKeys(keys)) ||
+                                (makes_view && !ViewsNeedOnlyTheirBase());
+    const Mode* mode = needs_autograd ? nullptr : ModeOfPlainCall(op_, keys);
     TypedArguments arguments;
     if (mode == nullptr || !(arguments.Add(parameters) && ...) ||
         arguments.AreDifferentiated(/*below_autograd=*/!is_shortcut)) {
@@ -145,6 +165,11 @@ class TypedKernel<Result(Parameters...)> final : public c10::OperatorKernel {
         results[0].unsafeGetTensorImpl()->bump_version();
       return std::get<0>(std::tie(parameters...));
     } else if constexpr (kResultCount == 1) {
+      const auto& first = std::get<0>(std::tie(parameters...));
+      if constexpr (std::is_same_v<decltype(first), const at::Tensor&>) {
+        if (makes_view && keys.has(c10::DispatchKey::ADInplaceOrView))
+          NoteView(first, results[0]);
+      }
       return std::move(results[0]);
     } else {
       return std::tuple_cat(std::move(results));
@@ -213,9 +238,10 @@ KernelMakers HotOperators() {
   namespace ops = at::_ops;
   return MakersOf<
       // Views.
-      ops::_unsafe_view, ops::alias, ops::detach, ops::expand, ops::permute,
-      ops::select_int, ops::slice_Tensor, ops::squeeze_dim, ops::t,
-      ops::transpose_int, ops::unsqueeze, ops::view,
+      ops::_reshape_alias, ops::_unsafe_view, ops::alias, ops::as_strided,
+      ops::detach, ops::diagonal, ops::expand, ops::permute, ops::select_int,
+      ops::slice_Tensor, ops::squeeze, ops::squeeze_dim, ops::t,
+      ops::transpose_int, ops::unfold, ops::unsqueeze, ops::view,
       // Pointwise.
       ops::_to_copy, ops::add_Tensor, ops::add__Tensor, ops::addcdiv_,
       ops::addcmul_, ops::clone, ops::cos, ops::div_Tensor, ops::div__Tensor,
@@ -224,11 +250,17 @@ KernelMakers HotOperators() {
       ops::relu, ops::relu_, ops::rsqrt, ops::sigmoid, ops::silu,
       ops::silu_backward, ops::sin, ops::sqrt, ops::sub_Tensor,
       ops::sub__Tensor, ops::tanh, ops::threshold_backward, ops::where_self,
-      // Layers and reductions.
+      // Reductions.
+      ops::all, ops::all_dim, ops::amax, ops::amin, ops::any, ops::any_dim,
+      ops::argmax, ops::argmin, ops::cumsum, ops::linalg_vector_norm, ops::max,
+      ops::max_dim, ops::mean, ops::mean_dim, ops::min, ops::min_dim, ops::prod,
+      ops::prod_dim_int, ops::std_correction, ops::sum, ops::sum_dim_IntList,
+      ops::topk, ops::var_correction,
+      // Layers.
       ops::_log_softmax, ops::_softmax, ops::addmm, ops::bmm, ops::cat,
       ops::convolution, ops::embedding, ops::index_Tensor,
-      ops::max_pool2d_with_indices, ops::mean_dim, ops::mm,
-      ops::native_batch_norm, ops::native_layer_norm, ops::sum_dim_IntList>();
+      ops::max_pool2d_with_indices, ops::mm, ops::native_batch_norm,
+      ops::native_layer_norm>();
 }
 
 KernelMaker MakerFor(const Operator& op) {
@@ -249,8 +281,8 @@ c10::KernelFunction WithTypedKernel(const Operator& op,
 
 std::optional<c10::KernelFunction> ShortcutKernel(const Operator& op) {
   const KernelMaker make = MakerFor(op);
-  // Autograd notes a view's base even when it records no gradient.
-  if (make == nullptr || op.plan().returns_views) return std::nullopt;
+  // Autograd has a way of its own for the view that it does not follow.
+  if (make == nullptr || op.plan().facts->detaches) return std::nullopt;
   return make(op, c10::BoxedKernel());
 }
 

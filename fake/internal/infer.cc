@@ -73,7 +73,7 @@ class Attempt {
 
 Result<ResolvedOperator> ResolvedOperator::Find(std::string_view name) {
   return internal::Caught(
-      [&] { return ResolvedOperator(internal::FindOperator(name)); });
+      [&] { return ResolvedOperator(internal::FindOperatorAlone(name)); });
 }
 
 Result<std::vector<Value>> ResolvedOperator::Infer(

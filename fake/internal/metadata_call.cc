@@ -43,13 +43,14 @@ const Plan* MetadataCaller::PlanOf(InnerOperator& op) const {
   const auto* found =
       static_cast<const Operator*>(op.found.load(std::memory_order_acquire));
   if (found == nullptr) [[unlikely]]
-    op.found = found = &FindOperator(op.name);
+    op.found = found = &FindOperatorAlone(op.name);
   return found->has_user_rules() ? nullptr : &found->plan();
 }
 
 std::string MetadataCaller::Describe(const Plan& plan,
                                      c10::ArrayRef<Argument> arguments) const {
   // These tensors are made just to be printed.
+  InstallHook();
   std::map<const void*, c10::Storage> storages;
   const auto tensor_of = [&](const TensorMeta& meta) {
     c10::Storage storage =

@@ -54,6 +54,8 @@ struct OperatorFacts {
   // It has kernels for sparse tensors alone, and those are supported but for
   // any out= form.
   bool needs_sparse = false;
+  // Its result may be sparse, which only a tensor can be.
+  bool may_return_sparse = false;
 
   // An in-place operator that has none of these takes its functional form's.
   Formula flops = nullptr;

@@ -101,18 +101,19 @@ void RuleRegistrar::FixesSizes(Names names) {
 void RuleRegistrar::Describe(std::string_view name,
                              const OperatorFacts& facts) {
   Record& record = Records()[name];
-  // The temporaries that a family of kernels shares may be described apart.
-  const bool are_temporaries =
-      facts.temporary_bytes != nullptr && facts.flops == nullptr;
-  const Formula earlier =
-      record.facts ? record.facts->temporary_bytes : nullptr;
-  FAUX_CHECK(are_temporaries ? earlier == nullptr
-                             : !std::exchange(record.is_described, true),
-             "two descriptions of ", name);
-  if (!are_temporaries || !record.facts) record.facts = facts;
-  if (are_temporaries || earlier != nullptr)
-    record.facts->temporary_bytes =
-        are_temporaries ? facts.temporary_bytes : earlier;
+  FAUX_CHECK(!std::exchange(record.is_described, true), "two descriptions of ",
+             name);
+  const auto earlier = std::exchange(record.facts, facts);
+  if (earlier) Temporaries({name}, earlier->temporary_bytes);
+}
+
+void RuleRegistrar::Temporaries(Names names, Formula bytes) {
+  for (const std::string_view name : names) {
+    std::optional<OperatorFacts>& facts = Records()[name].facts;
+    if (!facts) facts = OperatorFacts();
+    FAUX_CHECK(std::exchange(facts->temporary_bytes, bytes) == nullptr,
+               "two formulas for the temporaries of ", name);
+  }
 }
 
 void RuleRegistrar::Describe(Names names, const OperatorFacts& facts) {

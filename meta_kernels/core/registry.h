@@ -86,6 +86,8 @@ class RuleRegistrar {
   // These take names with no overload, each at most once.
   void Describe(std::string_view name, const OperatorFacts& facts);
   void Describe(Names names, const OperatorFacts& facts);
+  // The one fact that a family of kernels may state apart from the others.
+  void Temporaries(Names names, Formula bytes);
 
  private:
   template <typename Result, typename... Parameters>

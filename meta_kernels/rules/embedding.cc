@@ -233,13 +233,13 @@ FAUX_RULES(rules) {
   rules.Add("_embedding_bag", EmbeddingBag<true>);
   rules.Add("_embedding_bag_forward_only", EmbeddingBag<false>);
   rules.Add("_embedding_bag_backward", BagBackward);
+  rules.Describe("_embedding_bag_backward", {.may_return_sparse = true});
   rules.Add("_embedding_bag_dense_backward", BagDenseBackward);
   rules.Add("_embedding_bag_per_sample_weights_backward",
             SampleWeightsBackward);
 
   rules.Describe("embedding", {.flops = NoFlops});
-  rules.Describe("embedding_dense_backward",
-                 {.temporary_bytes = BackwardBytes});
+  rules.Temporaries({"embedding_dense_backward"}, BackwardBytes);
   rules.Replace({"one_hot"}, Substitute::kOneHot);
 }
 

@@ -346,7 +346,7 @@ FAUX_RULES(rules) {
   rules.Add("multilabel_margin_loss_backward.grad_input",
             MultilabelMarginBackwardOut);
 
-  rules.Describe("nll_loss_forward", {.temporary_bytes = ContiguousCopies<0>});
+  rules.Temporaries({"nll_loss_forward"}, ContiguousCopies<0>);
   rules.Replace({"cross_entropy_loss"}, Substitute::kCrossEntropy);
 }
 

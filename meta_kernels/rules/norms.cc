@@ -301,10 +301,10 @@ FAUX_RULES(rules) {
   rules.Add("_weight_norm_interface", WeightNorm);
   rules.Add("_weight_norm_interface_backward", WeightNormBackward);
 
-  rules.Describe({"native_layer_norm", "_fused_rms_norm"},
-                 {.temporary_bytes = ContiguousCopies<0>});
-  rules.Describe({"native_layer_norm_backward", "_fused_rms_norm_backward"},
-                 {.temporary_bytes = ContiguousCopies<0, 1>});
+  rules.Temporaries({"native_layer_norm", "_fused_rms_norm"},
+                    ContiguousCopies<0>);
+  rules.Temporaries({"native_layer_norm_backward", "_fused_rms_norm_backward"},
+                    ContiguousCopies<0, 1>);
 }
 
 }  // namespace

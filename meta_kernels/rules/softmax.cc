@@ -147,12 +147,9 @@ FAUX_RULES(rules) {
   rules.Add("_masked_softmax", MaskedSoftmax);
   rules.Add("_masked_softmax_backward", MaskedSoftmaxBackward);
 
-  rules.Describe({"_softmax", "_log_softmax"},
-                 {.temporary_bytes = ContiguousCopies<0>});
-  rules.Describe("_softmax_backward_data",
-                 {.temporary_bytes = SoftmaxBackwardBytes});
-  rules.Describe("_log_softmax_backward_data",
-                 {.temporary_bytes = ContiguousCopies<0, 1>});
+  rules.Temporaries({"_softmax", "_log_softmax"}, ContiguousCopies<0>);
+  rules.Temporaries({"_softmax_backward_data"}, SoftmaxBackwardBytes);
+  rules.Temporaries({"_log_softmax_backward_data"}, ContiguousCopies<0, 1>);
 }
 
 }  // namespace

@@ -168,22 +168,20 @@ Bytes BagBackwardBytes(const FinishedCall& call) {
 }
 
 FAUX_RULES(rules) {
-  const auto take = [&](RuleRegistrar::Names names, Formula formula) {
-    rules.Describe(names, {.temporary_bytes = formula});
-  };
-  take({"index"}, IndexBytes);
-  take({"index_put", "_index_put_impl"}, IndexPutBytes);
-  take({"masked_select", "masked_scatter_backward"}, MaskedSelectBytes);
-  take({"masked_scatter"}, MaskedScatterBytes);
-  take({"scatter_reduce", "index_reduce"}, MeanOfScatteredBytes);
-  take({"where"}, WhereBytes);
-  take({"copy"}, CopyBytes);
-  take({"_to_copy"}, ConversionBytes);
-  take({"bincount"}, WeightBytes);
-  take({"roll"}, RollBytes);
-  take({"bucketize", "searchsorted"}, SearchBytes);
-  take({"nonzero", "nonzero_static"}, ContiguousCopies<0>);
-  take({"_embedding_bag_backward"}, BagBackwardBytes);
+  rules.Temporaries({"index"}, IndexBytes);
+  rules.Temporaries({"index_put", "_index_put_impl"}, IndexPutBytes);
+  rules.Temporaries({"masked_select", "masked_scatter_backward"},
+                    MaskedSelectBytes);
+  rules.Temporaries({"masked_scatter"}, MaskedScatterBytes);
+  rules.Temporaries({"scatter_reduce", "index_reduce"}, MeanOfScatteredBytes);
+  rules.Temporaries({"where"}, WhereBytes);
+  rules.Temporaries({"copy"}, CopyBytes);
+  rules.Temporaries({"_to_copy"}, ConversionBytes);
+  rules.Temporaries({"bincount"}, WeightBytes);
+  rules.Temporaries({"roll"}, RollBytes);
+  rules.Temporaries({"bucketize", "searchsorted"}, SearchBytes);
+  rules.Temporaries({"nonzero", "nonzero_static"}, ContiguousCopies<0>);
+  rules.Temporaries({"_embedding_bag_backward"}, BagBackwardBytes);
 }
 
 }  // namespace

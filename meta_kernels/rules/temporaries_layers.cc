@@ -112,42 +112,44 @@ Bytes OffsetBytes(const FinishedCall& call) {
 }
 
 FAUX_RULES(rules) {
-  const auto take = [&](RuleRegistrar::Names names, Formula formula) {
-    rules.Describe(names, {.temporary_bytes = formula});
-  };
-  take({"avg_pool2d", "max_pool2d_with_indices", "max_pool3d_with_indices",
-        "upsample_nearest2d", "_upsample_nearest_exact2d"},
-       ImageCopy);
-  take({"avg_pool2d_backward", "max_pool2d_with_indices_backward"},
-       ImageCopies);
-  take({"avg_pool3d", "upsample_nearest1d", "upsample_nearest3d",
-        "_upsample_nearest_exact1d", "_upsample_nearest_exact3d",
-        "upsample_nearest3d_backward", "_upsample_nearest_exact3d_backward",
-        "_upsample_bilinear2d_aa_backward", "upsample_bicubic2d_backward",
-        "reflection_pad1d", "reflection_pad2d", "reflection_pad3d",
-        "multi_margin_loss"},
-       ContiguousCopies<0>);
-  take({"_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
-        "upsample_trilinear3d_backward", "adaptive_max_pool2d_backward"},
-       PlainCopies);
-  take({"nll_loss2d_forward", "max_unpool2d", "max_unpool3d"},
-       ContiguousCopies<0, 1>);
-  take({"nll_loss_backward", "multi_margin_loss_backward"},
-       ContiguousCopies<1>);
-  take({"_adaptive_avg_pool2d"}, CopyOfBatch<4, ImageCopy>);
-  take({"adaptive_max_pool2d"}, CopyOfBatch<4>);
-  take({"_adaptive_avg_pool3d", "adaptive_max_pool3d"}, CopyOfBatch<5>);
-  take({"im2col", "col2im"}, RearrangingBytes);
-  take({"bernoulli"}, ProbabilityBytes);
-  take({"segment_reduce"}, OffsetBytes<2>);
-  take({"_segment_reduce_backward"}, OffsetBytes<4>);
-  take({"_slow_conv2d_forward"}, SlowForwardBytes);
-  take({"_slow_conv2d_backward"}, SlowBackwardBytes);
-  take({"mse_loss", "smooth_l1_loss", "huber_loss"}, UnreducedBytes);
-  take({"_ctc_loss_backward"}, CopiesOf<6, 2>);
-  take({"_cdist_forward"}, DistanceBytes);
-  take({"_cdist_backward"}, DistanceBackwardBytes);
-  take({"_pdist_backward"}, PairwiseBackwardBytes);
+  rules.Temporaries(
+      {"avg_pool2d", "max_pool2d_with_indices", "max_pool3d_with_indices",
+       "upsample_nearest2d", "_upsample_nearest_exact2d"},
+      ImageCopy);
+  rules.Temporaries({"avg_pool2d_backward", "max_pool2d_with_indices_backward"},
+                    ImageCopies);
+  rules.Temporaries(
+      {"avg_pool3d", "upsample_nearest1d", "upsample_nearest3d",
+       "_upsample_nearest_exact1d", "_upsample_nearest_exact3d",
+       "upsample_nearest3d_backward", "_upsample_nearest_exact3d_backward",
+       "_upsample_bilinear2d_aa_backward", "upsample_bicubic2d_backward",
+       "reflection_pad1d", "reflection_pad2d", "reflection_pad3d",
+       "multi_margin_loss"},
+      ContiguousCopies<0>);
+  rules.Temporaries(
+      {"_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
+       "upsample_trilinear3d_backward", "adaptive_max_pool2d_backward"},
+      PlainCopies);
+  rules.Temporaries({"nll_loss2d_forward", "max_unpool2d", "max_unpool3d"},
+                    ContiguousCopies<0, 1>);
+  rules.Temporaries({"nll_loss_backward", "multi_margin_loss_backward"},
+                    ContiguousCopies<1>);
+  rules.Temporaries({"_adaptive_avg_pool2d"}, CopyOfBatch<4, ImageCopy>);
+  rules.Temporaries({"adaptive_max_pool2d"}, CopyOfBatch<4>);
+  rules.Temporaries({"_adaptive_avg_pool3d", "adaptive_max_pool3d"},
+                    CopyOfBatch<5>);
+  rules.Temporaries({"im2col", "col2im"}, RearrangingBytes);
+  rules.Temporaries({"bernoulli"}, ProbabilityBytes);
+  rules.Temporaries({"segment_reduce"}, OffsetBytes<2>);
+  rules.Temporaries({"_segment_reduce_backward"}, OffsetBytes<4>);
+  rules.Temporaries({"_slow_conv2d_forward"}, SlowForwardBytes);
+  rules.Temporaries({"_slow_conv2d_backward"}, SlowBackwardBytes);
+  rules.Temporaries({"mse_loss", "smooth_l1_loss", "huber_loss"},
+                    UnreducedBytes);
+  rules.Temporaries({"_ctc_loss_backward"}, CopiesOf<6, 2>);
+  rules.Temporaries({"_cdist_forward"}, DistanceBytes);
+  rules.Temporaries({"_cdist_backward"}, DistanceBackwardBytes);
+  rules.Temporaries({"_pdist_backward"}, PairwiseBackwardBytes);
 }
 
 }  // namespace

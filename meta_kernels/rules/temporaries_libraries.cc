@@ -143,24 +143,22 @@ Bytes ExponentialBytes(const FinishedCall& call) {
 }
 
 FAUX_RULES(rules) {
-  const auto take = [&](RuleRegistrar::Names names, Formula formula) {
-    rules.Describe(names, {.temporary_bytes = formula});
-  };
-  take({"_fft_c2c"}, ComplexTransformBytes);
-  take({"_fft_r2c"}, ForwardTransformBytes);
-  take({"_fft_c2r"}, InverseTransformBytes);
-  take({"linalg_inv_ex"}, CopiesOf<0, 2>);
-  take({"cholesky_inverse", "linalg_lu", "linalg_ldl_solve"}, CopiesOf<0>);
-  take({"_cholesky_solve_helper"}, CopiesOf<1>);
-  take({"_linalg_solve_ex", "ormqr"}, ResultCopy);
-  take({"mv", "linalg_solve_triangular"}, MatrixCopy<0>);
-  take({"addmv"}, MatrixCopy<1>);
-  take({"linalg_lu_solve"}, LuSolveBytes);
-  take({"geqrf", "linalg_qr"}, ReflectionBytes);
-  take({"linalg_lstsq"}, LeastSquaresBytes);
-  take({"_linalg_eigh"}, EigenvalueBytes);
-  take({"_linalg_svd"}, SingularValueBytes);
-  take({"linalg_matrix_exp"}, ExponentialBytes);
+  rules.Temporaries({"_fft_c2c"}, ComplexTransformBytes);
+  rules.Temporaries({"_fft_r2c"}, ForwardTransformBytes);
+  rules.Temporaries({"_fft_c2r"}, InverseTransformBytes);
+  rules.Temporaries({"linalg_inv_ex"}, CopiesOf<0, 2>);
+  rules.Temporaries({"cholesky_inverse", "linalg_lu", "linalg_ldl_solve"},
+                    CopiesOf<0>);
+  rules.Temporaries({"_cholesky_solve_helper"}, CopiesOf<1>);
+  rules.Temporaries({"_linalg_solve_ex", "ormqr"}, ResultCopy);
+  rules.Temporaries({"mv", "linalg_solve_triangular"}, MatrixCopy<0>);
+  rules.Temporaries({"addmv"}, MatrixCopy<1>);
+  rules.Temporaries({"linalg_lu_solve"}, LuSolveBytes);
+  rules.Temporaries({"geqrf", "linalg_qr"}, ReflectionBytes);
+  rules.Temporaries({"linalg_lstsq"}, LeastSquaresBytes);
+  rules.Temporaries({"_linalg_eigh"}, EigenvalueBytes);
+  rules.Temporaries({"_linalg_svd"}, SingularValueBytes);
+  rules.Temporaries({"linalg_matrix_exp"}, ExponentialBytes);
 }
 
 }  // namespace

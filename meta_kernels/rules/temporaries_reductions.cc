@@ -238,31 +238,28 @@ Bytes ComparisonBytes(const FinishedCall& call) {
 }
 
 FAUX_RULES(rules) {
-  const auto take = [&](RuleRegistrar::Names names, Formula formula) {
-    rules.Describe(names, {.temporary_bytes = formula});
-  };
-  take({"sum", "nansum", "mean", "prod"}, AccumulationBytes<1>);
-  take({"linalg_vector_norm", "norm"}, AccumulationBytes<2>);
-  take({"amax", "amin", "all", "any"}, SelectionBytes<0>);
-  take({"max", "min"}, SelectionBytes<16, true>);
-  take({"argmax", "argmin", "std", "var", "std_mean", "var_mean"},
-       SelectionBytes<16>);
-  take({"aminmax"}, SelectionBytes<8, true>);
-  take({"hash_tensor"}, SelectionBytes<8>);
-  take({"count_nonzero"}, CountBytes);
-  take({"cumsum", "cumprod", "_logcumsumexp"}, ScanBytes);
-  take({"_cummax_helper", "_cummin_helper", "kthvalue", "histc"},
-       ContiguousCopies<0>);
-  take({"sort"}, SortedBytes);
-  take({"topk"}, TopBytes);
-  take({"median", "nanmedian"}, MedianBytes);
-  take({"mode"}, ModeBytes);
-  take({"_unique", "_unique2"}, DistinctBytes);
-  take({"isin"}, MembershipBytes);
-  take({"normal"}, NormalBytes);
-  take({"equal"}, ComparisonBytes);
-  take({"randperm"}, PermutationBytes);
-  take({"multinomial"}, MultinomialBytes);
+  rules.Temporaries({"sum", "nansum", "mean", "prod"}, AccumulationBytes<1>);
+  rules.Temporaries({"linalg_vector_norm", "norm"}, AccumulationBytes<2>);
+  rules.Temporaries({"amax", "amin", "all", "any"}, SelectionBytes<0>);
+  rules.Temporaries({"max", "min"}, SelectionBytes<16, true>);
+  rules.Temporaries({"argmax", "argmin", "std", "var", "std_mean", "var_mean"},
+                    SelectionBytes<16>);
+  rules.Temporaries({"aminmax"}, SelectionBytes<8, true>);
+  rules.Temporaries({"hash_tensor"}, SelectionBytes<8>);
+  rules.Temporaries({"count_nonzero"}, CountBytes);
+  rules.Temporaries({"cumsum", "cumprod", "_logcumsumexp"}, ScanBytes);
+  rules.Temporaries({"_cummax_helper", "_cummin_helper", "kthvalue", "histc"},
+                    ContiguousCopies<0>);
+  rules.Temporaries({"sort"}, SortedBytes);
+  rules.Temporaries({"topk"}, TopBytes);
+  rules.Temporaries({"median", "nanmedian"}, MedianBytes);
+  rules.Temporaries({"mode"}, ModeBytes);
+  rules.Temporaries({"_unique", "_unique2"}, DistinctBytes);
+  rules.Temporaries({"isin"}, MembershipBytes);
+  rules.Temporaries({"normal"}, NormalBytes);
+  rules.Temporaries({"equal"}, ComparisonBytes);
+  rules.Temporaries({"randperm"}, PermutationBytes);
+  rules.Temporaries({"multinomial"}, MultinomialBytes);
 }
 
 }  // namespace

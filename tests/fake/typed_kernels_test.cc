@@ -10,6 +10,7 @@
 #include "gtest/gtest.h"
 #include "tests/matchers.h"
 #include "torch/csrc/autograd/autograd.h"
+#include "torch/csrc/autograd/variable.h"
 
 namespace faux {
 namespace {
@@ -80,6 +81,55 @@ TEST(TypedKernelTest, TheShortcutKeepsAllThatAutogradDoes) {
     return at::empty({3});
   }();
   EXPECT_THAT([&] { frozen.add_(x); }, Raises<c10::Error>("inference tensor"));
+}
+
+// What autograd has noted of views, which are made in the caller's state.
+std::vector<std::string> NotesOfViews(const Tensor& base) {
+  std::vector<std::string> notes;
+  for (const Tensor& view :
+       {base.t(), base.view(-1).unsqueeze(0), base.select(0, 1), base.detach(),
+        base.diagonal(), base.as_strided({2}, {1}),
+        at::_unsafe_view(base, {6})}) {
+    std::string& note = notes.emplace_back(
+        c10::str(view.is_view(), view.is_inference(), view.requires_grad()));
+    if (const auto* meta =
+            torch::autograd::impl::get_view_autograd_meta(view)) {
+      note += c10::str(meta->has_bw_view(), meta->has_fw_view());
+      if (meta->has_bw_view()) {
+        note += c10::str(view._base().is_same(base),
+                         static_cast<int>(meta->get_creation_meta()),
+                         meta->get_backward_view().has_view_fn());
+      }
+    }
+    if (!base.is_inference()) {
+      torch::autograd::impl::bump_version(base);
+      note += c10::str(view._version());
+    }
+  }
+  return notes;
+}
+
+std::vector<std::vector<std::string>> NotesOfViewsInEachState() {
+  std::vector<std::vector<std::string>> notes;
+  for (const bool requires_grad : {false, true}) {
+    const Tensor base = at::empty({2, 3}).requires_grad_(requires_grad);
+    notes.push_back(NotesOfViews(base));
+    c10::AutogradState::get_tls_state().set_view_replay_enabled(true);
+    notes.push_back(NotesOfViews(base));
+    c10::AutogradState::get_tls_state().set_view_replay_enabled(false);
+    const at::NoGradGuard no_grad;
+    notes.push_back(NotesOfViews(base));
+    const c10::InferenceMode inference;
+    notes.push_back(NotesOfViews(base));
+    notes.push_back(NotesOfViews(at::empty({2, 3})));
+  }
+  return notes;
+}
+
+TEST(TypedKernelTest, TheShortcutNotesViewsAsAutogradDoes) {
+  const auto real = NotesOfViewsInEachState();
+  const FakeMode mode;
+  EXPECT_EQ(NotesOfViewsInEachState(), real);
 }
 
 TEST(TypedKernelTest, AFailingCallRunsOnce) {

@@ -160,6 +160,9 @@ def _any_number(value: Any) -> Any:
     _ON_FAKES,
     "torch._higher_order_ops.triton_kernel_wrap:triton_kernel_wrapper_mutation_dense",
 )
-def _launch_triton(_original: Function, **call: object) -> None:
-    """A kernel changes no metadata, and may write to any of its tensors."""
-    _forget(call["kwargs"])
+def _launch_triton(original: Function, **call: object) -> None:
+    """A kernel changes no metadata, and may write to any of its tensors. A dry run checks it."""
+    if assuming_mode() is None:
+        _forget(call["kwargs"])
+    else:
+        original(**call)

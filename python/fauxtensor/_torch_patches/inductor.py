@@ -10,11 +10,16 @@ from unittest import mock
 
 import torch
 
-from fauxtensor import _engine
 from fauxtensor._core.diversions import Function, divert_after_import
 from fauxtensor._core.errors import UnsupportedOperatorError
 from fauxtensor._core.profile import compiling
-from fauxtensor._torch_patches import compiler_caches, cuda_graphs, inductor_choices, launches
+from fauxtensor._torch_patches import (
+    compiler_caches,
+    cuda_graphs,
+    inductor_choices,
+    launches,
+    triton_checks,
+)
 
 Sizes = Sequence[int]
 
@@ -36,38 +41,30 @@ class _Checked(BaseException):
     """It ends Triton's work, and no handler of Inductor's takes it for a failure."""
 
 
-def _run_front_end(source: Any, target: object, options: object) -> NoReturn:
-    compiler = importlib.import_module("triton.compiler.compiler")
-    backend, context = compiler.make_backend(target), compiler.ir.context()
-    compiler.ir.load_dialects(context)
-    backend.load_dialects(context)
-    parsed = backend.parse_options(options)
-    functions = backend.get_codegen_implementation(parsed)
-    source.make_ir(target, parsed, functions, backend.get_module_map(), context)
+def _check_and_stop(source: Any, target: object, options: object) -> NoReturn:
+    triton_checks.check_source(source, target, options)
     raise _Checked
 
 
 def _check_users_kernel(name: str, source: str) -> None:
-    """Inductor's own are valid, and machine code would take seconds for each."""
+    """Inductor's own are valid, and a check would take up to seconds for each."""
     modules = importlib.import_module("torch._inductor.codecache").PyCodeCache
     # A kernel's module names the cache's folder in the environment.
     with (
         mock.patch.dict(os.environ),
-        mock.patch("triton.compile", _run_front_end),
+        mock.patch("triton.compile", _check_and_stop),
         contextlib.suppress(_Checked),
     ):
         kernel = getattr(modules.load(source), name)
-        kernel._precompile_config(kernel.configs[0])
+        triton_checks.check_any(kernel.configs, kernel._precompile_config)
 
 
 def _trace_kernel(original: Function, /, *args: object, **kwargs: object) -> object:
-    """Triton asks a small tensor for its address."""
     jit = importlib.import_module("triton.runtime.jit")
     specialize = jit.native_specialize_impl
 
-    def with_address(backend: object, value: Any, *flags: object) -> object:
-        is_fake = _engine.is_fake_object(value)
-        return specialize(backend, jit.MockTensor(value.dtype) if is_fake else value, *flags)
+    def with_address(backend: object, value: object, *flags: object) -> object:
+        return specialize(backend, triton_checks.with_address(value), *flags)
 
     with mock.patch.object(jit, "native_specialize_impl", with_address):
         return original(*args, **kwargs)

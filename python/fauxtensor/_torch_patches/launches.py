@@ -12,6 +12,7 @@ from fauxtensor import _engine
 from fauxtensor._core import diversions
 from fauxtensor._core.assuming import assuming_mode
 from fauxtensor._core.diversions import Function, When, divert
+from fauxtensor._torch_patches import triton_checks
 from fauxtensor._torch_patches.cuda import index_of, stand_in
 from fauxtensor._torch_patches.generated_traffic import Traffic
 
@@ -146,9 +147,9 @@ class _Driver:
         }
 
 
-def _launch_by_hand(
-    _original: Function, _kernel: object, /, *args: object, **named: object
-) -> None:
+def _launch_by_hand(_original: Function, kernel: object, /, *args: object, **named: object) -> None:
+    if assuming_mode() is not None:
+        triton_checks.check_launch(kernel, args, named)
     _note_uncounted()
     launch([], [*args, *named.values()])
 

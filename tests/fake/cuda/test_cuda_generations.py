@@ -139,3 +139,11 @@ def test_masked_grouped_attention_needs_its_scores_only_in_early_releases():
         y.sum().backward()
     assert key.grad.shape == key.shape
     assert (p.peak_bytes("cuda") < 512 * MIB) == LATER
+
+
+def test_later_releases_want_the_matrices_of_a_grouped_product_aligned():
+    with FakeMode(), torch.device("cuda"):
+        left = torch.empty_strided((2, 16, 16), (257, 16, 1), dtype=torch.bfloat16)
+        right = torch.empty(2, 16, 16, dtype=torch.bfloat16).mT
+        with outcome(not LATER, "multiple of 16 bytes apart"):
+            assert torch._grouped_mm(left, right).shape == (2, 16, 16)
