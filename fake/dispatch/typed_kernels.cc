@@ -72,6 +72,8 @@
 #include "ATen/ops/threshold_backward_ops.h"
 #include "ATen/ops/topk_ops.h"
 #include "ATen/ops/transpose_ops.h"
+#include "ATen/ops/tril_ops.h"
+#include "ATen/ops/triu_ops.h"
 #include "ATen/ops/unfold_ops.h"
 #include "ATen/ops/unsqueeze_ops.h"
 #include "ATen/ops/var_ops.h"
@@ -139,7 +141,8 @@ class TypedKernel<Result(Parameters...)> final : public c10::OperatorKernel {
   TypedKernel(const Operator& op, c10::BoxedKernel boxed)
       : op_(op), boxed_(std::move(boxed)) {}
 
-  Result operator()(c10::DispatchKeySet keys, Parameters... parameters) {
+  [[gnu::flatten]] Result operator()(c10::DispatchKeySet keys,
+                                     Parameters... parameters) {
     const bool is_shortcut = !boxed_.isValid();
     const bool makes_view = is_shortcut && op_.plan().returns_views;
     const bool needs_autograd = (is_shortcut && !HasOnlyIdleKeys(keys)) ||
@@ -249,7 +252,8 @@ KernelMakers HotOperators() {
       ops::mul_Tensor, ops::mul__Tensor, ops::neg, ops::pow_Tensor_Scalar,
       ops::relu, ops::relu_, ops::rsqrt, ops::sigmoid, ops::silu,
       ops::silu_backward, ops::sin, ops::sqrt, ops::sub_Tensor,
-      ops::sub__Tensor, ops::tanh, ops::threshold_backward, ops::where_self,
+      ops::sub__Tensor, ops::tanh, ops::threshold_backward, ops::tril,
+      ops::triu, ops::where_self,
       // Reductions.
       ops::all, ops::all_dim, ops::amax, ops::amin, ops::any, ops::any_dim,
       ops::argmax, ops::argmin, ops::cumsum, ops::linalg_vector_norm, ops::max,

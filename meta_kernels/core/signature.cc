@@ -23,12 +23,12 @@ Enum ExpectEnum(const Call& call, size_t index, const char* name, Enum end) {
 }  // namespace
 
 void ThrowUnexpectedArgument(const Call& call, size_t index) {
-  FAUX_CHECK(index >= call.arguments.size() || !call.arguments[index].is_none(),
-             "argument ", index, " must not be None or an undefined tensor");
+  FAUX_CHECK(!IsNone(call, index), "argument ", index,
+             " must not be None or an undefined tensor");
   ThrowUnsupported({"the rule does not fit the schema at argument ", index});
 }
 
-Dims ExpectDims(const Call& call, size_t index) {
+[[gnu::flatten]] Dims ExpectDims(const Call& call, size_t index) {
   const Sizes dims = Parameter<Sizes>(call, index);
   for (const Size dim : dims) {
     FAUX_CHECK_INDEX(dim.is_plain(), dim, " is not a dimension");

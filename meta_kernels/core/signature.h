@@ -78,6 +78,10 @@ inline const Argument& ExpectArgument(const Call& call, size_t index,
   return call.arguments[index];
 }
 
+inline bool IsNone(const Call& call, size_t index) {
+  return index < call.arguments.size() && call.arguments[index].is_none();
+}
+
 Dims ExpectDims(const Call& call, size_t index);
 Dtype ExpectDtype(const Call& call, size_t index);
 MemoryFormat ExpectMemoryFormat(const Call& call, size_t index);
@@ -99,7 +103,8 @@ template <>
 inline constexpr size_t kWidth<DynamicSizes> = 0;
 
 template <typename T>
-decltype(auto) Parameter(const Call& call, size_t index) {
+[[gnu::always_inline]] inline decltype(auto) Parameter(const Call& call,
+                                                       size_t index) {
   using enum Argument::Kind;
   const auto expect = [&](Argument::Kind kind) -> const Argument& {
     return ExpectArgument(call, index, kind);
@@ -107,10 +112,9 @@ decltype(auto) Parameter(const Call& call, size_t index) {
   if constexpr (std::is_same_v<T, TensorMeta>) {
     return expect(kTensor).tensor();
   } else if constexpr (std::is_same_v<T, OptionalTensor>) {
-    return call.arguments.at(index).is_none() ? nullptr
-                                              : &expect(kTensor).tensor();
+    return IsNone(call, index) ? nullptr : &expect(kTensor).tensor();
   } else if constexpr (kIsOptional<T>) {
-    if (call.arguments.at(index).is_none()) return T();
+    if (IsNone(call, index)) return T();
     return T(Parameter<typename T::value_type>(call, index));
   } else if constexpr (std::is_same_v<T, TensorList>) {
     return expect(kTensorList).tensors();

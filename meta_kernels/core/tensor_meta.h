@@ -33,8 +33,9 @@ struct StorageMeta {
   bool resizable = true;
 };
 
-// Where a new tensor lives, and what it holds.
-struct Options {
+// Where a new tensor lives, and what it holds. Three bytes would be put
+// together on the stack, and stall the load that follows.
+struct alignas(4) Options {
   Dtype dtype;
   Device device;
 };
