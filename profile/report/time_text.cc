@@ -66,8 +66,9 @@ std::vector<std::string> TimeSentencesOf(const ProfileReport& report) {
         SecondsText(time.unusual_seconds), "."));
   if (!names.empty())
     sentences.push_back(
-        absl::StrFormat("%.2g%% of the calls have no estimate, and count with "
+        absl::StrFormat("%.*g%% of the calls have no estimate, and count with "
                         "the data sheet's least time: %s.",
+                        unestimated > 0.99 * calls ? 3 : 2,
                         100 * unestimated / calls, absl::StrJoin(names, ", ")));
   if (time.communication_seconds > 0) {
     const double exposed =
@@ -92,7 +93,8 @@ std::vector<std::string> TimeSentencesOf(const ProfileReport& report) {
         absl::StrCat("The costliest modules are ", modules, "."));
   const double host = kSecondsOfLaunch * time.launches;
   sentences.push_back(absl::StrFormat(
-      "The host's time is left out. It launches %.0f kernels%s.", time.launches,
+      "The host's time is left out. It launches %.0f kernel%s%s.",
+      time.launches, time.launches < 1.5 ? "" : "s",
       host > time.seconds ? absl::StrCat(", which would be the limit: at ",
                                          SecondsText(kSecondsOfLaunch),
                                          " each, they take ", SecondsText(host))

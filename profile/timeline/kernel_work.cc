@@ -483,6 +483,9 @@ std::optional<KernelWork> WorkModel::Of(Values arguments, Values results,
   } else {
     DescribeTraffic(traffic, is_pointwise_, work);
     if (flops > 0) work.rounds = RoundsOf(call);
+    // A custom kernel may touch little of its arguments, as with a cache.
+    if (!is_pointwise_ && !work.op.starts_with("aten::"))
+      work.bytes = op_.plan().writes ? 0 : BytesOf(traffic.written);
   }
   return work;
 }

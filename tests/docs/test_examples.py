@@ -94,7 +94,7 @@ def test_cpp(name, code):
     [
         (name, line)
         for name, code in examples("sh")
-        for line in re.findall(r"^\./dev faux (.*)$", code, re.MULTILINE)
+        for line in re.findall(r"^(?:\./dev )?faux (?!run|calibrate)(.*)$", code, re.MULTILINE)
     ]
 )
 def test_command(name, code):

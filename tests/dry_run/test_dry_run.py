@@ -148,7 +148,7 @@ def test_a_triton_kernel_gets_a_note():
 
     with dry_run() as run:
         kernel[(1,)](torch.ones(4, device="cuda"))
-    assert "a Triton kernel is skipped" in run.notes[0]
+    assert "the Triton kernel kernel is skipped" in run.notes[0]
 
 
 def test_the_page_and_the_snapshot(tmp_path):

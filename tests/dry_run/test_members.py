@@ -223,8 +223,13 @@ def test_values_reach_a_worker_and_stay_in_the_sender():
 
 def test_the_stop_waits_for_a_thread_that_is_still_at_work(run):
     script = job("""
-        import threading
-        threading.Thread(target=lambda: sum(i for i in range(10**7)) and hold(50)).start()
+        import threading, time
+        def work_after_the_model_is_made():
+            while not torch.cuda.memory_allocated():
+                time.sleep(0.01)
+            sum(i for i in range(10**7))
+            hold(50)
+        threading.Thread(target=work_after_the_model_is_made).start()
         train(0, 1)
     """)
     assert run(script, "--steps=3").status == 1

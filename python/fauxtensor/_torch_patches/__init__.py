@@ -18,5 +18,6 @@ from fauxtensor._torch_patches import (  # noqa: F401
     safetensors,
     streams,
     tensor_methods,
+    triton_launches,
     weightless,
 )

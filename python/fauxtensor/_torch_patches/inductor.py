@@ -19,6 +19,7 @@ from fauxtensor._torch_patches import (
     inductor_choices,
     launches,
     triton_checks,
+    triton_launches,
 )
 
 Sizes = Sequence[int]
@@ -56,7 +57,7 @@ def _check_users_kernel(name: str, source: str) -> None:
         contextlib.suppress(_Checked),
     ):
         kernel = getattr(modules.load(source), name)
-        triton_checks.check_any(kernel.configs, kernel._precompile_config)
+        triton_checks.first_that_fits(kernel.configs, kernel._precompile_config)
 
 
 def _trace_kernel(original: Function, /, *args: object, **kwargs: object) -> object:
@@ -64,7 +65,7 @@ def _trace_kernel(original: Function, /, *args: object, **kwargs: object) -> obj
     specialize = jit.native_specialize_impl
 
     def with_address(backend: object, value: object, *flags: object) -> object:
-        return specialize(backend, triton_checks.with_address(value), *flags)
+        return specialize(backend, triton_launches.with_address(value), *flags)
 
     with mock.patch.object(jit, "native_specialize_impl", with_address):
         return original(*args, **kwargs)

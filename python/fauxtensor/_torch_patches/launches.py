@@ -4,15 +4,15 @@ import functools
 import importlib
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
 from fauxtensor import _engine
 from fauxtensor._core import diversions
 from fauxtensor._core.assuming import assuming_mode
-from fauxtensor._core.diversions import Function, When, divert
-from fauxtensor._torch_patches import triton_checks
+from fauxtensor._core.diversions import When, divert
+from fauxtensor._core.errors import UnsupportedOperatorError
 from fauxtensor._torch_patches.cuda import index_of, stand_in
 from fauxtensor._torch_patches.generated_traffic import Traffic
 
@@ -44,9 +44,9 @@ def launch(
         torch.ops.fauxtensor.launch.default(*sides, flops, traffic)
 
 
-def _note_uncounted(language: str = "Triton") -> None:
+def note_uncounted(kernel: str) -> None:
     if (mode := assuming_mode()) is not None:
-        mode.note(f"a {language} kernel is skipped, and its FLOPs are not counted")
+        mode.note(f"{kernel} is skipped, and its FLOPs are not counted")
 
 
 def _attention_flops(arguments: dict[str, Any]) -> float:
@@ -79,7 +79,7 @@ class SkippedKernel:
         outputs += [*args[len(named) :], *options.values()]
         is_attention = "arg_V" in named
         if self._multiplies and not is_attention:
-            _note_uncounted()
+            note_uncounted("a Triton kernel")
         launch(
             inputs,
             outputs,
@@ -102,7 +102,7 @@ class _SkippedCudaKernel:
         *_more: object,
         **_named: object,
     ) -> None:
-        _note_uncounted("CUDA")
+        note_uncounted("a CUDA kernel")
         launch([], args or ())
 
     def set_shared_memory_config(self, _nbytes: int) -> None:
@@ -135,6 +135,9 @@ class _Driver:
     def get_benchmarker(self) -> None:
         return None
 
+    def get_device_interface(self) -> NoReturn:
+        raise UnsupportedOperatorError("Triton's benchmarks need a GPU")
+
     def get_device_properties(self, index: int) -> dict[str, int]:
         gpu: Any = torch.cuda.get_device_properties(index)
         return {
@@ -147,15 +150,6 @@ class _Driver:
         }
 
 
-def _launch_by_hand(_original: Function, kernel: object, /, *args: object, **named: object) -> None:
-    if assuming_mode() is not None:
-        triton_checks.check_launch(kernel, args, named)
-    _note_uncounted()
-    launch([], [*args, *named.values()])
-
-
 @diversions.after_import("triton")
 def _declare_patches() -> None:
-    kinds = ("jit:JITFunction", "autotuner:Autotuner")
-    divert(When.IN_FAKE_MODE, *(f"triton.runtime.{kind}.run" for kind in kinds))(_launch_by_hand)
     divert(When.IN_FAKE_MODE, "triton.runtime.driver:DriverConfig.active")(lambda *_: _Driver())

@@ -1,27 +1,63 @@
 """Has Triton compile a user's kernel as far as its need for shared memory, with no machine code."""
 
+import collections
+import dataclasses
 import importlib
-import types
-import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-from fauxtensor import _engine
-from fauxtensor._torch_patches.addresses import Address
+T = TypeVar("T")
 
-_SOME_ADDRESS = 1 << 46
 _TENSOR_MEMORY_COLUMNS = 512
-# For each kernel, the specializations that have passed.
-_passed: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
+_MOST_THREADS = 1024
+_STATEMENT = re.compile(r'^ *(?:(%[\w.$-]+)\S* = )?"?(\w+\.[\w.]+)(.*)$', re.M)
+_VALUE = re.compile(r"%[\w.$-]+")
+_READS = {"tt.func", "tt.load", "tt.descriptor_load"}
+_GIVES_POINTERS = {
+    *("tt.addptr", "tt.advance", "tt.bitcast", "tt.broadcast", "tt.expand_dims", "tt.splat"),
+    *("tt.make_tensor_descriptor", "tt.make_tensor_ptr", "arith.select"),
+}
 
 
-def _triton(module: str) -> Any:
+@dataclasses.dataclass(frozen=True)
+class Compiled:
+    # The parameters through which it certainly writes nothing.
+    only_reads: frozenset[str]
+    # What it wants from `triton.set_allocator`, for each program of its grid.
+    scratch_bytes: int
+    scratch_alignment: int
+
+
+def triton(module: str) -> Any:
     return importlib.import_module(f"triton.{module}")
 
 
-def check_source(source: Any, target: object, options: object) -> None:
+def _only_reads(code: str) -> frozenset[str]:
+    """Any use of a pointer that is not known to be harmless counts as a write."""
+    statements = _STATEMENT.findall(code)
+    uses = collections.defaultdict(list)
+    for result, operation, rest in statements:
+        for value in _VALUE.findall(rest):
+            uses[value].append((operation, result))
+
+    def is_only_read(parameter: str) -> bool:
+        pointers = [parameter]
+        for pointer in pointers:
+            for operation, result in uses[pointer]:
+                if operation not in _READS | _GIVES_POINTERS:
+                    return False
+                if operation in _GIVES_POINTERS and result not in pointers:
+                    pointers.append(result)
+        return True
+
+    head = next(rest for _, operation, rest in statements if operation == "tt.func")
+    return frozenset(each[1:] for each in _VALUE.findall(head) if is_only_read(each))
+
+
+def check_source(source: Any, target: Any, options: object) -> Compiled:
     """Raises what `triton.compile` would, or the first launch of its result."""
-    compiler = _triton("compiler.compiler")
+    compiler = triton("compiler.compiler")
     backend, context = compiler.make_backend(target), compiler.ir.context()
     compiler.ir.load_dialects(context)
     backend.load_dialects(context)
@@ -31,88 +67,39 @@ def check_source(source: Any, target: object, options: object) -> None:
     stages: dict[str, Any] = {}
     backend.add_stages(stages, parsed, source.language)
     needs = {"target": target, **vars(parsed)}
-    for stage in stages.values():
+    only_reads: frozenset[str] = frozenset()
+    for name, stage in stages.items():
         code = stage(code, needs)
+        if name == "ttir":
+            only_reads = _only_reads(str(code))
         if "shared" in needs:
             break
-    driver = _triton("runtime.driver").driver.active
+    driver = triton("runtime.driver").driver.active
     shared = driver.utils.get_device_properties(driver.get_current_device())["max_shared_mem"]
     for name, need, limit in (
         ("shared memory", needs["shared"], shared),
         ("tensor memory", needs.get("tmem_size") or 0, _TENSOR_MEMORY_COLUMNS),
+        ("threads", needs["num_warps"] * target.warp_size, _MOST_THREADS),
     ):
         if need > limit:
-            raise _triton("runtime.errors").OutOfResources(need, limit, name)
+            raise triton("runtime.errors").OutOfResources(need, limit, name)
+    scratch = needs["num_ctas"] * needs["global_scratch_size"]
+    return Compiled(only_reads, scratch, needs["global_scratch_align"])
 
 
-def check_any(configs: Iterable[Any], check: Callable[[Any], object]) -> None:
-    """An autotuner passes over the configurations that the GPU cannot run."""
-    unfit = (
-        _triton("runtime.errors").OutOfResources,
-        _triton("compiler.errors").CompileTimeAssertionFailure,
+def errors_of_unfit_configs() -> tuple[type[Exception], ...]:
+    """An autotuner passes over a configuration that raises one of these."""
+    return (
+        triton("runtime.errors").OutOfResources,
+        triton("compiler.errors").CompileTimeAssertionFailure,
     )
+
+
+def first_that_fits(configs: Iterable[Any], attempt: Callable[[Any], T]) -> T:
     *others, last = configs
     for config in others:
         try:
-            check(config)
-            return
-        except unfit:
+            return attempt(config)
+        except errors_of_unfit_configs():
             continue
-    check(last)
-
-
-def with_address(value: Any) -> object:
-    """Triton asks a tensor for its dtype and for the alignment of its address."""
-    if type(value) is tuple:
-        return tuple(map(with_address, value))
-    if isinstance(value, Address):
-        return _SOME_ADDRESS + value % 16
-    if not _engine.is_fake_object(value):
-        return value
-    offset = value.storage_offset() * value.element_size()
-    return types.SimpleNamespace(dtype=value.dtype, data_ptr=lambda: offset)
-
-
-def check_launch(kernel: Any, args: Sequence[object], named: Mapping[str, object]) -> None:
-    """`kernel` is a function of Triton's, perhaps inside autotuners and heuristics."""
-    tuning = _triton("runtime.autotuner")
-    arguments = dict(zip(kernel.arg_names, args, strict=False))
-    if isinstance(kernel, tuning.Autotuner):
-        kernel.nargs = arguments
-        try:
-            configs = kernel.prune_configs(named) if len(kernel.configs) > 1 else kernel.configs
-        finally:
-            kernel.nargs = None
-        check_any(
-            configs, lambda each: check_launch(kernel.fn, args, {**named, **each.all_kwargs()})
-        )
-    elif isinstance(kernel, tuning.Heuristics):
-        named = dict(named)
-        for name, heuristic in kernel.values.items():
-            named[name] = heuristic(arguments | named)
-        check_launch(kernel.fn, args, named)
-    else:
-        _check_function(kernel, args, named)
-
-
-def _check_function(kernel: Any, args: Sequence[object], named: Mapping[str, object]) -> None:
-    # The kernel's own caches are left alone, since they would keep the simulated GPU.
-    compiler = _triton("compiler.compiler")
-    target = _triton("runtime.driver").driver.active.get_current_target()
-    backend = compiler.make_backend(target)
-    bind = _triton("runtime.jit").create_function_from_signature(
-        kernel.signature, kernel.params, backend
-    )
-    named = {k: with_address(v) for k, v in named.items() if k not in {"grid", "warmup"}}
-    bound, specialization, options = bind(*map(with_address, args), **named)
-    key = repr((target, specialization, options))
-    if key in _passed.setdefault(kernel, set()):
-        return
-    options, *parts = kernel._pack_args(backend, named, bound, specialization, options)
-    make_source = (
-        _triton("experimental.gluon._runtime").GluonASTSource
-        if kernel.is_gluon()
-        else compiler.ASTSource
-    )
-    check_source(make_source(kernel, *parts), target, vars(options))
-    _passed[kernel].add(key)
+    return attempt(last)
