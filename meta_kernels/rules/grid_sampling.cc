@@ -69,6 +69,13 @@ TensorMeta GridSamplerFallback(const TensorMeta& input,
   return output;
 }
 
+TensorPair GridSamplerFallbackBackward(const TensorMeta& grad_output,
+                                       const TensorMeta& input,
+                                       const TensorMeta& grid) {
+  return SamplerGradients(grad_output, input, grid,
+                          GridSamplerFallback(input, grid), /*for_input=*/true);
+}
+
 void CheckCudnnOperand(const char* name, const TensorMeta& tensor) {
   CheckKernelDevice(tensor.device, c10::kCUDA);
   FAUX_CHECK((kFullFloats | kHalf).has(tensor.dtype), "cuDNN takes no ", name,
@@ -108,6 +115,10 @@ FAUX_RULES(rules) {
   rules.Add("grid_sampler_3d", GridSampler<3>);
   rules.Add("grid_sampler_3d_backward", GridSamplerBackward<3>);
   rules.Add("_grid_sampler_2d_cpu_fallback", GridSamplerFallback);
+  if (release::kSamplerFallbackHasOwnBackward) {
+    rules.Add("_grid_sampler_2d_cpu_fallback_backward",
+              GridSamplerFallbackBackward);
+  }
   rules.Add("cudnn_grid_sampler", CudnnGridSampler);
   rules.Add("cudnn_grid_sampler_backward", CudnnGridSamplerBackward);
   rules.Add("cudnn_affine_grid_generator", CudnnAffineGrid);

@@ -52,6 +52,10 @@ inline constexpr bool kEmptyLapackOutsKeepStrides = kMinor >= 16;
 inline constexpr bool kLstsqEmptiesUnusedOuts = kMinor >= 16;
 inline constexpr bool kTrainingRreluResizesOut = kMinor >= 16;
 
+// Kernels that came, or that autograd no longer decomposes.
+inline constexpr bool kSamplerFallbackHasOwnBackward = kMinor >= 14;
+inline constexpr bool kGroupedProductTakesOut = kMinor >= 16;
+
 // Calls that became valid.
 inline constexpr bool kLdexpCastsToOut = kMinor >= 14;
 inline constexpr bool kMseBackwardPromotes = kMinor >= 14;

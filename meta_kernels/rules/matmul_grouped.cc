@@ -99,6 +99,17 @@ TensorMeta GroupedMm(const TensorMeta& self, const TensorMeta& mat2,
   return GroupedProduct(self, mat2, offs, self.dtype);
 }
 
+TensorMeta GroupedMmOut(const TensorMeta& self, const TensorMeta& mat2,
+                        OptionalTensor offs, OptionalTensor bias,
+                        std::optional<Dtype> out_dtype, const TensorMeta& out) {
+  if (self.is_cuda())
+    ThrowUnsupported({"its CUDA kernel has not been checked"});
+  const TensorMeta result = GroupedMm(self, mat2, offs, bias, out_dtype);
+  CheckDtype("out", out, result.dtype);
+  CheckSameDevice("out", out, result.device);
+  return Resized(out, result.sizes);
+}
+
 TensorMeta ScaledProduct(const TensorMeta& a, const TensorMeta& b,
                          OptionalTensor offs, OptionalTensor bias,
                          std::optional<Dtype> out_dtype, int capability) {
@@ -216,6 +227,10 @@ std::optional<double> GroupedFlops(const FinishedCall& call) {
 
 FAUX_RULES(rules) {
   rules.Add("_grouped_mm", GroupedMm, {.devices = Devices::kCheckedByRule});
+  if (release::kGroupedProductTakesOut) {
+    rules.Add("_grouped_mm.out", GroupedMmOut,
+              {.devices = Devices::kCheckedByRule});
+  }
   rules.Add("_scaled_grouped_mm", ScaledGroupedMm);
   rules.Add("_scaled_grouped_mm_v2", ScaledGroupedMmV2);
 

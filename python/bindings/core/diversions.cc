@@ -110,6 +110,8 @@ To FunctionCast(From function) {
 
 using FastFunction = PyObject* (*)(PyObject*, PyObject* const*, Py_ssize_t,
                                    PyObject*);
+using PositionalFunction = PyObject* (*)(PyObject*, PyObject* const*,
+                                         Py_ssize_t);
 
 [[gnu::noinline]] PyObject* CallPlain(const Diversion& diversion,
                                       PyObject* self, PyObject* argument) {
@@ -144,6 +146,17 @@ using FastFunction = PyObject* (*)(PyObject*, PyObject* const*, Py_ssize_t,
   return diversion.Handle(self, arguments, keywords.ptr());
 }
 
+[[gnu::noinline]] PyObject* CallPositional(const Diversion& diversion,
+                                           PyObject* self,
+                                           PyObject* const* items,
+                                           Py_ssize_t count) {
+  const Objects arguments(items, count);
+  return Holds(diversion.when, self, arguments)
+             ? diversion.Handle(self, arguments, nullptr)
+             : FunctionCast<PositionalFunction>(diversion.original.ml_meth)(
+                   self, items, count);
+}
+
 [[gnu::noinline]] int CallSetter(const Diversion& diversion, PyObject* self,
                                  PyObject* value) {
   // Deleting sets None, as it does for the attributes of a tensor.
@@ -160,6 +173,7 @@ struct Entries {
   PyCFunction plain;
   PyCFunctionWithKeywords with_keywords;
   FastFunction fast;
+  PositionalFunction positional;
   getter get;
   setter set;
 };
@@ -175,6 +189,9 @@ constexpr Entries kEntriesOf = {
     [](PyObject* self, PyObject* const* items, Py_ssize_t count,
        PyObject* names) {
       return CallFast(diversions[kIndex], self, items, count, names);
+    },
+    [](PyObject* self, PyObject* const* items, Py_ssize_t count) {
+      return CallPositional(diversions[kIndex], self, items, count);
     },
     [](PyObject* self, void* closure) {
       const Diversion& diversion = diversions[kIndex];
@@ -204,6 +221,8 @@ PyCFunction EntryFor(int convention, const Entries& entries) {
       return FunctionCast<PyCFunction>(entries.with_keywords);
     case METH_FASTCALL | METH_KEYWORDS:
       return FunctionCast<PyCFunction>(entries.fast);
+    case METH_FASTCALL:
+      return FunctionCast<PyCFunction>(entries.positional);
     default:
       return nullptr;
   }
