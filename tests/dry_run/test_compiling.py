@@ -55,6 +55,17 @@ def test_a_chain_is_fused_unless_the_run_is_eager(eager, peak):
     assert (run.peak_bytes("cuda") // MIB, "ran as eager" in str(run)) == (peak, eager)
 
 
+def test_a_misaligned_input_is_copied():
+    work = torch.compile(lambda x: (x @ x).sort().values.sin() + x)
+    peaks = []
+    with dry_run() as run:
+        whole = randn(1 + (1 << 20))
+        for offset in 0, 1:
+            work(whole[offset : offset + (1 << 20)].view(1024, 1024))
+            peaks.append(run.peak_bytes("cuda") // MIB)
+    assert peaks[1] == peaks[0] + 4
+
+
 class Block(nn.Sequential):
     def forward(self, x):
         return x + super().forward(x)

@@ -68,6 +68,8 @@ def _release_pool(_index: int, pool: PoolId) -> None:
 class FakePool:
     """Stands for a torch.cuda.MemPool."""
 
+    allocator_device = None
+
     def __init__(self, *_args: object, **_kwargs: object) -> None:
         self.id = _new_pool_id()
         _users[self.id[1]] += 1
@@ -92,16 +94,22 @@ def _refuse_in_capture(what: str) -> NoReturn:
 class FakeGraph:
     """Stands for a torch.cuda.CUDAGraph."""
 
-    def __init__(self, keep_graph: bool = False) -> None:
+    def __init__(self, keep_graph: bool = False, num_rng_states: int = 8) -> None:
         self._graph: _engine.CudaGraph | None = None
 
-    def capture_begin(self, pool: PoolId | None = None, capture_error_mode: str = "global") -> None:
+    def capture_begin(
+        self,
+        pool: PoolId | FakePool | None = None,
+        capture_error_mode: str = "global",
+        check_input_liveness: bool = False,
+    ) -> None:
         if self._graph is not None:
             raise RuntimeError("This CUDAGraph instance already owns a captured graph")
         if torch.cuda.current_stream() == torch.cuda.default_stream():
             raise RuntimeError("CUDA graphs must be captured on a non-default stream")
         if _thread.is_capturing:
             _refuse_in_capture("another capture")
+        pool = pool.id if isinstance(pool, FakePool) else pool
         self._pool, self._graph = pool or _new_pool_id(), _engine.CudaGraph()
         _enter_pool(index_of(None), self._pool)
         self._release = weakref.finalize(self, _release, self._pool[1])

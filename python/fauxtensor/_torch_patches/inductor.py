@@ -21,6 +21,7 @@ from fauxtensor._torch_patches import (
     triton_checks,
     triton_launches,
 )
+from fauxtensor._torch_release import RELEASE
 
 Sizes = Sequence[int]
 
@@ -105,6 +106,12 @@ def _reinterpret(tensor: torch.Tensor, sizes: Sizes, strides: Sizes, offset: int
         return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset)
 
 
+def _copy_if_misaligned(value: object) -> object:
+    if isinstance(value, torch.Tensor) and value.data_ptr() % 16:
+        return torch._prims_common.clone_preserve_strides(value)
+    return value
+
+
 _STAND_INS: dict[str, Function] = {
     "_inductor.async_compile:AsyncCompile.triton": _triton_kernel,
     "_inductor.async_compile:AsyncCompile.cpp_pybinding": _cpp_kernel,
@@ -121,6 +128,8 @@ _STAND_INS: dict[str, Function] = {
     "_C._dynamo.guards:_empty_strided_cuda": _allocator_for("cuda"),
     "_C._dynamo.guards:_reinterpret_tensor": _reinterpret,
 }
+if RELEASE >= (2, 14):
+    _STAND_INS["_C._dynamo.guards:copy_if_misaligned"] = _copy_if_misaligned
 for _target, _function in _STAND_INS.items():
     divert_after_import(f"torch.{_target}", functools.partial(_call_instead, _function))
 divert_after_import("torch._higher_order_ops.triton_kernel_wrap:generate_ttir", _trace_kernel)
