@@ -45,13 +45,20 @@ MaybeResults OneHot(const Operator& op, Values arguments) {
                    .scatter_(-1, self.unsqueeze(-1), 1)};
 }
 
+// Later releases count the Fake key itself in isTensorSubclassLike.
+bool RealTwinIsSubclassLike(const at::Tensor& tensor) {
+  const auto others = at::kTensorSubclassLike.remove(c10::DispatchKey::Fake);
+  return c10::impl::dispatch_mode_enabled() ||
+         !(tensor.key_set() & others).empty();
+}
+
 // With no gradient to compute, LibTorch allocates the result and calls the
 // CPU's kernel directly.
 MaybeResults MaxPool1d(const Operator& op, Values arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   if (!IsStridedFake(self) || !self.is_cpu() ||
       (self.requires_grad() && c10::GradMode::is_enabled()) ||
-      self._fw_grad(0).defined() || at::isTensorSubclassLike(self)) {
+      self._fw_grad(0).defined() || RealTwinIsSubclassLike(self)) {
     return std::nullopt;
   }
   // LibTorch's checks below take plain sizes.

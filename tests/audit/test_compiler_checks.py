@@ -53,7 +53,7 @@ def test_a_planted_fault(name, cause):
     ("fake", "field"),
     [
         (lambda x: zeros(x) if x.size(0) > 100 else x.new_empty(x.shape), "guard"),
-        (lambda x: x.new_empty([size + False for size in x.shape]), "symbols"),
+        (lambda x: x.new_empty([size.numerator for size in x.shape]), "symbols"),
         (lambda x: zeros(x) if x.size(0) != 0 else x.new_empty(x.shape), "unbacked"),
     ],
 )

@@ -12,6 +12,7 @@ from fauxtensor import _engine
 from fauxtensor._compilers import unbacked
 from fauxtensor._core.operators import Overload
 from fauxtensor._engine import Refusal
+from fauxtensor._torch_release import RELEASE
 
 Mode = fake_tensor.FakeTensorMode
 Arguments = tuple[Any, ...]
@@ -108,7 +109,8 @@ class Router:
             and torch._export.config.detect_non_strict_fake_tensor_leaks
         ):
             tracker = fake_tensor.fake_tensor_tls.non_strict_export_fake_tensor_tracker
-            tracker.update(filter(fake_tensor.is_fake, _pytree.tree_leaves(result)))
+            fakes = [*filter(fake_tensor.is_fake, _pytree.tree_leaves(result))]
+            tracker.update([(each, None) for each in fakes] if RELEASE >= (2, 16) else fakes)
         return result
 
     def leave_to_pytorch(
@@ -123,7 +125,9 @@ class Router:
 
 
 @functools.lru_cache(1024)
-def _has_tensors(op: Overload) -> bool:
+def _has_tensors(op: Any) -> bool:
+    if isinstance(op, torch._ops.HigherOrderOperator):
+        return False
     return any("Tensor" in str(each.type) for each in (*op._schema.arguments, *op._schema.returns))
 
 

@@ -12,8 +12,10 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from fauxtensor._engine import PyTorchCalls, Refusal
+from fauxtensor._torch_release import RELEASE
 
 aten = torch.ops.aten
+_CLAMPS_SLICES = RELEASE >= (2, 14)
 Integer = int | torch.SymInt
 
 
@@ -70,7 +72,11 @@ def _position(index: Integer, length: Integer) -> Integer | None:
         return index + length
     if _holds(index > length):
         return length
-    return 0 if _holds(index < -length) else None
+    if _holds(index < -length):
+        return 0
+    if _CLAMPS_SLICES and _holds(index >= 0):
+        return torch.sym_min(index, length)
+    return torch.sym_max(index + length, 0) if _CLAMPS_SLICES and _holds(index < 0) else None
 
 
 def _slice(  # noqa: PLR0917 (the operator's arguments)
@@ -96,6 +102,8 @@ def _slice(  # noqa: PLR0917 (the operator's arguments)
         sizes[dim] = (last - first + step - 1) // step
     elif first is not None and last is not None and _holds(first >= last):
         sizes[dim] = 0
+    elif first is not None and last is not None and _CLAMPS_SLICES:
+        sizes[dim] = (torch.sym_max(last - first, 0) + step - 1) // step
     else:
         sizes[dim] = _new_count(mode)
         torch._check(sizes[dim] <= length)

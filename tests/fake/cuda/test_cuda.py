@@ -148,7 +148,7 @@ def test_backward_after_the_mode():
         ("hopper", {"width": 320}, "efficient"),
         ("hopper", {"dtype": torch.float32}, "efficient"),
         ("hopper", {"dtype": torch.float64}, "math"),
-        ("blackwell", {"width": 256}, "flash"),
+        ("blackwell", {"width": 256}, "cudnn" if torch.__version__ >= "2.14" else "flash"),
         ("ampere", {}, "flash"),
         ("ada", {"width": 200}, "efficient"),
         ("turing", {"dtype": torch.bfloat16}, "math"),

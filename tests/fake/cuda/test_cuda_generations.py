@@ -20,7 +20,7 @@ def outcome(valid, words):
 def workspace(gpu, multiply=torch.mm):
     with FakeMode(cuda=gpu), profile() as p:
         multiply(*torch.empty(2, 8, 8, device="cuda"))
-    return p.memory("cuda").live.workspace
+    return p.memory("cuda").peak.workspace
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,9 @@ def test_the_workspace_follows_its_variable(setting, kib, monkeypatch):
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", setting)
     monkeypatch.setenv("CUBLASLT_WORKSPACE_SIZE", "64")
     assert workspace("hopper") == kib * 1024
-    assert workspace("hopper", lambda a, b: a[0].addmm(a, b)) == (kib + 64) * 1024
+    # Later releases share one workspace between the two libraries.
+    both = kib if LATER else kib + 64
+    assert workspace("hopper", lambda a, b: a[0].addmm(a, b)) == both * 1024
 
 
 def test_float4_packs_two_terms():
