@@ -336,7 +336,10 @@ def test_misuse_is_explained(tmp_path):
         _huge = [torch.empty(1 << 60) for _ in range(3)]
 
 
-def test_json_keeps_all_that_version_1_has(tmp_path):
+def test_json_keeps_all_that_version_1_has(tmp_path, monkeypatch):
+    # With these, later releases have the workspaces that the file has.
+    monkeypatch.setenv("TORCH_CUBLAS_WORKSPACE_CACHE", "1")
+    monkeypatch.setenv("TORCH_CUBLASLT_UNIFIED_WORKSPACE", "0")
     with FakeMode(), profile() as p:
         nn.Linear(8, 4, device="cuda")(torch.empty(2, 8, device="cuda")).relu()
     p.save(tmp_path / "profile.json")
@@ -346,8 +349,7 @@ def test_json_keeps_all_that_version_1_has(tmp_path):
             return all(key in new and covers(new[key], old[key]) for key in old)
         if isinstance(old, list):
             return len(new) == len(old) and all(map(covers, new, old))
-        # The file has the workspaces of 2.11.
-        return new == old if RELEASE == (2, 11) else type(new) is type(old)
+        return new == old
 
     first = pathlib.Path(__file__).parent / "testdata" / "profile_v1.json"
     assert covers(

@@ -38,10 +38,11 @@ def test_the_workspace_of_cublas(gpu, large, monkeypatch):
 def test_the_workspace_follows_its_variable(setting, kib, monkeypatch):
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", setting)
     monkeypatch.setenv("CUBLASLT_WORKSPACE_SIZE", "64")
+    # With these, later releases keep two workspaces too.
+    monkeypatch.setenv("TORCH_CUBLAS_WORKSPACE_CACHE", "1")
+    monkeypatch.setenv("TORCH_CUBLASLT_UNIFIED_WORKSPACE", "0")
     assert workspace("hopper") == kib * 1024
-    # Later releases share one workspace between the two libraries.
-    both = kib if LATER else kib + 64
-    assert workspace("hopper", lambda a, b: a[0].addmm(a, b)) == both * 1024
+    assert workspace("hopper", lambda a, b: a[0].addmm(a, b)) == (kib + 64) * 1024
 
 
 def test_float4_packs_two_terms():
