@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "crossref/audit/derive/suggestion.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/process/request_text.h"
@@ -30,7 +31,7 @@ Report AuditParsed(ParsedCall call, const AuditOptions& options) {
           .start(journal);
     }};
   }
-  return RunAudit(GivenExample(call), {.options = options}, spawner);
+  return AuditAndSuggest(GivenExample(call), {.options = options}, spawner);
 }
 
 }  // namespace

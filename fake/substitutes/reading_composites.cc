@@ -6,6 +6,7 @@
 #include "ATen/ops/empty.h"
 #include "ATen/ops/empty_like.h"
 #include "ATen/ops/zeros.h"
+#include "base/release.h"
 #include "c10/core/GradMode.h"
 #include "fake/dispatch/mode.h"
 #include "fake/substitutes/substitutes.h"
@@ -90,6 +91,16 @@ MaybeResults MaxPool1d(const Operator& op, Values arguments) {
   return Stack{batched ? result : result.squeeze_(0)};
 }
 
+// In 2.14, the CPU selects among the values itself. From 2.16 on, it leaves
+// that out for a tensor with the Fake key.
+MaybeResults CpuQuantile(const Operator& op, Values arguments) {
+  const at::Tensor& self = arguments[0].toTensor();
+  if (!IsStridedFake(self) || !self.is_cpu() || HasSymbols(self) ||
+      self.numel() == 0)
+    return std::nullopt;
+  return Quantile(op, arguments);
+}
+
 // With nothing to reverse, the kernel copies. Autograd sees that copy if the
 // call has passed it by, as one on an inference tensor does.
 MaybeResults Flip(const Operator& /*op*/, Values arguments) {
@@ -129,6 +140,9 @@ SubstituteCode ReadingNoData(Substitute kind) {
       return MaxPool1d;
     case Substitute::kOneHot:
       return OneHot;
+    case Substitute::kQuantile:
+      return release::kMinor >= 14 && release::kMinor < 16 ? CpuQuantile
+                                                           : nullptr;
     default:
       return nullptr;
   }

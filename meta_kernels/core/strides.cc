@@ -142,6 +142,9 @@ SizeVector PreservedStrides(const TensorMeta& tensor) {
     while (unplaced > 0 && (covered < run || sizes[unplaced - 1] == 1)) {
       strides[--unplaced] = covered * step;
       covered *= sizes[unplaced];
+      // The next stride might overflow.
+      if (covered.is_plain() && run.is_plain() && covered > run)
+        return std::nullopt;
     }
     if (covered != run) return std::nullopt;
   }

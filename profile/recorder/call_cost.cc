@@ -12,8 +12,6 @@
 #include "fake/dispatch/thread_caller.h"
 #include "fake/tensor/layouts.h"
 #include "fake/tensor/tensor.h"
-#include "symbolic/node.h"
-#include "symbolic/symbol_table.h"
 
 namespace faux::internal {
 namespace {
@@ -29,23 +27,6 @@ void MakePlain(TensorMeta& tensor, SizeEstimator& estimate) {
 }
 
 }  // namespace
-
-int64_t SizeEstimator::operator()(const c10::SymInt& size) {
-  if (const std::optional<int64_t> plain = size.maybe_as_int()) return *plain;
-  const SymbolicNode* node = SymbolicNode::Find(*size.toSymNodeImplUnowned());
-  std::optional<int64_t> bound;
-  if (node != nullptr) {
-    SymbolTable& table = node->table();
-    const auto lock = table.Lock();
-    if (const Expr hint = table.Hint(node->expr())) {
-      used_hint_ = true;
-      return hint->value;
-    }
-    bound = Interval::Finite(table.facts().Range(node->Current()).high);
-  }
-  (bound ? used_bound_ : found_no_bound_) = true;
-  return bound.value_or(0);
-}
 
 bool Decomposes(const Operator& op) {
   const Strategy strategy = op.plan().strategy;

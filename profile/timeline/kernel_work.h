@@ -9,9 +9,12 @@
 #include <string_view>
 
 #include "fake/tensor/stack.h"
-#include "profile/recorder/call_cost.h"
+#include "meta_kernels/core/operator_facts.h"
+#include "profile/timeline/size_estimator.h"
 
 namespace faux::internal {
+
+class Operator;
 
 // The units of a GPU that do the arithmetic.
 enum class Arithmetic : uint8_t {

@@ -78,8 +78,10 @@ def test_following_it_makes_the_job_fit(job, first):
         assert after.fits, advice.text
         assert advice.text in str(before)
         saved = before.peak_bytes("cuda") - after.peak_bytes("cuda")
-        # Another GPU saves nothing, but has other workspaces.
-        assert advice.saved_bytes == pytest.approx(saved, rel=0.1, abs=2**26), advice.text
+        if advice.change.startswith("Use the GPU"):
+            # Only its workspaces differ.
+            saved = 0
+        assert advice.saved_bytes == pytest.approx(saved, rel=0.1), advice.text
 
 
 def fragment():

@@ -101,6 +101,13 @@ TEST_F(StridesTest, ElementwiseMatchesTensorIterator) {
   }
 }
 
+TEST_F(StridesTest, AHugeTensorWithNoViewOverflowsNothing) {
+  constexpr int64_t kHuge = int64_t{1} << 40;
+  const TensorMeta tensor = EmptyStrided({kHuge, 3, 4}, {1, kHuge, 3 * kHuge},
+                                         {at::kFloat, at::kCPU});
+  EXPECT_FALSE(ViewStrides(tensor, {1, 12 * kHuge}).has_value());
+}
+
 TEST_F(StridesTest, ViewStridesMatch) {
   for (int round = 0; round < kRounds; ++round) {
     const at::Tensor real = AnyLayout(AnySizes());

@@ -37,7 +37,6 @@ constexpr std::string_view kModuleHead =
 constexpr size_t kMostShown = 6;
 // Of one tensor. A kernel may take its size from memory that it must not read.
 constexpr size_t kMostBytes = 1 << 30;
-constexpr double kSecondsOfSuggestion = 5;
 
 std::set<size_t> DynamicDims(const ResultRule& rule, const Draft& draft) {
   std::set<size_t> dims;
@@ -274,24 +273,6 @@ Derivation Derive(const Operator& op, const std::vector<Stack>& examples,
   const std::vector<std::string> parts =
       absl::StrSplit(ending.text, absl::ByChar('\0'));
   return {op.name(), parts.at(0), parts.at(1), parts.at(2)};
-}
-
-void SuggestFakeKernel(const ParsedCall& example, Report& report,
-                       const std::function<void()>& poll) {
-  const auto finding =
-      std::ranges::find_if(report.findings, [](const Finding& each) {
-        return IsError(each) &&
-               (each.check == "fake" || each.check == "symbols") &&
-               each.field != "crash" && each.field != "hang";
-      });
-  if (finding == report.findings.end()) return;
-  try {
-    finding->suggested_fix = Derive(*example.op, {Materialize(example)},
-                                    derivation::kSecondsOfSuggestion, poll)
-                                 .python;
-  } catch (const c10::ValueError&) {  // NOLINT(bugprone-empty-catch): an audit
-                                      // takes more kinds of example.
-  }
 }
 
 bool LacksFakeKernel(const Operator& op) {

@@ -30,10 +30,6 @@ struct Derivation {
 Derivation Derive(const Operator& op, const std::vector<Stack>& examples,
                   double seconds, const std::function<void()>& poll = {});
 
-// If an error of the audit is about the fake kernel, gives it the derived one.
-void SuggestFakeKernel(const ParsedCall& example, Report& report,
-                       const std::function<void()>& poll);
-
 // By its schema and the dispatcher's table.
 bool LacksFakeKernel(const Operator& op);
 

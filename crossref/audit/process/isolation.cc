@@ -7,7 +7,6 @@
 
 #include "base/check.h"
 #include "crossref/audit/checks/checks.h"
-#include "crossref/audit/derive/derive.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/report/report_json.h"
 #include "crossref/audit/variations/trial.h"
@@ -93,13 +92,6 @@ Report RunAudit(const Example& example, const AuditSetup& given,
   } else {
     report = Isolated(example, setup, spawner);
   }
-  // A derivation makes invalid calls, which only a fork survives.
-  const bool may_derive = setup.options.isolation == Isolation::kAuto &&
-                          example.device.is_cpu() && setup.options.vary &&
-                          setup.options.pin.empty() &&
-                          setup.options.pin_values.empty();
-  if (may_derive && !example.guess && !IsAten(*example.call.op))
-    SuggestFakeKernel(example.call, report, setup.poll);
   report.op = example.call.op->name();
   report.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)

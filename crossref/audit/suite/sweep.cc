@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/strip.h"
+#include "crossref/audit/derive/suggestion.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/variations/trial.h"
 #include "crossref/internal/compare.h"
@@ -48,7 +49,7 @@ Report AuditTarget(const Target& target, AuditSetup setup, Device device) {
   Report report = {.op = op.name()};
   for (const Example& example : examples) {
     const Outcome outcome =
-        Attempt([&] { AddAudit(report, RunAudit(example, setup)); });
+        Attempt([&] { AddAudit(report, AuditAndSuggest(example, setup)); });
     if (!outcome.raised()) continue;
     AddAudit(report, FailedAudit(op.name(), "example", "a valid example",
                                  DescribeEnding(outcome)));

@@ -12,6 +12,7 @@
 
 #include "crossref/audit/checks/checks.h"
 #include "crossref/audit/derive/derive.h"
+#include "crossref/audit/derive/suggestion.h"
 #include "crossref/audit/process/children.h"
 #include "crossref/audit/process/isolation.h"
 #include "crossref/audit/variations/trial.h"
@@ -195,7 +196,7 @@ class AuditTask {
         .stays = true};
     try {
       const py::gil_scoped_release unlock;
-      return RunAudit(MakeExample(), setup_, spawner);
+      return AuditAndSuggest(MakeExample(), setup_, spawner);
     } catch (const AuditInterrupted&) {
       PyErr_SetNone(PyExc_KeyboardInterrupt);
       throw py::error_already_set();

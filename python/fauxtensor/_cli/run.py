@@ -23,7 +23,6 @@ from fauxtensor._dry_run.monitor import Outcome
 from fauxtensor._dry_run.script import Script
 from fauxtensor._dry_run.settings import Settings
 from fauxtensor._dry_run.tries import Tries, TryError
-from fauxtensor._torch_patches.collective_times import GPUS_IN_A_MACHINE
 
 _DEFAULT_SECONDS = 20
 _TABLE_FOOTER = "With one GPU, the report has the details and the notes.\n"
@@ -175,8 +174,7 @@ class _Command:
     def _try_rank(self, arguments: Sequence[str], settings: Settings) -> members.Combined:
         flags, variables = self._flags, {}
         if flags.ranks is not None:
-            in_a_machine = min(flags.ranks, GPUS_IN_A_MACHINE)
-            variables = launchers.variables_of(settings.rank, flags.ranks, in_a_machine)
+            variables = launchers.variables_of(settings.rank, flags.ranks)
         script = Script(self._script, flags.is_module, arguments, variables)
         outcome = self._tries.run(settings, script)
         ran_out = [record for record in outcome.combined.records if record.failures]

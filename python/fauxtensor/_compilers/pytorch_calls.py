@@ -108,7 +108,7 @@ class Router:
             torch.compiler.is_exporting()
             and torch._export.config.detect_non_strict_fake_tensor_leaks
         ):
-            tracker = fake_tensor.fake_tensor_tls.non_strict_export_fake_tensor_tracker
+            tracker: Any = fake_tensor.fake_tensor_tls.non_strict_export_fake_tensor_tracker
             fakes = [*filter(fake_tensor.is_fake, _pytree.tree_leaves(result))]
             tracker.update([(each, None) for each in fakes] if RELEASE >= (2, 16) else fakes)
         return result

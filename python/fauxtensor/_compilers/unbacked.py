@@ -64,8 +64,8 @@ def _checked_item(calls: PyTorchCalls, mode: Any, x: Any) -> Any:
     return _item(calls, mode, x)
 
 
-def _position(index: Integer, length: Integer) -> Integer | None:
-    """Where an end of a slice lies, counted from the front."""
+def _position(index: Integer, length: Integer) -> Any:
+    """Where an end of a slice lies, counted from the front. None if that is not known."""
     if _holds(index >= 0, index <= length):
         return index
     if _holds(index < 0, index >= -length):

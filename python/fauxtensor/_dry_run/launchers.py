@@ -13,13 +13,15 @@ from fauxtensor._core.diversions import Function, When, divert
 from fauxtensor._dry_run import idleness
 from fauxtensor._dry_run.members import Member
 from fauxtensor._dry_run.simulation import Simulation, current_simulation
+from fauxtensor._torch_patches.collective_times import GPUS_IN_A_MACHINE
 
 # A worker that has been idle for so long may be waiting for the others.
 _IDLE_SECONDS = 1
 
 
-def variables_of(rank: int, ranks: int, in_a_machine: int) -> dict[str, str]:
+def variables_of(rank: int, ranks: int, in_a_machine: int | None = None) -> dict[str, str]:
     """What torchrun sets."""
+    in_a_machine = in_a_machine or min(ranks, GPUS_IN_A_MACHINE)
     variables = {
         "RANK": rank,
         "WORLD_SIZE": ranks,

@@ -5,7 +5,7 @@ import math
 import operator
 import types
 import weakref
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from fauxtensor import _engine
 from fauxtensor._core import diversions
@@ -35,8 +35,8 @@ class _NoMachineCode:
 def with_address(value: Any) -> object:
     """Triton asks a tensor for its dtype and for the alignment of its address."""
     if isinstance(value, tuple):
-        items = map(with_address, value)
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        items, kind = map(with_address, value), cast(Any, type(value))
+        return kind(*items) if hasattr(value, "_fields") else tuple(items)
     if isinstance(value, Address):
         return _SOME_ADDRESS + value % 16
     tensor = value.base if isinstance(value, triton("runtime.jit").TensorWrapper) else value
