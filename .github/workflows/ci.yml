@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         # The releases of docs/installing.md.
-        torch: ["torch==2.11.0", "pytorch-cpu=2.14.1", "torch==2.16.0"]
+        torch: ["torch==2.11.0", "torch==2.14.1", "torch==2.16.0"]
     env:
       FAUX_TORCH: ${{ matrix.torch }}
     steps:
