@@ -34,7 +34,7 @@ TensorMeta Mv(const InnerCalls& inner, const TensorMeta& matrix,
               const TensorMeta& vector) {
   inner.DeclineUnless(matrix.dim() == 2);
   const TensorMeta result = inner.Call<"empty.memory_format">(
-      SizeVector{matrix.sizes[0]}, vector.dtype, std::nullopt, vector.device,
+      SizeVector{matrix.sizes[0]}, vector.dtype, c10::kStrided, vector.device,
       std::nullopt, std::nullopt);
   return inner.Call<"addmv_">(result, matrix, vector, Scalar(0), Scalar(1));
 }

@@ -41,6 +41,12 @@ TEST(Infer, LeavesAnOverflowInACompositeToLibTorch) {
               HasSubstr("in aten::split"));
 }
 
+TEST(Infer, ShowsAnInnerCallAsLibTorchMakesIt) {
+  const TensorInfo matrix = {.sizes = {int64_t{1} << 62, 0}};
+  EXPECT_THAT(Text(Infer("mv", {matrix, TensorInfo{.sizes = {0}}})),
+              HasSubstr("dtype=float32, layout=strided"));
+}
+
 TEST(Infer, KeepsAliasing) {
   const TensorInfo x = {.sizes = {4, 6}};
   const std::vector<Value> parts =
